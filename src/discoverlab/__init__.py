@@ -1,0 +1,1 @@
+"""Tests whether language-model agents can do science and read physical data."""

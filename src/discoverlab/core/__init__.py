@@ -1,0 +1,1 @@
+"""The contracts between benchmarks, agents and the runtime. Imports nothing else of ours."""

@@ -1,0 +1,173 @@
+"""What a benchmark supplies to the runtime: tasks, episodes, scoring and a summary."""
+
+import statistics
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from discoverlab.core.chat import Message
+from discoverlab.core.episode import Dialogue, Episode, Json
+from discoverlab.core.errors import Unavailable
+from discoverlab.core.lab import Lab
+from discoverlab.core.templates import Templates
+from discoverlab.core.views import View
+
+Condition = dict[str, str | int | float | bool | None]
+Rows = Sequence[Json]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One world or scenario."""
+
+    id: str
+    data: Json
+    """All that defines it, as JSON. Part of a trial's identity, and kept in the run folder unless private."""
+    labels: Condition = field(default_factory=dict)
+    """More columns for its trials' rows, such as a category."""
+    private: bool = False
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One model on one task, under one condition, with one seed."""
+
+    id: str
+    model: str
+    task: Task
+    condition: Condition
+    seed: int
+
+
+@dataclass(frozen=True)
+class ImportedTrial:
+    """A trial read from another harness's files."""
+
+    model: str
+    task: Task
+    condition: Condition
+    seed: int
+    dialogue: Dialogue
+    """Ends with a turn that is `done`."""
+    grades: Mapping[str, Json] = field(default_factory=dict)
+    """Grades that came with it, by judge. With none, the benchmark's default judge grades it."""
+
+
+class BenchmarkSettings(BaseModel):
+    """The base of a benchmark's own config keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Benchmark(ABC):
+    """A finished episode is measured once, graded by each judge, and scored for each grade and thresholds.
+
+    An instance is pickled to other machines, and rebuilt to report on old runs. So only `tasks` may read
+    the user's files, and what the other methods need from them travels in the task.
+    """
+
+    Settings: ClassVar[type[BenchmarkSettings]] = BenchmarkSettings
+    """Its config keys, which stand at the top level beside the runtime's."""
+    columns: ClassVar[Mapping[str, Any]] = {}
+    """What `score` returns besides `passed`, each with its type: bool, int, float, str or list[str]."""
+    rule_judges: ClassVar[Sequence[str]] = ("rules",)
+    """The judges that `grade` implements. The first is the default."""
+    thresholds: ClassVar[Mapping[str, float | None]] = {}
+    """The defaults of the thresholds that `score` takes."""
+    agents: ClassVar[Mapping[str, str]] = {}
+    """Its built-in agents: name → "module:Class"."""
+    model_defaults: ClassVar[Mapping[str, Any]] = {}
+    """Settings, such as `temperature`, for models that do not give their own."""
+    default_seeds: ClassVar[Sequence[int]] = (0, 1, 2, 3, 4)
+    """The seeds when none are given. A count of seeds starts from the first of these."""
+    prompt_folder: ClassVar[Path | None] = None
+    """Its Jinja templates, `NAME.j2`. Those named `judge*` belong to the judge, and not to the trial."""
+    simulator: ClassVar[str | None] = None
+    """A module with `simulate(world, experiments)` and `cost(world, experiment)`, if it needs a lab."""
+
+    def __init__(self, settings: Any, templates: Templates) -> None:
+        self.settings = settings
+        self.templates = templates
+
+    @abstractmethod
+    def tasks(self) -> list[Task]: ...
+
+    def conditions(self) -> list[Condition]:
+        """One for each combination of settings. The runtime adds the key `prompts`."""
+        return [{}]
+
+    def prompts_digest(self, task: Task) -> str:
+        """Changes when the prompts for this task do."""
+        return self.templates.digest(lambda name: not name.startswith("judge"))
+
+    def aside_models(self) -> list[str]:
+        """The models that its episodes may put questions to."""
+        return []
+
+    @abstractmethod
+    def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> Episode: ...
+
+    def estimate(self, trial: Trial) -> tuple[int, int, int]:
+        """The agent's calls, input tokens and output tokens in a typical trial, for a dry run."""
+        return 1, 1000, 500
+
+    async def measure(self, trial: Trial, dialogue: Dialogue, answer: Json | None, lab: Lab) -> Json:
+        """The part of scoring that is the same for every judge."""
+        return {}
+
+    @abstractmethod
+    def grade(self, trial: Trial, answer: Json, judge: str) -> Json:
+        """Grades by rule. Raises Unavailable if the answer lacks what this judge reads."""
+
+    def judge_prompt(self, trial: Trial, answer: Json) -> list[Message]:
+        """What a judge model is asked."""
+        raise Unavailable("this benchmark has no prompt for a judge model")
+
+    def read_judge(self, trial: Trial, answer: Json, text: str) -> Json:
+        """The grade in a judge model's reply. Raises JudgeError if there is none."""
+        raise Unavailable("this benchmark has no prompt for a judge model")
+
+    def combine(self, grades: Sequence[Json]) -> Json:
+        """A panel's grade: the median of each number, and the commonest of anything else."""
+        combined: Json = {}
+        for key in grades[0]:
+            values = [grade[key] for grade in grades if key in grade]
+            if all(type(value) in (int, float) for value in values):
+                combined[key] = statistics.median(values)
+            else:
+                votes = Counter(map(repr, values))
+                combined[key] = values[list(map(repr, values)).index(votes.most_common(1)[0][0])]
+        return combined
+
+    @abstractmethod
+    def score(
+        self, trial: Trial, answer: Json | None, measured: Json, grade: Json | None, thresholds: Json
+    ) -> Json:
+        """`passed` and its `columns`. `grade` is None if there is no answer, or if the judge failed."""
+
+    @abstractmethod
+    def summarize(self, trials: Rows, scores: Rows) -> list[Json]:
+        """One entry for each model × condition, with the keys `model` and `condition`, for summary.json.
+
+        `trials` and `scores` are the rows of the two Parquet files. Both have `trial_id`, `model`, `task`,
+        `seed`, `condition` (a label of the settings that vary), the condition's settings, the task's labels,
+        `status`, `judge`, `passed` and the benchmark's columns, which are None until the trial is scored.
+        """
+
+    def views(self, trials: Rows, scores: Rows) -> list[View]:
+        """Its tables and figures."""
+        return []
+
+    def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
+        """What the report shows of one trial's outcome, beside the messages and the judges' grades."""
+        return []
+
+    @classmethod
+    def read_foreign(cls, path: Path) -> list[ImportedTrial] | None:
+        """The trials in another harness's results, or None if `path` is not of this benchmark."""
+        return None

@@ -1,0 +1,82 @@
+"""Tables and charts as plain data, so that the terminal, W&B, the report and the exports show the same.
+
+Every string here is plain text: the renderers escape it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    format: str = ""
+    """A format spec for this column's numbers, such as ".3f"."""
+    brief: bool = True
+    """False leaves the column out of the terminal, where width is short."""
+
+
+@dataclass(frozen=True)
+class Table:
+    key: str
+    """A unique name in lower case, used for files and W&B panels."""
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[str | float | bool | None]]
+    note: str = ""
+    headline: bool = False
+    """Also printed in the terminal after a run."""
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    x: Sequence[str | float]
+    y: Sequence[float | None]
+    low: Sequence[float | None] | None = None
+    """With `high`, the ends of an interval around each y."""
+    high: Sequence[float | None] | None = None
+    style: Literal["solid", "dashed", "points"] | None = None
+    """In a line chart, how this series is drawn. Series of one name share a colour and a legend entry."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    key: str
+    title: str
+    kind: Literal["line", "bar", "scatter", "radar"]
+    series: Sequence[Series]
+    x_label: str = ""
+    y_label: str = ""
+    log_x: bool = False
+    log_y: bool = False
+    y_range: tuple[float, float] | None = None
+    square: bool = False
+    """Equal scales on both axes, for paths in a plane."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    key: str
+    title: str
+    rows: Sequence[str]
+    columns: Sequence[str]
+    values: Sequence[Sequence[float | None]]
+    """Rows × columns, each from 0 to 1."""
+    hover: Sequence[Sequence[str]] | None = None
+    trials: Sequence[Sequence[Sequence[str]]] | None = None
+    """The ids of the trials behind each cell."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Text:
+    key: str
+    title: str
+    text: str
+    code: bool = False
+
+
+View = Table | Chart | HeatMap | Text

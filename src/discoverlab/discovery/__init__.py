@@ -1,0 +1,1 @@
+"""The DiscoverPhysics benchmark: find the hidden law of a simulated world by experiment."""

@@ -1,0 +1,1 @@
+"""python -m launch: runs a sweep."""
