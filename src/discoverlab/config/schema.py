@@ -1,0 +1,159 @@
+"""Every config key of the runtime, with its default. A benchmark's own keys are in its `Settings`."""
+
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
+
+from discoverlab.core.digest import digest
+
+Dollars = Annotated[float, Field(ge=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Price(Section):
+    """Dollars per million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cached_input: Dollars | None = None
+
+
+class Sampling(Section):
+    """None leaves a setting to the provider."""
+
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    max_tokens: PositiveInt | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+
+
+class ModelSpec(Sampling):
+    """A language model, which has an `id`, or a program, which has an `agent`."""
+
+    name: str
+    id: str | None = None
+    agent: str | None = None
+    options: dict[str, Any] = {}
+    """Arguments for the agent's class, or further fields of the model's requests."""
+    base_url: str | None = Field(None, validation_alias=AliasChoices("base_url", "api_base"))
+    api_key_env: str | None = None
+    provider: str | None = None
+    """Models of one provider share a gateway and its limits."""
+    context_window: PositiveInt | None = None
+    price: Price | None = None
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_address(cls, url: str | None) -> str | None:
+        if url is not None and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname):
+            raise ValueError("write it like http://localhost:8000/v1")
+        return url
+
+    @property
+    def identity(self) -> str:
+        """Covers what shapes a reply. An address, a key or a price may change between resumes."""
+        shaping = {"name", "id", "agent", "options", "context_window", *Sampling.model_fields}
+        return digest(self.model_dump(include=shaping, exclude_defaults=True))
+
+
+class JudgeSpec(Section):
+    """One of a benchmark's rules, a `model`, or a `panel` of judges."""
+
+    name: str
+    model: ModelSpec | None = None
+    panel: tuple["JudgeSpec", ...] = ()
+
+
+class Limits(Section):
+    concurrency: PositiveInt = 16
+    requests_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveInt | None = None
+
+
+class Retry(Section):
+    attempts: PositiveInt = 8
+    first_wait: PositiveFloat = 1.0
+    max_wait: PositiveFloat = 120.0
+    timeout: PositiveFloat = 900.0
+
+
+class Budget(Section):
+    usd: Dollars | None = None
+
+
+class Ray(Section):
+    address: str | None = None
+    enabled: bool = True
+
+
+class Scale(Section):
+    agents: PositiveInt = 6
+    """Agent actors alive at once, for each provider."""
+    trials_per_agent: PositiveInt = 32
+    judges: PositiveInt = 1
+    simulators: PositiveInt = 1
+    sandboxes: PositiveInt | None = None
+    """None means one for each core."""
+    gpu: bool | None = None
+    """None takes a GPU if one is free. True waits for one, which makes an autoscaler start it."""
+
+
+class SandboxOptions(Section):
+    allow_unisolated: bool = False
+
+
+class Wandb(Section):
+    mode: Literal["auto", "online", "offline", "disabled"] = "auto"
+    project: str = "discoverlab"
+    entity: str | None = None
+
+
+class Report(Section):
+    include_private: bool = False
+
+
+class SweepConfig(Sampling):
+    """A sweep with every name resolved. Its sampling keys are the defaults of its models."""
+
+    benchmark: str = "discovery"
+    settings: dict[str, Any] = {}
+    """The benchmark's own keys, which users write at the top level."""
+    models: tuple[ModelSpec, ...] = ()
+    judges: tuple[JudgeSpec, ...] = ()
+    asides: dict[str, ModelSpec] = {}
+    """The models that episodes consult, by the name that the benchmark's settings give them."""
+    seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = ()
+    thresholds: dict[str, Annotated[float, Field(ge=0)] | None] = {}
+    prompts: str | None = None
+    plugins: tuple[str, ...] = ()
+    run_dir: str | None = None
+    dry_run: bool = False
+    preflight: bool = True
+    budget: Budget = Budget()
+    providers: dict[str, Limits] = {}
+    retry: Retry = Retry()
+    ray: Ray = Ray()
+    scale: Scale = Scale()
+    sandbox: SandboxOptions = SandboxOptions()
+    wandb: Wandb = Wandb()
+    report: Report = Report()
+
+    def limits(self, provider: str) -> Limits:
+        """The provider's own limits, over those under `providers.default`."""
+        given = [self.providers.get(name, Limits()) for name in ("default", provider)]
+        return Limits(**{k: v for limits in given for k, v in limits.model_dump(exclude_unset=True).items()})
+
+    def as_written(self) -> dict[str, Any]:
+        """In the shape of a sweep file, so that it can be launched again."""
+        data = self.model_dump(mode="json", exclude={"settings", "asides", "models", "judges", "providers"})
+        named = self.model_dump(mode="json", include={"models", "judges", "providers"}, exclude_unset=True)
+        return {"benchmark": self.benchmark, **self.settings, **named, **data}
+
+
+def provider_name(text: str) -> str:
+    """A name that can be a config key: Hydra reads dots and colons as syntax."""
+    return re.sub(r"\W+", "_", text)

@@ -1,0 +1,1 @@
+"""Calls to language models: clients, retries, rate limits, context and cost."""

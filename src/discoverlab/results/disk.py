@@ -1,0 +1,80 @@
+"""Writes that survive a kill or a power cut."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from discoverlab.core.errors import UserError
+from discoverlab.results.encoding import decode, encode
+
+
+class StoreError(UserError):
+    """The run folder cannot be written, so the whole sweep must stop."""
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write {path} ({error.strerror or error}); free some space or mend the folder, "
+            "then run again with the same run_dir to resume."
+        ) from None
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Readers see the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.draft")
+    with writing(path):
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        _sync_folder(path.parent)
+
+
+def append_line(path: Path, record: Any) -> None:
+    line = encode(record).encode() + b"\n"
+    with writing(path):
+        is_new = not path.exists()
+        if is_new:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a+b") as file:
+            if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+                file.truncate(path.read_bytes().rfind(b"\n") + 1)  # an earlier writer died in mid-line
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+        if is_new:
+            _sync_folder(path.parent)
+            _sync_folder(path.parent.parent)
+
+
+def read_lines(path: Path) -> Iterator[Any]:
+    """Every whole record. An unfinished last line was never acted on, so it is left out."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if line.endswith(b"\n"):
+                try:
+                    yield decode(line)
+                except ValueError:
+                    raise UserError(
+                        f"Line {number} of {path} is damaged; restore the file, or delete from that line on."
+                    ) from None
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

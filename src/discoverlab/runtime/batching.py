@@ -1,0 +1,84 @@
+"""Joins many agents' experiments into batches, for the simulator.
+
+Serve's own batching has one queue and a fixed wait. Here a lone request waits for nothing, and each
+world and size of experiment has its own lane, so that a long experiment holds up no short one.
+"""
+
+import asyncio
+import importlib
+import math
+import time
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+MAX_BATCH = 4096
+QUIET_SECONDS = 0.003
+MAX_LINGER_SECONDS = 0.05
+
+Request = tuple[Sequence[Any], "asyncio.Future[list[Any]]"]
+
+
+class Batcher:
+    def __init__(self, simulator: str) -> None:
+        self._simulator = importlib.import_module(simulator)
+        self._threads = ThreadPoolExecutor(16)
+        self._lanes: dict[Hashable, list[Request]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.batch_sizes: Counter[int] = Counter()
+        """How many batches held each number of requests."""
+
+    async def simulate(self, world: Any, experiments: Sequence[Any]) -> list[Any]:
+        if not experiments:
+            return []
+        longest = max(self._simulator.cost(world, experiment) for experiment in experiments)
+        lane = (world, int(math.log(max(longest, 1.0), 4)))
+        future: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
+        waiting = self._lanes.setdefault(lane, fresh := [])
+        waiting.append((experiments, future))
+        if waiting is fresh:
+            task = asyncio.create_task(self._drain(lane, world, waiting))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        return await future
+
+    async def _drain(self, lane: Hashable, world: Any, waiting: list[Request]) -> None:
+        try:
+            while waiting:
+                batch, size = [], 0
+                while waiting and size < MAX_BATCH:
+                    batch.append(waiting.pop(0))
+                    size += len(batch[-1][0])
+                await self._run(world, batch)
+                await self._linger(waiting)
+        finally:
+            del self._lanes[lane]
+
+    async def _linger(self, waiting: list[Request]) -> None:
+        """Requests that came during a batch are a burst: let the rest of it arrive."""
+        deadline, seen = time.monotonic() + MAX_LINGER_SECONDS, 0
+        while len(waiting) > seen and time.monotonic() < deadline:
+            seen = len(waiting)
+            await asyncio.sleep(QUIET_SECONDS)
+
+    async def _run(self, world: Any, batch: list[Request]) -> None:
+        self.batch_sizes[len(batch)] += 1
+        joined = [experiment for experiments, _ in batch for experiment in experiments]
+        loop = asyncio.get_running_loop()
+        try:
+            results = iter(await loop.run_in_executor(self._threads, self._simulator.simulate, world, joined))
+        except Exception as error:
+            if len(batch) > 1:  # find the request at fault, and let the others through
+                for request in batch:
+                    await self._run(world, [request])
+            elif not batch[0][1].done():
+                batch[0][1].set_exception(error)
+            return
+        for experiments, future in batch:
+            share = [next(results) for _ in experiments]
+            if not future.done():
+                future.set_result(share)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
