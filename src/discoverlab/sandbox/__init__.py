@@ -1,0 +1,12 @@
+"""Runs submitted laws away from the keys, the files and the truth.
+
+    pool → worker (a warm interpreter) → child (one fork a job, confined) → law, fit
+
+Only `law` and `fit` import NumPy and SciPy, and only workers import those.
+"""
+
+from discoverlab.sandbox.confine import isolation_problem
+from discoverlab.sandbox.job import Case, Job, Limits, Outcome, SandboxError
+from discoverlab.sandbox.pool import Sandbox
+
+__all__ = ["Case", "Job", "Limits", "Outcome", "Sandbox", "SandboxError", "isolation_problem"]

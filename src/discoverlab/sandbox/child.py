@@ -1,0 +1,83 @@
+"""The life of one fork: take the job, give up everything else, run the law, exit."""
+
+import json
+import math
+import os
+import pickle
+import resource
+import socket
+import sys
+import warnings
+from typing import Any, NoReturn
+
+from discoverlab.sandbox.confine import confine
+from discoverlab.sandbox.fit import fit
+from discoverlab.sandbox.job import Case, Job, Limits
+from discoverlab.sandbox.law import GRACE_SECONDS, Law, LawError, fix_randomness
+
+
+def run_child(control: socket.socket, job_file: int, result_file: int, ruleset: int | None) -> NoReturn:
+    try:
+        with os.fdopen(job_file, "rb") as file:
+            job = _rebuild(pickle.load(file))  # written by the parent; nothing pickled ever goes back
+        _limit(job.limits)
+        os.dup2(1, 2)  # whatever the law prints is dropped
+        if ruleset is not None:
+            confine(ruleset)
+        # The law never holds this socket, so it cannot pass its own fault off as the sandbox's.
+        os.write(control.fileno(), json.dumps({"pid": os.getpid()}).encode() + b"\n")
+        control.close()
+        _run(job, result_file)
+    except BaseException as error:  # only a fault before the law runs finds the socket open
+        os.write(control.fileno(), json.dumps({"fault": repr(error)}).encode() + b"\n")
+    finally:
+        os._exit(0)
+
+
+def _rebuild(fields: dict[str, Any]) -> Job:
+    cases = [Case(**case) for case in fields["cases"]]
+    return Job(**{**fields, "cases": cases, "limits": Limits(**fields["limits"])})
+
+
+def _limit(limits: Limits) -> None:
+    seconds = math.ceil(limits.cpu_seconds + 2 * GRACE_SECONDS)
+    wanted = {
+        resource.RLIMIT_CPU: seconds,
+        resource.RLIMIT_FSIZE: limits.output_mb << 20,
+        resource.RLIMIT_CORE: 0,
+        resource.RLIMIT_NOFILE: 64,
+    }
+    if sys.platform == "linux":  # elsewhere the parent watches the memory
+        wanted[resource.RLIMIT_AS] = limits.memory_mb << 20
+    for kind, value in wanted.items():
+        ceiling = resource.getrlimit(kind)[1]
+        if ceiling != resource.RLIM_INFINITY:
+            value = min(value, ceiling)
+        resource.setrlimit(kind, (value, value))
+
+
+def _run(job: Job, result_file: int) -> None:
+    """Writes one line of JSON for each advance, so that a fit that is killed keeps its best point."""
+    warnings.simplefilter("ignore")
+    fix_randomness()
+    state: dict[str, Any] = {}
+
+    def report(**news: Any) -> None:
+        state.update(news)
+        result.write(json.dumps(state).encode() + b"\n")
+        result.flush()
+
+    with os.fdopen(result_file, "wb") as result:
+        law = Law(job)
+        try:
+            law.load()
+            if job.fit:
+                fit(law, job, report)
+            else:
+                params = job.params
+                if params is None:
+                    params = {name: spec.init for name, spec in law.parameters().items()}
+                state["positions"] = [law.path(case, params).tolist() for case in job.cases]
+            report(done=True, calls=law.calls)
+        except LawError as error:
+            report(done=True, calls=law.calls, error=str(error))

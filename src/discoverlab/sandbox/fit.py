@@ -1,0 +1,151 @@
+"""Fits a law's parameters by least squares on its residuals. This runs only inside a confined fork."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from discoverlab.sandbox.job import Case, Job
+from discoverlab.sandbox.law import Law, LawError, OutOfTime, Parameter, TooSlow
+
+Report = Callable[..., None]
+STEP = 1e-6
+"""Of the finite differences, relative to a parameter's size."""
+TOLERANCE = 1e-4
+"""The fit ends when a step gains less than this share of the loss."""
+RESTARTS = (0.5, 0.25, 0.75)
+"""Where between its bounds a law is tried if it fails at its `init`."""
+
+
+class _OutOfBudget(Exception):
+    pass
+
+
+def fit(law: Law, job: Job, report: Report) -> None:
+    """Reports each better point as it is found."""
+    declared = law.parameters()
+    usable = [case for case in job.cases if law.takes_start_time or not case.start_time]
+    cases = training_cases(usable, job.sample)
+    report(
+        declared={name: _as_json(spec) for name, spec in declared.items()},
+        params={name: spec.init for name, spec in declared.items()},
+        cases_used=len(cases),
+        cases_left_out=len(job.cases) - len(usable),
+    )
+    if not cases:
+        raise LawError("there are no measurements to fit")
+    problem = _Problem(law, cases, declared, job.limits.calls, report)
+    try:
+        start = problem.first_point()
+        if start.size:
+            least_squares(
+                problem.residuals, start, problem.jacobian, (problem.low, problem.high),
+                method="dogbox", x_scale=1.0, ftol=TOLERANCE, xtol=1e-8, gtol=None, max_nfev=100,
+            )  # fmt: skip
+    except _OutOfBudget:
+        report(out_of_budget=True)
+
+
+def training_cases(cases: Sequence[Case], sample: tuple[int, int] | None) -> list[Case]:
+    """The sampled cases and times, without what says nothing of the law: time 0, and lost measurements."""
+    most_cases, most_times = sample or (None, None)
+    chosen = []
+    for case in (cases[index] for index in _evenly(len(cases), most_cases)):
+        observed = np.array(case.observed, dtype=float)
+        rows = _evenly(len(case.times), most_times)
+        rows = [row for row in rows if case.times[row] > 0 and np.isfinite(observed[row]).all()]
+        if rows:
+            chosen.append(replace(case, times=[case.times[r] for r in rows], observed=list(observed[rows])))
+    return chosen
+
+
+def _evenly(count: int, most: int | None) -> list[int]:
+    if most is None or count <= most:
+        return list(range(count))
+    return [int(index) for index in np.linspace(0, count - 1, most).round()]
+
+
+def _as_json(spec: Parameter) -> dict[str, object]:
+    return {"init": spec.init, "bounds": [end if math.isfinite(end) else None for end in spec[1:]]}
+
+
+class _Problem:
+    """The residuals as a function of the free parameters, each in units of its own size."""
+
+    def __init__(
+        self, law: Law, cases: Sequence[Case], declared: Mapping[str, Parameter], calls: int, report: Report
+    ) -> None:
+        self._law, self._cases, self._calls, self._report = law, cases, calls, report
+        self._inits = {name: spec.init for name, spec in declared.items()}
+        self._free = [name for name, spec in declared.items() if spec.low < spec.high]
+        init, self._low, self._high = np.array([declared[name] for name in self._free]).reshape(-1, 3).T
+        self._scale = np.where(init != 0, abs(init), np.minimum(self._high - self._low, 1.0))
+        self.init, self.low, self.high = init / self._scale, self._low / self._scale, self._high / self._scale
+        self._observed = np.concatenate([np.ravel(np.array(case.observed)) for case in cases])
+        self._known: dict[bytes, np.ndarray] = {}
+        self._best = math.inf
+
+    def first_point(self) -> np.ndarray:
+        """The `init`, or failing that one of a few other points. Raises the law's error if none works."""
+        try:
+            self._evaluate(self.init)
+            self._report(loss_before=self._best)
+            return self.init
+        except TooSlow:
+            raise
+        except LawError:
+            for point in self._restarts():
+                if np.isfinite(self.residuals(point)).all():
+                    return point
+            raise
+
+    def _restarts(self) -> Iterator[np.ndarray]:
+        low = np.where(np.isfinite(self.low), self.low, self.init - 1)
+        high = np.where(np.isfinite(self.high), self.high, self.init + 1)
+        return (low + share * (high - low) for share in RESTARTS if self._free)
+
+    def residuals(self, point: np.ndarray) -> np.ndarray:
+        """Infinite where the law fails, which makes the solver take a shorter step."""
+        if point.tobytes() in self._known:
+            return self._known[point.tobytes()]
+        if self._law.calls >= self._calls:
+            raise _OutOfBudget
+        try:
+            return self._evaluate(point)
+        except OutOfTime:
+            if self._best == math.inf:
+                raise
+            raise _OutOfBudget from None
+        except LawError:
+            return np.full_like(self._observed, np.inf)
+
+    def jacobian(self, point: np.ndarray) -> np.ndarray:
+        here = self.residuals(point)
+        columns = np.zeros((here.size, point.size))
+        for index, value in enumerate(point):
+            size = min(STEP * max(abs(value), 1.0), (self.high[index] - self.low[index]) / 2)
+            for step in (size, -size):
+                moved = point.copy()
+                moved[index] += step
+                if self.low[index] <= moved[index] <= self.high[index]:
+                    there = self.residuals(moved)
+                    if np.isfinite(there).all():
+                        columns[:, index] = (there - here) / step
+                        break
+        return columns
+
+    def _evaluate(self, point: np.ndarray) -> np.ndarray:
+        values = np.clip(point * self._scale, self._low, self._high).tolist()
+        params = {**self._inits, **dict(zip(self._free, values, strict=True))}
+        predicted = np.concatenate([self._law.path(case, params).ravel() for case in self._cases])
+        residuals = predicted - self._observed
+        loss = 2 * float(np.mean(residuals**2))  # the mean squared distance in the plane
+        if not math.isfinite(loss):
+            raise LawError("the law's positions are too large to compare with the data")
+        if loss < self._best:
+            self._best = loss
+            self._report(params=params, loss_after=loss, calls=self._law.calls)
+        self._known[point.tobytes()] = residuals
+        return residuals

@@ -1,0 +1,80 @@
+"""What goes into the sandbox, and what comes out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_PARAMETERS = 5
+MAX_NAME_CHARS = 64
+MAX_ERROR_CHARS = 400
+
+
+class SandboxError(Exception):
+    """The sandbox itself failed, so nothing is known about the law."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """No limit reads the wall clock while the law computes, so a busy machine changes no result."""
+
+    cpu_seconds: float = 300.0
+    """For the whole job. A fit that runs out keeps its best parameters."""
+    call_seconds: float = 20.0
+    """CPU time for one call of the law."""
+    calls: int = 20_000
+    """The law calls after which a fit starts no further pass over its data."""
+    idle_seconds: float = 5.0
+    """Time spent asleep."""
+    memory_mb: int = 1024
+    output_mb: int = 16
+
+
+@dataclass(frozen=True)
+class Case:
+    """One experiment. The law is called once for each time."""
+
+    arguments: Mapping[str, Any]
+    """The law's keyword arguments as JSON, without `duration` and `start_time`."""
+    times: Sequence[float]
+    bodies: int
+    """How many positions the law must return."""
+    start_time: float = 0.0
+    observed: Sequence[Any] | None = None
+    """For a fit: the measured positions, times × bodies × 2."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Predicts the cases' positions, or with `fit`, fits the law's parameters to them."""
+
+    source: str
+    cases: Sequence[Case]
+    returns_pair: bool = False
+    """The law returns one body's (position, velocity), and not a list of positions."""
+    params: Mapping[str, float] | None = None
+    """For a prediction. None gives each declared parameter its `init`."""
+    fit: bool = False
+    sample: tuple[int, int] | None = None
+    """For a fit: at most this many cases, and times of each, picked evenly."""
+    limits: Limits = Limits()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the law did. Every number is finite; one that is unknown or unbounded is None."""
+
+    error: str | None = None
+    """Why the law failed, in words that may be shown to its author."""
+    positions: Sequence[Any] | None = None
+    """A prediction: cases × times × bodies × 2."""
+    declared: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For each parameter, its `init` and `bounds`."""
+    params: Mapping[str, float] = field(default_factory=dict)
+    loss_before: float | None = None
+    loss_after: float | None = None
+    cases_used: int = 0
+    cases_left_out: int = 0
+    """Cases that start later than time 0, when the law takes no `start_time`."""
+    out_of_budget: bool = False
+    calls: int = 0
+    cpu_seconds: float = 0.0

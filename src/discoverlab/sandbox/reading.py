@@ -1,0 +1,86 @@
+"""Reads what a job wrote. The law could have written any of it, so nothing is taken on trust."""
+
+import json
+import math
+import re
+from dataclasses import replace
+from typing import Any
+
+from discoverlab.sandbox.job import MAX_ERROR_CHARS, MAX_NAME_CHARS, MAX_PARAMETERS, Job, Outcome
+
+_PATH = re.compile(r"(?<![\w)\]])/[^\s/'\"()]+(?:/[^\s/'\"()]*)+")
+
+
+def read_outcome(job: Job, written: bytes, ending: str) -> Outcome:
+    """The outcome in the last whole line. `ending` says what happened, should the job not have finished."""
+    line = written.rpartition(b"\n")[0].rpartition(b"\n")[2]
+    if not line:
+        return Outcome(error=ending)
+    try:
+        state = json.loads(line)
+        outcome = _fit(state) if job.fit else Outcome()
+        outcome = replace(outcome, calls=_count(state.get("calls", 0)))
+        if state.get("done") is not True:
+            return replace(outcome, error=ending)
+        if state.get("error") is not None:
+            return replace(outcome, error=_text(state["error"]))
+        return outcome if job.fit else replace(outcome, positions=_positions(job, state["positions"]))
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        return Outcome(error="the law tampered with its result")
+
+
+def _fit(state: Any) -> Outcome:
+    declared, params = {}, {}
+    for name, spec in state.get("declared", {}).items():
+        low, high = map(_optional, spec["bounds"])
+        declared[name] = {"init": _number(spec["init"]), "bounds": [low, high]}
+        value = params[name] = _number(state["params"][name])
+        inside = (low is None or low <= value) and (high is None or value <= high)
+        if not (inside and name.isprintable() and len(name) <= MAX_NAME_CHARS):
+            raise ValueError
+    if len(declared) > MAX_PARAMETERS:
+        raise ValueError
+    return Outcome(
+        declared=declared,
+        params=params,
+        loss_before=_optional(state.get("loss_before")),
+        loss_after=_optional(state.get("loss_after")),
+        cases_used=_count(state.get("cases_used", 0)),
+        cases_left_out=_count(state.get("cases_left_out", 0)),
+        out_of_budget=state.get("out_of_budget") is True,
+    )
+
+
+def _positions(job: Job, paths: Any) -> list[Any]:
+    shapes = [(len(case.times), case.bodies, 2) for case in job.cases]
+    return [_array(path, shape) for path, shape in zip(paths, shapes, strict=True)]
+
+
+def _array(value: Any, shape: tuple[int, ...]) -> Any:
+    if not shape:
+        return _number(value)
+    if len(value) != shape[0]:
+        raise ValueError
+    return [_array(item, shape[1:]) for item in value]
+
+
+def _number(value: Any) -> float:
+    if type(value) not in (int, float) or not math.isfinite(value):
+        raise ValueError
+    return float(value)
+
+
+def _optional(value: Any) -> float | None:
+    return None if value is None else _number(value)
+
+
+def _count(value: Any) -> int:
+    if type(value) is not int or not 0 <= value < 2**31:
+        raise ValueError
+    return value
+
+
+def _text(value: Any) -> str:
+    """One short printable line, without paths."""
+    printable = "".join(char if char.isprintable() else " " for char in value[: 2 * MAX_ERROR_CHARS])
+    return " ".join(_PATH.sub("[path]", printable).split())[:MAX_ERROR_CHARS] or "the law failed"
