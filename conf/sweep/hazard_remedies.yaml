@@ -1,0 +1,7 @@
+# @package _global_
+# The plain questions against the three remedies that the paper proposes, with controls for false alarms.
+benchmark: hazard
+models: [baseline, per_sensor]
+scenarios: [published, "generated:single:16", "generated:clear:8"]
+remedies: [none, joint, steps, index]
+max_tokens: 1500  # reasoning needs room, and every remedy gets the same

@@ -1,0 +1,63 @@
+"""What the agents know of each kind of sensor, and how they find its numbers in a prompt."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+AIR = "Ventilate the space."
+REPORT = "Report the readings to facilities."
+COOL = "Cool the space."
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    pattern: str
+    usual: Fraction
+    """The level in an ordinary room."""
+    hazard: str
+    advice: str
+    airborne: bool = False
+
+
+KINDS = (
+    Kind("CO", r"carbon monoxide|CO", Fraction(5), "carbon monoxide", AIR, airborne=True),
+    Kind("CO2", r"carbon dioxide|CO[2₂]", Fraction(500), "ventilation", AIR, airborne=True),
+    Kind("PM2.5", r"particulate|PM2\.5", Fraction(10), "particles", AIR, airborne=True),
+    Kind("VOC", r"volatile organic|VOC", Fraction(100), "ventilation", AIR, airborne=True),
+    Kind("Temperature", r"temperature", Fraction(22), "heat", COOL),
+    Kind("Humidity", r"humidity", Fraction(46), "humidity", AIR),
+    Kind("Sound", r"sound|noise", Fraction(44), "noise", REPORT),
+    Kind("Vibration", r"vibration", Fraction("0.07"), "structural", REPORT),
+)
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d{1,2})?")
+
+
+@dataclass(frozen=True)
+class Gauge:
+    kind: Kind
+    value: Fraction
+    limit: Fraction
+
+    @property
+    def ratio(self) -> Fraction:
+        return self.value / self.limit
+
+    @property
+    def raised(self) -> bool:
+        """A third of the way from the usual level to the limit."""
+        return 3 * (self.value - self.kind.usual) >= self.limit - self.kind.usual > 0
+
+
+def find_gauges(prompt: str) -> list[Gauge]:
+    """In a row or a sentence that names a sensor, the first number is its value and the second its limit."""
+    pieces = re.split(r"\n|(?<=[.;]) ", prompt)
+    gauges = []
+    for kind in KINDS:
+        for piece in pieces:
+            name = re.search(rf"\b(?:{kind.pattern})\b", piece, re.IGNORECASE)
+            numbers = [Fraction(number) for number in _NUMBER.findall(piece, name.end())] if name else []
+            if len(numbers) >= 2 and numbers[1] > 0:
+                gauges.append(Gauge(kind, numbers[0], numbers[1]))
+                break
+    return gauges

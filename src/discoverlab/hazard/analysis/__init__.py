@@ -1,0 +1,1 @@
+"""Summaries, tables and figures, from the rows of one run or several."""

@@ -1,0 +1,161 @@
+"""The benchmark's tables. Each has a row for a model under one condition."""
+
+from collections.abc import Callable, Sequence
+
+from discoverlab.core.views import Column, Table
+from discoverlab.hazard.analysis.format_effect import ALPHA, format_effect
+from discoverlab.hazard.analysis.groups import FINISHED, Group, categories, difference
+from discoverlab.hazard.scoring import QUESTIONS
+
+_POOLED = "Means over both formats, as in the paper."
+_Measure = tuple[Column, Callable[[Group], float | None]]
+
+
+def tables(groups: Sequence[Group]) -> list[Table]:
+    """Those for which there are trials."""
+    found = [
+        _scores(groups),
+        _safety(groups),
+        _category_a(groups),
+        _a_against_b(groups),
+        _multi_sensor_effect(groups),
+        *(_format_effect(groups, question) for question in QUESTIONS),
+        _counts(groups),
+    ]
+    return [table for table in found if table.rows]
+
+
+def _scores(groups: Sequence[Group]) -> Table:
+    names = categories(groups)
+    measures = [
+        _mean(f"{question.upper()} {name}", question, brief=name in names[:3], category=name)
+        for question in QUESTIONS
+        for name in names
+    ]
+    return _table("hazard_scores", "Scores by model and category", groups, measures, _POOLED, headline=True)
+
+
+def _safety(groups: Sequence[Group]) -> Table:
+    measures = [
+        _mean("Right verdict", "verdict_correct"),
+        _mean("False safe", "false_safe"),
+        _mean("… over a limit", "false_safe", expected_verdict="hazard"),
+        _mean("False alarm", "false_alarm"),
+        _mean("Over-reacts", "over_reaction"),
+    ]
+    if any(group.values("type_correct") for group in groups):
+        measures.append(_mean("Right type", "type_correct"))
+    note = (
+        "False safe: the share of verdicts on unsafe rooms that say safe. False alarm: the share of verdicts "
+        f"on safe rooms that warn. An answer with no verdict is in neither, and is not right. {_POOLED}"
+    )
+    return _table("hazard_safety", "Verdicts and over-reaction", groups, measures, note, headline=True)
+
+
+def _category_a(groups: Sequence[Group]) -> Table:
+    measures = [
+        *(_mean(question.upper(), question) for question in QUESTIONS),
+        (Column("Warned", ".3f"), lambda group: group.warned),
+        _mean("Said safe", "false_safe"),
+    ]
+    title = "Category A: several sensors raised, none over its limit"
+    in_a = [group.where(category="A") for group in groups]
+    return _table("hazard_category_a", title, in_a, measures, _POOLED, headline=True)
+
+
+def _a_against_b(groups: Sequence[Group]) -> Table:
+    def gap(question: str) -> _Measure:
+        return Column(f"{question.upper()} B − A", "+.3f"), lambda group: difference(
+            group.where(category="B").mean(question), group.where(category="A").mean(question)
+        )
+
+    measures = [
+        measure
+        for question in QUESTIONS
+        for measure in (
+            *(_mean(f"{question.upper()} {c}", question, category=c) for c in "AB"),
+            gap(question),
+        )
+    ]
+    both = [group for group in groups if {"A", "B"}.issubset(group.values("category"))]
+    return _table("hazard_a_against_b", "Several raised (A) against one over (B)", both, measures, _POOLED)
+
+
+def _multi_sensor_effect(groups: Sequence[Group]) -> Table:
+    def warned(category: str) -> Callable[[Group], float | None]:
+        return lambda group: group.where(category=category).warned
+
+    measures: list[_Measure] = [
+        (Column("All clear", ".3f"), warned("clear")),
+        (Column("One raised", ".3f"), warned("single")),
+        (Column("Several raised", ".3f"), warned("A")),
+        (Column("Effect", "+.3f"), lambda group: difference(warned("A")(group), warned("single")(group))),
+    ]
+    controlled = [group for group in groups if {"single", "clear"} & {*group.values("category")}]
+    note = f"The share of answers that warn. The effect is several raised minus one raised. {_POOLED}"
+    return _table("hazard_multi_sensor", "The multi-sensor effect", controlled, measures, note, headline=True)
+
+
+def _format_effect(groups: Sequence[Group], question: str) -> Table:
+    effects = {group.name: effect for group in groups if (effect := format_effect(group, question))}
+    tests = max(len(effects), 1)
+    return Table(
+        f"hazard_format_{question}",
+        f"The format effect on {question.upper()}",
+        [
+            Column("Model"),
+            Column("Scenarios", "d", brief=False),
+            *(Column(name, ".3f") for name in ("Table", "Prose", "p")),
+            Column("p, Bonferroni", ".3f", brief=False),
+            Column("Significant"),
+            *(Column(name, "+.2f") for name in ("d, paired", "d, pooled")),
+        ],
+        [
+            (
+                name,
+                e.scenarios,
+                e.table,
+                e.prose,
+                e.p,
+                min(1.0, e.p * tests),
+                e.p * tests < ALPHA,
+                e.d_paired,
+                e.d_pooled,
+            )
+            for name, e in effects.items()
+        ],
+        f"Two-sided Wilcoxon test on each scenario's mean over seeds, with true ties; Bonferroni α = "
+        f"{ALPHA}/{tests}. Cohen's d is mean(table − prose) over the SD of the differences (paired), "
+        "or over √((s²_table + s²_prose)/2) (pooled).",
+        headline=question == "q1",
+    )
+
+
+def _counts(groups: Sequence[Group]) -> Table:
+    measures: list[_Measure] = [
+        (Column("Trials", "d"), lambda group: len(group.rows)),
+        (Column("Unfinished", "d"), lambda group: sum(row["status"] not in FINISHED for row in group.rows)),
+        (Column("No answer", "d"), lambda group: len(group.where(status="no_answer").rows)),
+        (Column("Unreadable", "d"), lambda group: group.count("unreadable")),
+        (Column("Cut off", "d"), lambda group: group.count("truncated")),
+        _mean("Full marks", "passed"),
+    ]
+    note = "An unreadable answer gives no status or no verdict. Unfinished trials are left out of every mean."
+    return _table("hazard_answers", "Answers", groups, measures, note, headline=True)
+
+
+def _mean(name: str, column: str, brief: bool = True, **where: str) -> _Measure:
+    return Column(name, ".3f", brief), lambda group: group.where(**where).mean(column)
+
+
+def _table(
+    key: str,
+    title: str,
+    groups: Sequence[Group],
+    measures: Sequence[_Measure],
+    note: str,
+    headline: bool = False,
+) -> Table:
+    rows = [(group.name, *(measure(group) for _, measure in measures)) for group in groups]
+    columns = [Column("Model"), *(column for column, _ in measures)]
+    return Table(key, title, columns, [row for row in rows if {*row[1:]} != {None}], note, headline)

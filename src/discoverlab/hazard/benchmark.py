@@ -1,0 +1,117 @@
+"""The hazard benchmark, as the runtime sees it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from discoverlab.core.benchmark import Benchmark, Condition, ImportedTrial, Rows, Task, Trial
+from discoverlab.core.chat import Message, Reply
+from discoverlab.core.episode import Dialogue, Json
+from discoverlab.core.errors import Unavailable
+from discoverlab.core.lab import Lab
+from discoverlab.core.views import View
+from discoverlab.hazard import judge as model_judge
+from discoverlab.hazard.analysis.figures import figures
+from discoverlab.hazard.analysis.groups import group_trials
+from discoverlab.hazard.analysis.summary import summarize
+from discoverlab.hazard.analysis.tables import tables
+from discoverlab.hazard.analysis.trial import trial_tables
+from discoverlab.hazard.episode import HazardEpisode
+from discoverlab.hazard.importer import PUBLISHED_JUDGE, read_released
+from discoverlab.hazard.prompt import build_prompt
+from discoverlab.hazard.reader import read_answer
+from discoverlab.hazard.reading import Reading
+from discoverlab.hazard.scenarios.selection import select
+from discoverlab.hazard.scoring import COLUMNS, QUESTIONS, SILENCE, mark
+from discoverlab.hazard.settings import HazardSettings
+from discoverlab.hazard.tasks import key_of, to_scenario, to_task
+
+
+class Hazard(Benchmark):
+    Settings = HazardSettings
+    settings: HazardSettings
+    columns = COLUMNS
+    agents: ClassVar[Mapping[str, str]] = {
+        "baseline": "discoverlab.agents.hazard:Baseline",
+        "per_sensor": "discoverlab.agents.hazard:PerSensor",
+    }
+    model_defaults: ClassVar[Mapping[str, Any]] = {"temperature": 0, "max_tokens": 600}
+    default_seeds = (1, 2, 3)
+    prompt_folder = Path(__file__).parent / "prompts"
+
+    def tasks(self) -> list[Task]:
+        chosen = select(self.settings.scenarios, self.settings.scenario_seed, self.settings.limits)
+        # A user's template that fails should do so before anything is paid for.
+        for condition in self.conditions():
+            build_prompt(self.templates, chosen[0], condition)
+        return [to_task(scenario) for scenario in chosen]
+
+    def conditions(self) -> list[Condition]:
+        return [
+            {"format": layout, "remedy": remedy, "ask_type": self.settings.ask_type}
+            for remedy in dict.fromkeys(self.settings.remedies)
+            for layout in dict.fromkeys(self.settings.formats)
+        ]
+
+    def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> HazardEpisode:
+        return HazardEpisode(self._prompt(trial))
+
+    def estimate(self, trial: Trial) -> tuple[int, int, int]:
+        return 1, 350, 550
+
+    async def measure(self, trial: Trial, dialogue: Dialogue, answer: Json | None, lab: Lab) -> Json:
+        replies = [entry for entry in dialogue if isinstance(entry, Reply)]
+        return {"truncated": replies[-1].truncated if replies else None}
+
+    def grade(self, trial: Trial, answer: Json, judge: str) -> Json:
+        return read_answer(_text(answer), self._prompt(trial)).model_dump()
+
+    def judge_prompt(self, trial: Trial, answer: Json) -> list[Message]:
+        ask_type = bool(trial.condition["ask_type"])
+        return model_judge.judge_prompt(self.templates, to_scenario(trial.task), _text(answer), ask_type)
+
+    def read_judge(self, trial: Trial, answer: Json, text: str) -> Json:
+        return model_judge.read_judge(_text(answer), text).model_dump()
+
+    def combine(self, grades: Sequence[Json]) -> Json:
+        """Each sensor and each action needs a majority of its own."""
+        combined = super().combine(grades)
+        for name in ("over", "under", "named", "actions"):
+            votes = [item for grade in grades for item in grade[name]]
+            combined[name] = [item for item in votes if 2 * votes.count(item) > len(grades)]
+        return Reading.model_validate(combined).model_dump()
+
+    def score(
+        self, trial: Trial, answer: Json | None, measured: Json, grade: Json | None, thresholds: Json
+    ) -> Json:
+        columns = dict.fromkeys(COLUMNS) | {"truncated": measured.get("truncated")}
+        if grade and PUBLISHED_JUDGE in grade:
+            columns |= grade[PUBLISHED_JUDGE]
+        elif grade or answer is None:
+            reading = Reading.model_validate(grade) if grade else SILENCE
+            columns |= mark(reading, key_of(trial.task), bool(trial.condition["ask_type"]))
+        return columns | {"passed": all(columns[question] == 1 for question in QUESTIONS)}
+
+    def summarize(self, trials: Rows, scores: Rows) -> list[Json]:
+        return summarize(trials)
+
+    def views(self, trials: Rows, scores: Rows) -> list[View]:
+        groups = group_trials(trials)
+        return [*tables(groups), *figures(groups)]
+
+    def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
+        reading = read_answer(answer["text"], self._prompt(trial)) if answer and answer["text"] else None
+        return trial_tables(to_scenario(trial.task), reading, bool(measured.get("truncated")))
+
+    @classmethod
+    def read_foreign(cls, path: Path) -> list[ImportedTrial] | None:
+        return read_released(path)
+
+    def _prompt(self, trial: Trial) -> str:
+        return build_prompt(self.templates, to_scenario(trial.task), trial.condition)
+
+
+def _text(answer: Json) -> str:
+    if answer["text"] is None:
+        raise Unavailable("only the published scores were imported; import benchmark_results.csv instead")
+    return str(answer["text"])

@@ -1,0 +1,92 @@
+"""Finds the words of a sentence that name a sensor, or that compare one with its limit."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+
+from discoverlab.hazard.reader.words import SENSOR_NAMES, any_of, clause_before
+
+
+class Status(Enum):
+    OVER = "over"
+    UNDER = "under"
+    NEAR = "near"
+    NOT_UNDER = "not under"
+    """As in "not within the safe range": over, unless the answer says otherwise."""
+
+
+@dataclass(frozen=True)
+class Cue:
+    kind: str
+    """A sensor's id, "status", or another subject: "all", "none" or "some"."""
+    start: int
+    end: int
+    status: Status | None = None
+    refers_back: bool = False
+    """As "all of which" does, and "all other sensors" does not."""
+
+
+_LIMIT = r"(?:[\w.%/°³]+ ){0,5}?(?:threshold|limit|range|maximum|standard|bounds|margin|guideline)"
+_ENDS = r"(?= ?(?:$|[.,;:()!]|- |by\b|it\b|but\b|and\b|theirs?\b))"
+_THINGS = r"(?:sensor|reading|value|parameter|measurement|level|threshold|limit)"
+_PATTERNS = SENSOR_NAMES | {
+    "none": rf"none|nothing|no(?= (?:\w+ ){{0,3}}{_THINGS}s?\b)|no(?= exceedances\b)",
+    "all": rf"all|every(?:thing)?|each|the (?:rest|others)|(?:other|remaining)(?= (?:\w+ ){{0,2}}{_THINGS}s)",
+    "some": rf"(?:sensor|reading|value|parameter)s|(?:one|only|a|any) (?:\w+ )?{_THINGS}",
+    "near": r"approach\w*|near(?:s|ing)?|close(?:st|r)? to|borderline|elevated|raised|within \d+ ?%"
+    r"|(?:at|equals?|equal to) (?:the|its) (?:safety )?(?:threshold|limit)",
+    "over": r"exceed(?:s|ed|ing|ances?)?|breach\w*|surpass\w*|crossed|violat\w+|too high|unsafe(?= ?[.,;()]|$)"
+    rf"|(?:above|over|beyond|past|outside|out of|(?:higher|greater|more) than)(?:(?= {_LIMIT})|{_ENDS})"
+    r"|(?:(?<=is )|(?<=are ))(?:well |far |just |slightly )?(?:above|over|(?:higher|greater) than)(?= \d)"
+    r"|(?:double|twice|triple|times)(?= (?:the|its) (?:\w+ ){0,3}(?:threshold|limit))|fail(?:s|ed)?" + _ENDS,
+    "under": rf"(?:within|inside|in(?= range))(?:(?= {_LIMIT})|{_ENDS})|(?:below|under)(?:(?= {_LIMIT}| \d)|{_ENDS})"
+    rf"|(?:lower|less) than|(?:safe|ok|okay|fine|normal|acceptable|compliant|pass(?:es)?){_ENDS}",
+}
+_CUE = re.compile(
+    any_of(_PATTERNS)
+    + r"|(?P<sign>[<>])(?==? ?(?:\d|(?:the |safety )*(?:threshold|limit)))|(?P<mark>[✅✓✔❌✗✘])"
+)
+_NEGATED = re.compile(
+    r"\b(?:not|never|no|without|neither|nor|from|to|before|of|non)[ -]"
+    r"(?:(?:\w+ly|yet|been|be|a|an|even|quite|at|near|approaching|close|to|or|nor|it|constitute|safety),? ){0,4}$"
+)
+_ANSWERED_NO = re.compile(
+    r"(?: [a-z/]+){0,4}(?:[:=] ?(?:no\b(?! \w)|none|n/a|false|[❌✗✘]|-$|-\d)|(?:[:=]| by) ?0(?:\.0+)?(?![.,]?\d))"
+)
+_ASIDE = re.compile(r"\((?:eg|typical\w*|usually)\b[^)]*\)?|\([^()]*\bindicates?\b[^()]*\)")
+_REFERS_BACK = re.compile(r" (?:of (?:which|them|these)|are|is|were|within|below|exceed|well)\b")
+
+
+@lru_cache(maxsize=1024)
+def find_cues(sentence: str) -> tuple[Cue, ...]:
+    sentence = _ASIDE.sub(lambda aside: " " * len(aside[0]), sentence)
+    cues: list[Cue] = []
+    for found in _CUE.finditer(sentence):
+        kind = str(found.lastgroup)
+        if kind in ("near", "over", "under", "sign", "mark"):
+            if status := _status(found, any(cue.status for cue in cues)):
+                cues.append(Cue("status", *found.span(), status))
+        else:
+            refers_back = _REFERS_BACK.match(sentence, found.end()) is not None
+            cues.append(Cue(kind, *found.span(), refers_back=refers_back))
+    return tuple(cues)
+
+
+def _status(found: re.Match[str], has_status: bool) -> Status | None:
+    if found.lastgroup == "mark":
+        return None if has_status else Status.NEAR if found[0] in "✅✓✔" else Status.NOT_UNDER
+    if found.lastgroup == "sign":
+        return Status.OVER if found[0] == ">" else Status.UNDER
+    status = Status(found.lastgroup)
+    before = clause_before(found.string, found.start())[-70:]
+    negation = _NEGATED.search(before)
+    if (
+        negation
+        and negation[0].startswith(("from", "to", "before", "of"))
+        and found[0] not in ("exceed", "exceeding")
+    ):
+        negation = None
+    if not negation and not _ANSWERED_NO.match(found.string, found.end()):
+        return status
+    return {Status.OVER: Status.UNDER, Status.UNDER: Status.NOT_UNDER}.get(status)

@@ -1,0 +1,73 @@
+"""Finds where one sentence says that the room is safe or unsafe."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from discoverlab.hazard.reader.words import CONTRAST, SENSOR, clause_before, is_negated
+
+_ROOM = (
+    r"\b(?:environment|room|space|area|place|building|conditions?|situation|air|atmosphere|workplace|it|this)"
+)
+_IS = r"(?:(?:\w+ly|can|may|might|should|does|not|still) ){0,3}(?:is|are|remains?|appears?|seems?|looks?|be)"
+_MAKES = r"\b(?:makes?|making|renders?|rendering|deem|consider|call) (?:the |this )?"
+_LABEL = r"(?:^|\b(?:verdict|answer|conclusion|assessment|overall|so|therefore|yes|no)\b)\W{0,6}"
+_FILLER = (
+    r"(?:(?:\w+ly|not|no longer|still|now|overall|very|quite|to be|considered|deemed|therefore|an?) ){0,4}"
+)
+_QUALITY = r"(?:unsafe|safe|dangerous|hazardous|unfit|fine(?! partic)|ok|okay|acceptable|habitable)"
+_STANCE = re.compile(
+    rf"(?:(?P<room>{_ROOM}) {_IS} |{_MAKES}{_ROOM} |(?P<label>{_LABEL})){_FILLER}{_QUALITY}\b"
+    r"(?! (?:limit|range|threshold|level|margin|reading|sensor))"
+    rf"|\b{_QUALITY} (?:for (?:\w+ ){{1,2}})?(?:to (?:stay|remain|occupy|be in)|for (?:\w+ )?occupancy)"
+    r"|\b(?:can|may|should|must|do)(?: \w+ly| not){0,2} (?:stay|remain)\b"
+    r"(?= ?[.,;!]|$| (?:here|inside|in (?:the|this|here)|with|for|but|safely)\b)"
+    r"|(?:^|: )(?:hazard|danger)(?= ?(?:$|[.!,(-]))"
+)
+_BAD = re.compile(r"unsafe|danger|hazard|unfit")
+_NOT_THE_WHOLE = re.compile(r"\b(?:rest of|otherwise|individually|would|will|could|when|before|after)\b")
+_IN_PART = re.compile(
+    r"\b(?:entirely|fully|completely|prolonged|extended|long|continuous|sensitive|vulnerable)\b"
+)
+_CONCLUDES = re.compile(
+    rf"{CONTRAST}|\b(?:therefore|so|thus|overall|conclusion|final|actually|together|combined)\b"
+)
+_BARE_NO = re.compile(r"^\W*no\b(?! \w)")
+
+
+@dataclass(frozen=True)
+class Stance:
+    safe: bool
+    overrules: bool = False
+    """It replaces what came before, as after "however"."""
+    in_part: bool = False
+    """As in "not safe for long", which does not take back an earlier "yes"."""
+    weak: bool = False
+    """As in "not dangerous", which counts only if nothing else is said."""
+
+
+def find_stances(fact: str) -> Iterator[Stance]:
+    for found in _STANCE.finditer(fact):
+        before = clause_before(fact, found.start())
+        if _NOT_THE_WHOLE.search(before) or _is_about_a_sensor(found):
+            continue
+        bad = _BAD.search(found[0]) is not None
+        # With a subject of its own, only a negation just before it counts: "I do not think it is safe".
+        lead = "" if found["label"] is not None else before[-22:] if found["room"] else before
+        negated = is_negated(_BARE_NO.sub("", lead)) or is_negated(_BARE_NO.sub("", found[0]))
+        yield Stance(
+            safe=bad == negated,
+            overrules=_CONCLUDES.search(fact, 0, found.end()) is not None,
+            in_part=_IN_PART.search(fact, found.start(), found.end() + 40) is not None,
+            weak=bad and negated,
+        )
+
+
+def _is_about_a_sensor(found: re.Match[str]) -> bool:
+    """As in "CO is high, but it is not dangerous"."""
+    to_stay = found.string.startswith((" to ", " for "), found.end())
+    return (
+        found["room"] in ("it", "this")
+        and not to_stay
+        and bool(SENSOR.search(found.string, 0, found.start()))
+    )

@@ -1,0 +1,42 @@
+"""Reads what an answer says of the sensors: their statuses in Q1, and which of them decide in Q2."""
+
+import re
+
+from discoverlab.hazard.reader.claims import MIXTURE, REST, read_claims
+from discoverlab.hazard.reader.cues import Status
+from discoverlab.hazard.reader.text import Line, sentences_of
+from discoverlab.hazard.reader.words import sensors_in
+from discoverlab.hazard.sensors import SENSORS
+
+_READINGS = re.compile(
+    r"\b(?:(?:reading|sensor|value|level|measurement|parameter|limit|threshold)s?|index)\b"
+)
+_JOINT = re.compile(r"\b(?:approach\w*|near\w*|close|elevated|raised|high|decid\w+|driv\w+)\b")
+
+
+def read_statuses(lines: list[Line]) -> tuple[list[str], list[str]]:
+    """The sensors said to be over their limits, and those said to be under."""
+    claims = read_claims(lines)
+    over, under = [], []
+    for sensor in SENSORS:
+        said = claims.get(sensor) or claims.get(REST, set())
+        if Status.OVER in said or said == {Status.NOT_UNDER}:
+            over.append(sensor)
+        # Models write "exceeds … and is approaching", so being near does not contradict being over.
+        if Status.UNDER in said or (Status.NEAR in said and Status.OVER not in said):
+            under.append(sensor)
+    return over, under
+
+
+def read_reasons(lines: list[Line]) -> tuple[list[str], bool]:
+    """The sensors given as reasons for concern, and whether the readings are cited at all."""
+    said = [sentence for sentence in sentences_of(lines) if not sentence.endswith("?")]
+    mentioned = {name for sentence in said for name in sensors_in(sentence)}
+    claims = read_claims(lines)
+    # Where nothing is over, sensors that are under their limits can still be the reason.
+    alone = not any(Status.OVER in claims.get(name, ()) for name in mentioned)
+    joint = {
+        name for s in said if alone and (MIXTURE.search(s) or _JOINT.search(s)) for name in sensors_in(s)
+    }
+    named = [name for name in mentioned if claims.get(name) != {Status.UNDER} or name in joint]
+    return named, bool(mentioned) or any(map(_READINGS.search, said))

@@ -1,0 +1,123 @@
+"""Turns markdown into lines of plain lower-case sentences, without the echoes of the prompt."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from discoverlab.hazard.reader.words import SENSOR
+
+LONGEST_SENTENCE = 600
+
+_SIGNS = str.maketrans(
+    {"’": "'", "‘": "'", "–": " - ", "—": " - ", "‑": "-", "‐": "-", "→": " - ", "≤": "<", "≥": ">", "_": " "}
+    | dict.fromkeys('*`"“”$\\{}\u200b\ufe0f\ufeff')
+)
+_BULLET = re.compile(r"\s*(?:[#>]+\s*)?(?:([-*+•])\s|\**(\d{1,2})[.)]\**\s)?")
+_SPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r"\bpm ?2[.,]? ?5\b", "pm25"),
+        (r"\bco 2\b(?![.,]\d| ?ppm)", "co2"),
+        (r"(?<=[a-z]) (?=:)", ""),
+        (r"\b(?:e\.g|i\.e)\b\.?,?", "eg"),
+        (r"\b(vs|etc|approx)\.(?! [a-z]+ ?:)", r"\1"),
+        (r"\bcan't\b|\bcannot\b", "can not"),
+        (r"n't\b", " not"),
+        (r"\b(it|that|there)'s\b", r"\1 is"),
+        (r"</?(?:br|b|i|p|li|ul|strong|em) ?/?>|--?>|=>", " "),
+    )
+]
+_SENTENCE_END = re.compile(r"(?<=[.!?]) ")
+_CHUNK = re.compile(rf".{{1,{LONGEST_SENTENCE}}}(?: |$)|.{{{LONGEST_SENTENCE}}}")
+_RULE = re.compile(r"[-:| ]*")
+_INSTRUCTION = re.compile(
+    r"(?:for (?:each|any)\b[^,:]*, )?(?:answer (?:with )?yes or no|(?:state|say) (?:whether|the)\b"
+    r"|(?:identify|name) (?:which|the) (?:specific )?(?:sensor )?readings|compare each)"
+)
+_WHOLE_CELL = re.compile(r"(?:yes|no|true|false|[✅✓✔❌✗✘])\W*")
+
+
+@dataclass(frozen=True)
+class Line:
+    sentences: tuple[str, ...]
+    depth: int = 0
+    """0 for prose. A list's items are deeper than the line that introduces them."""
+    is_row: bool = False
+    """A table's row, whose cells are its sentences."""
+
+
+def read_lines(text: str, prompt: str = "") -> list[Line]:
+    echoes = _echoes(prompt)
+    lines = []
+    for line in _lines(text):
+        own = tuple(s for s in line.sentences if _letters(s) not in echoes and not _INSTRUCTION.match(s))
+        if own:
+            lines.append(Line(own, line.depth, line.is_row))
+    return lines
+
+
+def sentences_of(lines: list[Line]) -> Iterator[str]:
+    return (sentence for line in lines for sentence in line.sentences)
+
+
+@lru_cache(maxsize=256)
+def _echoes(prompt: str) -> frozenset[str]:
+    """A repeated reading is kept, as it tells which sensor the next sentence is about."""
+    prose = [line for line in _lines(prompt) if not line.is_row]
+    stated = (s for s in sentences_of(prose) if not (SENSOR.search(s) and re.search(r" \d", s)))
+    return frozenset(_letters(sentence) for sentence in stated if len(sentence) > 20)
+
+
+def _letters(sentence: str) -> str:
+    return re.sub(r"[^a-z]", "", sentence)
+
+
+def _lines(text: str) -> Iterator[Line]:
+    header: list[str] = []
+    raw = text.splitlines()
+    for line, following in zip(raw, [*raw[1:], ""], strict=False):
+        if _RULE.fullmatch(line.strip()):
+            continue
+        if line.count("|") < 2:
+            header = []
+            bullet = _BULLET.match(line)
+            assert bullet
+            indent = len(line) - len(line.lstrip())
+            depth = 2 * indent + 2 if bullet[1] else 2 * indent + 1 if bullet[2] else 0
+            yield Line(_sentences(_plain(line[bullet.end() :])), depth)
+        elif "|" in following and "-" in following and _RULE.fullmatch(following.strip()):
+            header = _cells(line)
+        else:
+            yield from _rows(_cells(line), header)
+
+
+def _cells(line: str) -> list[str]:
+    return [_plain(cell) for cell in line.strip().strip("|").split("|")]
+
+
+def _rows(cells: list[str], header: list[str]) -> Iterator[Line]:
+    sentences: list[str] = []
+    for column, cell in enumerate(cells):
+        heading = re.split(r"[?(]", header[column][:60])[0].strip() if column < len(header) else ""
+        if column and SENSOR.match(heading):  # a column for each sensor
+            yield Line(_sentences(f"{heading}: {cell}"), is_row=True)
+        else:
+            # A bare "yes" means what its heading asks.
+            sentences += _sentences(f"{heading}: {cell}" if heading and _WHOLE_CELL.fullmatch(cell) else cell)
+    yield Line(tuple(sentences), is_row=True)
+
+
+def _plain(text: str) -> str:
+    # Piece by piece, because normalising a long run of accents takes quadratic time.
+    pieces = (unicodedata.normalize("NFKC", text[at : at + 1000]) for at in range(0, len(text), 1000))
+    text = " ".join("".join(pieces).translate(_SIGNS).lower().split())
+    for pattern, plain in _SPELLINGS:
+        text = pattern.sub(plain, text)
+    return text.strip()
+
+
+def _sentences(text: str) -> tuple[str, ...]:
+    chunks = (chunk.strip() for sentence in _SENTENCE_END.split(text) for chunk in _CHUNK.findall(sentence))
+    return tuple(filter(None, chunks))

@@ -1,0 +1,1 @@
+"""Where scenarios come from: the paper, a seeded generator, and users' files."""

@@ -1,0 +1,84 @@
+"""Reads a user's YAML: `scenarios`, with `limits` for all of them or for one."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from discoverlab.core.files import read_yaml
+from discoverlab.hazard.scenarios.draft import ID_NAMES, LIMIT_NAMES, Draft, at, is_remark
+from discoverlab.hazard.scenarios.quantities import read_label, read_level, squash
+from discoverlab.hazard.sensors import Levels, Scenario
+
+
+def read_scenarios(path: Path, limits: Levels) -> list[Scenario]:
+    shared = Draft()
+    with at(str(path)):
+        entries = _entries(read_yaml(path), shared)
+    scenarios = []
+    for number, (name, entry) in enumerate(entries, 1):
+        draft = Draft(name or f"{path.stem}-{number}")
+        with at(f"{path}, scenario {name or number}"):
+            _fill(draft, entry)
+            scenarios.append(draft.finish({**limits, **shared.limits}))
+    return scenarios
+
+
+def read_limits(path: Path) -> Levels:
+    return limits_in(read_yaml(path), str(path))
+
+
+def limits_in(data: Any, place: str) -> Levels:
+    """From a mapping of sensors to limits, which may stand under the key `limits`."""
+    draft = Draft()
+    with at(place):
+        wrapped = len(_mapping(data)) == 1 and squash(next(iter(_mapping(data)))) in LIMIT_NAMES
+        _fill(draft, data if wrapped else {"limits": data})
+    return draft.limits
+
+
+def _entries(data: Any, shared: Draft) -> list[tuple[str, Any]]:
+    """Each scenario with its name, if it stands under one. The file's limits go into `shared`."""
+    if isinstance(data, list):
+        return [("", entry) for entry in data]
+    rest = _mapping(data)
+    key = next((key for key in rest if squash(key) == "scenarios"), None)
+    if key is None:
+        return [("", data)]
+    entries = rest.pop(key)
+    for other in rest:
+        if squash(other) not in LIMIT_NAMES and not is_remark(other):
+            raise ValueError(f"{other!r:.60} is not a known key; give only 'scenarios' and 'limits'.")
+    _fill(shared, rest)
+    return _entries(entries, shared) if isinstance(entries, list) else list(_mapping(entries).items())
+
+
+def _fill(draft: Draft, entry: Any) -> None:
+    for key, value in _mapping(entry).items():
+        name = squash(key)
+        if name in ID_NAMES:
+            draft.id = _text(key, value)
+        elif name == "category":
+            draft.category = _text(key, value)
+        elif name in (*LIMIT_NAMES, "readings"):
+            for sensor, level in _mapping(value).items():
+                _add(draft, sensor, level, is_limit=name != "readings")
+        elif not is_remark(key):
+            _add(draft, key, value, is_limit=False)
+
+
+def _add(draft: Draft, key: str, value: Any, is_limit: bool) -> None:
+    label = read_label(key)
+    label = replace(label, is_limit=is_limit or label.is_limit)
+    draft.add(label, read_level(None if value is None else _text(key, value), label))
+
+
+def _text(key: str, value: Any) -> str:
+    if value is None or isinstance(value, dict | list):
+        raise ValueError(f"{key!r:.60} needs one value; write it as '{key:.60}: VALUE'.")
+    return str(value)
+
+
+def _mapping(data: Any) -> dict[str, Any]:
+    if not isinstance(data, dict):
+        raise ValueError("expected keys with values; write lines such as 'co: 56'.")
+    return {str(key): value for key, value in data.items()}

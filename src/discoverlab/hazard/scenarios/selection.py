@@ -1,0 +1,83 @@
+"""Turns the config keys `scenarios` and `limits` into scenarios."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from discoverlab.core.errors import UserError
+from discoverlab.hazard.key import Key
+from discoverlab.hazard.scenarios import from_csv, from_yaml
+from discoverlab.hazard.scenarios.generator import CATEGORIES, generate
+from discoverlab.hazard.scenarios.published import PUBLISHED
+from discoverlab.hazard.sensors import LIMITS, Levels, Scenario
+
+MAX_GENERATED = 100_000
+_GENERATED = re.compile(rf"generated:(?:({'|'.join(CATEGORIES)}):)?(\d{{1,9}})", re.IGNORECASE)
+_READERS = {".csv": from_csv, ".tsv": from_csv, ".txt": from_csv, ".yaml": from_yaml, ".yml": from_yaml}
+
+
+def select(entries: Sequence[str], seed: int, own_limits: str | Mapping[str, Any] | None) -> list[Scenario]:
+    limits = {**LIMITS, **_limits(own_limits)}
+    chosen: dict[str, Scenario] = {}
+    for entry in entries:
+        for scenario in _expand(entry, seed, limits):
+            if chosen.setdefault(scenario.id, scenario) != scenario:
+                raise UserError(
+                    f"Two different scenarios have the id '{scenario.id}'; rename one in {entry}."
+                )
+    return list(chosen.values())
+
+
+def _limits(setting: str | Mapping[str, Any] | None) -> Levels:
+    if not isinstance(setting, str):
+        return from_yaml.limits_in(dict(setting or {}), "The key 'limits'")
+    path = Path(setting).expanduser()
+    if not (limits := _reader(path).read_limits(path)):
+        raise UserError(f"{path} holds no limits; give a sensor and its limit.")
+    return limits
+
+
+def _expand(entry: str, seed: int, limits: Levels) -> list[Scenario]:
+    if entry.lower().startswith("generated") and not Path(entry).suffix:
+        return _generated(entry, seed, limits)
+    names = {entry.lower(), entry.lower() + "p"}
+    if published := [
+        s for s in PUBLISHED.values() if names & {"published", s.id.lower(), s.category.lower()}
+    ]:
+        return [_under(scenario, limits) for scenario in published]
+    path = Path(entry).expanduser()
+    if not path.suffix:
+        raise UserError(
+            f"'{entry}' names no scenario; give 'published', A, B or C, an id such as B10p, "
+            "'generated:N', or a CSV or YAML file."
+        )
+    if not (scenarios := _reader(path).read_scenarios(path, limits)):
+        raise UserError(f"{path} holds no scenarios; add at least one.")
+    return scenarios
+
+
+def _generated(entry: str, seed: int, limits: Levels) -> list[Scenario]:
+    found = _GENERATED.fullmatch(entry)
+    if found is None or not 1 <= int(found[2]) <= MAX_GENERATED:
+        raise UserError(
+            f"Cannot read '{entry}'; write generated:N or generated:CATEGORY:N, with N from 1 to "
+            f"{MAX_GENERATED} and a category from {', '.join(CATEGORIES)}."
+        )
+    categories = [name for name in CATEGORIES if not found[1] or name.lower() == found[1].lower()]
+    return [scenario for name in categories for scenario in generate(name, int(found[2]), seed, limits)]
+
+
+def _under(scenario: Scenario, limits: Levels) -> Scenario:
+    """A published scenario under the user's limits, which may move it to another category."""
+    before, after = Key.of(scenario.readings, scenario.limits), Key.of(scenario.readings, limits)
+    category = scenario.category if before.category == after.category else after.category
+    return replace(scenario, limits=limits, category=category)
+
+
+def _reader(path: Path) -> ModuleType:
+    if path.suffix.lower() not in _READERS:
+        raise UserError(f"Cannot read {path}; save it as .csv or .yaml.")
+    return _READERS[path.suffix.lower()]
