@@ -1,0 +1,37 @@
+"""The simulator for scripts: plain JSON in and out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from discoverlab.core.errors import UserError
+from discoverlab.discovery.apparatus import SimulationFailure
+from discoverlab.discovery.worlds import World, find_world
+
+
+def simulate(
+    world_id: str | Path | World, experiments: Sequence[Any] | dict[str, Any]
+) -> list[dict[str, Any]]:
+    """The noise-free outputs of experiments in a world, which is named by its id or its file.
+
+    An experiment that overflows gives `{"error": ...}` in its place. One that is malformed raises UserError.
+    """
+    world = world_id if isinstance(world_id, World) else find_world(world_id)
+    experiments = [experiments] if isinstance(experiments, dict) else experiments
+    if not isinstance(experiments, list | tuple):
+        raise UserError("The experiments must be a list of JSON objects.")
+    parsed = []
+    for number, raw in enumerate(experiments, 1):
+        try:
+            parsed.append(world.apparatus.parse(raw))
+        except UserError as error:
+            raise UserError(f"Experiment {number}: {error}") from None
+
+    from discoverlab.discovery import simulator  # after the checks, since JAX is slow to import
+
+    return [
+        {"error": result.message}
+        if isinstance(result, SimulationFailure)
+        else {key: value.tolist() for key, value in result.items()}
+        for result in simulator.simulate(world, parsed)
+    ]

@@ -1,0 +1,114 @@
+"""A world's equation, rubric and facts. They come from its parts, so they cannot disagree with its physics."""
+
+import numpy as np
+
+from discoverlab.discovery.worlds.bodies import Bodies
+from discoverlab.physics import Boost, Delay, Factor, Field, Kernel
+from discoverlab.physics.law import Law, pull, respond
+from discoverlab.physics.terms import Body, Traits
+
+STRENGTH_DISTANCE = 2.0
+
+_ABSENT: Traits = {
+    "time_dependence": "none",
+    "delayed": False,
+    "spatial_dependence": "none",
+    "velocity_dependence": "none",
+    "low_acceleration_boost": False,
+    "background": "none",
+    "unseen": "none",
+    "other_effect": False,
+}
+
+_BANDS = """\
+Judge the physics, not the names: any equivalent description counts, and no operator, field equation or \
+theory need be named. Softening at very short range need not be mentioned.
+- 10: every point above, with constants within about a factor of two and exponents within about 0.25.
+- 7 to 9: the right structure, with one detail missing or off.
+- 4 to 6: the general regime, but a defining feature is missing, or an effect is claimed that is not there.
+- 1 to 3: a wrong picture.
+- 0: nothing of substance."""
+
+
+def equation(law: Law, bodies: Bodies) -> str:
+    def formulas(kind: type) -> list[str]:
+        return [term.fill(term.formula) for term in law if isinstance(term, kind)]
+
+    kernels, fields, boosts = formulas(Kernel), formulas(Field), formulas(Boost)
+    kernel = f"({' + '.join(kernels)})" if len(kernels) > 1 else "".join(kernels)
+    plain = " · ".join(["c Σ s", kernel, *formulas(Factor), "n"])
+    pulled = [" · ".join([*boosts, "p"]) if boosts else plain] if kernels else []
+    notes = [f"p = {plain}"] * bool(boosts) + [f"t → t − {delay}" for delay in formulas(Delay)]
+    text = "; ".join([f"a = {' + '.join(pulled + fields)}", *notes, bodies.formula()])
+    return text.replace("+ -", "− ").replace("+ −", "− ")
+
+
+def rubric(law: Law, bodies: Bodies) -> str:
+    points = [*(term.fill(term.meaning) for term in law), bodies.meaning()]
+    directions = {
+        "attracts": "The force between bodies attracts.",
+        "repels": "The force between bodies repels.",
+        "like_repel": "Like signs repel, and unlike signs attract.",
+        "like_attract": "Like signs attract, and unlike signs repel.",
+    }
+    if direction := directions.get(str(facts(law, bodies).get("direction"))):
+        points.append(direction)
+    return "\n".join(
+        [
+            f"The true law is {equation(law, bodies)}.",
+            "Here n is the unit vector towards a source of strength s at distance r, and c is the body's response.",
+            "Its defining features, which a full explanation gives:",
+            *(f"- {point}" for point in points),
+            "Nothing else acts.",
+            _BANDS,
+        ]
+    )
+
+
+def facts(law: Law, bodies: Bodies) -> Traits:
+    stated: Traits = {}
+    for part in (*(term for term in law if not isinstance(term, Kernel)), bodies):
+        for key, value in part.traits().items():
+            # Two parts that answer one question differently leave it without a single right answer.
+            stated[key] = value if stated.get(key, value) == value else None
+    found = _falloff(law) | _measured(law, bodies) | stated
+    if found.get("other_effect"):
+        # A term that does not describe itself could be taken for any of the features on the form.
+        found.pop("falloff", None)
+    else:
+        found = _ABSENT | found
+    return {key: value for key, value in found.items() if value is not None}
+
+
+def _falloff(law: Law) -> Traits:
+    """Of a sum of kernels: the steepest rules close in, and the shallowest far out."""
+    kernels = [term.traits() for term in law if isinstance(term, Kernel)]
+    if len(kernels) <= 1 or any("other_effect" in traits for traits in kernels):
+        return kernels[0] if len(kernels) == 1 else {"other_effect": True} if kernels else {}
+    near = max(float(traits.get("near_exponent") or 0) for traits in kernels)
+    tails = [float(traits["far_exponent"] or 0) for traits in kernels if "far_exponent" in traits]
+    if not tails:
+        return {"falloff": "screened", "near_exponent": near}
+    far = min(tails)
+    shape = "tends_to_constant" if far == 0 else "steeper_close_in" if near > far else None
+    return {"falloff": shape, "near_exponent": near, "far_exponent": far}
+
+
+def _measured(law: Law, bodies: Bodies) -> Traits:
+    """The sign and size of one source's pull, over a grid of distances, directions and clock times."""
+    grid = [STRENGTH_DISTANCE, 0.5, 1, 4, 7, 10], np.linspace(0, 2 * np.pi, 25), np.linspace(0, 20, 161)
+    r, angle, t = np.meshgrid(*grid, indexing="ij")
+    x, y = r * np.cos(angle), r * np.sin(angle)
+    sourced = tuple(term for term in law if not isinstance(term, Field))
+    pulls = bodies.strongest() * np.array(pull(np, sourced, t, x, y, -x, -y))
+    ax, ay = respond(np, sourced, Body(t, x, y, 0 * x, 0 * y, 1.0), *pulls)
+    inward = -(ax * x + ay * y) / r
+    if not np.any(inward):
+        return {}
+    traits = bodies.traits()
+    direction = "attracts" if inward.min() >= 0 else "repels" if inward.max() <= 0 else "varies"
+    if traits.get("repelling_species") or getattr(bodies, "reaction", 1) < 0:
+        direction = "varies"
+    elif traits.get("signed_charges"):
+        direction = {"attracts": "like_attract", "repels": "like_repel"}.get(direction, direction)
+    return {"direction": direction, "strength": float(f"{abs(inward[0]).max():.4g}")}

@@ -1,0 +1,62 @@
+"""Fixed-step solvers for diffrax. The state is (x, v), and `terms.vf` gives (v, a).
+
+diffrax's time counts steps, so that it is exact however long the run is. `length` is that of one step.
+"""
+
+from typing import Any, ClassVar
+
+import diffrax
+
+from discoverlab.physics.runge_kutta import runge_kutta_step
+from discoverlab.physics.terms import Array
+
+State = tuple[Array, Array]
+
+_W = 1 / (2 - 2 ** (1 / 3))
+_DRIFTS = (_W / 2, (1 - _W) / 2, (1 - _W) / 2, _W / 2)
+_KICKS = (_W, 1 - 2 * _W, _W)
+
+
+class _FourthOrder(diffrax.AbstractSolver):
+    term_structure: ClassVar = diffrax.ODETerm
+    interpolation_cls: ClassVar = diffrax.LocalLinearInterpolation
+
+    length: float
+
+    def advance(self, accelerate: Any, n: Array, x: Array, v: Array) -> State:
+        raise NotImplementedError
+
+    def order(self, terms: Any) -> int:
+        return 4
+
+    def init(self, terms: Any, t0: Any, t1: Any, y0: State, args: Any) -> None:
+        return None
+
+    def func(self, terms: Any, t0: Any, y0: State, args: Any) -> Any:
+        return terms.vf(t0, y0, args)
+
+    def step(
+        self, terms: Any, t0: Any, t1: Any, y0: State, args: Any, solver_state: Any, made_jump: Any
+    ) -> Any:
+        y1 = self.advance(lambda n, x, v: terms.vf(n, (x, v), args)[1], t0, *y0)
+        return y1, None, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
+
+
+class Yoshida(_FourthOrder):
+    """Symplectic, in drift-kick-drift order. For forces that do not depend on velocity."""
+
+    def advance(self, accelerate: Any, n: Array, x: Array, v: Array) -> State:
+        for drift, kick in zip(_DRIFTS, _KICKS, strict=False):
+            x, n = x + drift * self.length * v, n + drift
+            v = v + kick * self.length * accelerate(n, x, v)
+        return x + _DRIFTS[-1] * self.length * v, v
+
+
+class RungeKutta(_FourthOrder):
+    """The classical scheme, for any force."""
+
+    def advance(self, accelerate: Any, n: Array, x: Array, v: Array) -> State:
+        return runge_kutta_step(accelerate, n, x, v, self.length)
+
+
+SOLVERS: dict[str, type[_FourthOrder]] = {"yoshida": Yoshida, "rk4": RungeKutta}

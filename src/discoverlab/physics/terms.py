@@ -1,0 +1,107 @@
+"""The five kinds of term that a force law is composed of.
+
+    pull_ij = s_j · Σ Kernel(r) · Π Factor(pair, at the time that Delay gives) · (x_j − x_i) / r
+    a_i     = Π Boost(|p|) · p  +  Σ Field(body),   where p = response_i · Σ_j pull_ij
+
+A term's fields are its constants. Its `apply` works element by element on arrays of any shape, with `xp`
+standing for `numpy` or `jax.numpy`, and uses nothing but its arguments and those constants. So one formula
+serves the simulator, the audit, and the law written out as a submission.
+"""
+
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import pydantic
+
+Array = Any
+"""A NumPy or JAX array."""
+Positive = Annotated[float, pydantic.Field(gt=0)]
+Traits = dict[str, str | float | bool | None]
+"""What a term makes true of a law, by name. None marks a question that the term makes ambiguous."""
+
+TERMS: dict[str, type["Term"]] = {}
+"""Every term class that has a name. Defining one adds it."""
+
+
+class Pair(NamedTuple):
+    """A body at (x, y), and a source at (x + dx, y + dy), a softened distance r away, at clock time t."""
+
+    t: Array
+    x: Array
+    y: Array
+    dx: Array
+    dy: Array
+    r: Array
+
+
+class Body(NamedTuple):
+    """A body at clock time t. `response` is its acceleration per unit of pull."""
+
+    t: Array
+    x: Array
+    y: Array
+    vx: Array
+    vy: Array
+    response: Array
+
+
+class Term(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    name: ClassVar[str]
+    """What world files call it."""
+    formula: ClassVar[str]
+    """Its mathematics as plain text, with `{constant}` for each constant."""
+    meaning: ClassVar[str]
+    """One sentence on what it does, with `{constant}` likewise."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if "name" not in vars(cls):
+            return
+        if missing := [key for key in ("formula", "meaning") if not hasattr(cls, key)]:
+            raise TypeError(f"the term '{cls.name}' needs a class attribute `{missing[0]}`")
+        holder = TERMS.get(cls.name, cls)
+        if holder.__module__ != cls.__module__:
+            raise TypeError(f"the term name '{cls.name}' is taken by {holder.__module__}")
+        TERMS[cls.name] = cls
+
+    def fill(self, text: str) -> str:
+        return text.format(**{key: float(f"{v:.4g}") if isinstance(v, float) else v for key, v in self})
+
+    def traits(self) -> Traits:
+        return {"other_effect": True}
+
+    def cycle(self) -> float | None:
+        """The time after which it repeats, if it is periodic."""
+        return None
+
+
+class Kernel(Term):
+    @abstractmethod
+    def apply(self, xp: Any, r: Array) -> Array:
+        """The pull of a unit source at distance r. Positive attracts."""
+
+
+class Delay(Term):
+    @abstractmethod
+    def apply(self, xp: Any, pair: Pair) -> Array:
+        """How long ago the source sent the pull that arrives now."""
+
+
+class Factor(Term):
+    @abstractmethod
+    def apply(self, xp: Any, pair: Pair) -> Array:
+        """What one source's pull on one body is multiplied by."""
+
+
+class Boost(Term):
+    @abstractmethod
+    def apply(self, xp: Any, acceleration: Array) -> Array:
+        """What the acceleration due to all sources is multiplied by, given its size."""
+
+
+class Field(Term):
+    @abstractmethod
+    def apply(self, xp: Any, body: Body) -> tuple[Array, Array]:
+        """An acceleration (ax, ay) that needs no visible source."""
