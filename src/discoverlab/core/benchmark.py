@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from discoverlab.core.chat import Message
-from discoverlab.core.episode import Dialogue, Episode, Json
+from discoverlab.core.episode import Dialogue, Episode, Json, Turn
 from discoverlab.core.errors import Unavailable
 from discoverlab.core.lab import Lab
 from discoverlab.core.templates import Templates
@@ -166,6 +166,28 @@ class Benchmark(ABC):
     def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
         """What the report shows of one trial's outcome, beside the messages and the judges' grades."""
         return []
+
+    def turn_views(self, trial: Trial, turn: Turn) -> list[View]:
+        """What the report shows beside one turn's messages."""
+        return []
+
+    def task_views(self, task: Task, measured: Json) -> list[View]:
+        """A task's card in the report. `measured` is from one of its trials, or empty."""
+        return []
+
+    def task_metrics(self, trials: Rows) -> dict[str, float | None]:
+        """What models are compared on, by name, from one model's rows for one task and condition."""
+        metrics: dict[str, float | None] = {
+            "passed (%)": 100 * statistics.fmean(bool(row["passed"]) for row in trials)
+        }
+        for name in (name for name, kind in self.columns.items() if kind is float):
+            values = [row[name] for row in trials if row[name] is not None]
+            metrics[name] = statistics.fmean(values) if values else None
+        return metrics
+
+    def exports(self, trials: Rows, scores: Rows) -> dict[str, Json]:
+        """JSON files to write beside the report, by name."""
+        return {}
 
     @classmethod
     def read_foreign(cls, path: Path) -> list[ImportedTrial] | None:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+Cell = str | float | bool | None
+
 
 @dataclass(frozen=True)
 class Column:
@@ -16,6 +18,16 @@ class Column:
     brief: bool = True
     """False leaves the column out of the terminal, where width is short."""
 
+    def text(self, cell: Cell) -> str:
+        """The cell as people read it."""
+        if cell is None:
+            return "–"
+        if isinstance(cell, bool):
+            return "yes" if cell else "no"
+        if isinstance(cell, str):
+            return cell
+        return format(cell, self.format or ("" if isinstance(cell, int) else ".4g"))
+
 
 @dataclass(frozen=True)
 class Table:
@@ -23,10 +35,14 @@ class Table:
     """A unique name in lower case, used for files and W&B panels."""
     title: str
     columns: Sequence[Column]
-    rows: Sequence[Sequence[str | float | bool | None]]
+    rows: Sequence[Sequence[Cell]]
     note: str = ""
     headline: bool = False
     """Also printed in the terminal after a run."""
+    section: str = ""
+    """The report's tab. Views that name none share the first."""
+    trials: Sequence[Sequence[str]] | None = None
+    """The ids of the trials behind each row."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +50,14 @@ class Series:
     name: str
     x: Sequence[str | float]
     y: Sequence[float | None]
+    """None breaks a line."""
     low: Sequence[float | None] | None = None
     """With `high`, the ends of an interval around each y."""
     high: Sequence[float | None] | None = None
     style: Literal["solid", "dashed", "points"] | None = None
     """In a line chart, how this series is drawn. Series of one name share a colour and a legend entry."""
+    muted: bool = False
+    """Drawn in grey, as context for the others."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +74,7 @@ class Chart:
     square: bool = False
     """Equal scales on both axes, for paths in a plane."""
     note: str = ""
+    section: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,6 +89,7 @@ class HeatMap:
     trials: Sequence[Sequence[Sequence[str]]] | None = None
     """The ids of the trials behind each cell."""
     note: str = ""
+    section: str = ""
 
 
 @dataclass(frozen=True)
@@ -77,6 +98,7 @@ class Text:
     title: str
     text: str
     code: bool = False
+    section: str = ""
 
 
 View = Table | Chart | HeatMap | Text

@@ -1,0 +1,25 @@
+"""From rows and transcripts to statistics, tables and figures. Runs no simulation."""
+
+from discoverlab.core.benchmark import Rows
+from discoverlab.core.episode import Json
+from discoverlab.core.views import View
+from discoverlab.discovery.analysis.ablations import ablation_views
+from discoverlab.discovery.analysis.entries import rank_entries, task_metrics
+from discoverlab.discovery.analysis.judges import judge_views
+from discoverlab.discovery.analysis.leaderboard import leaderboard_views
+from discoverlab.discovery.analysis.pictures import task_views, trial_views, turn_views
+from discoverlab.discovery.analysis.submission import exports
+from discoverlab.discovery.analysis.thresholds import threshold_views
+
+__all__ = ["exports", "summarize", "task_metrics", "task_views", "trial_views", "turn_views", "views"]
+
+
+def summarize(trials: Rows, scores: Rows) -> list[Json]:
+    return [entry.summary() for board in rank_entries(trials) for entry in board.entries]
+
+
+def views(trials: Rows, scores: Rows) -> list[View]:
+    found: list[View] = []
+    for board in rank_entries(trials):
+        found += leaderboard_views(board) + ablation_views(board) + threshold_views(board, scores)
+    return found + judge_views(scores)

@@ -1,0 +1,84 @@
+"""Each judge's scores apart, and how far the judges agree."""
+
+from itertools import combinations
+from statistics import correlation, fmean
+
+from discoverlab.core.benchmark import Rows
+from discoverlab.core.episode import Json
+from discoverlab.core.views import Cell, Column, Table, View
+from discoverlab.discovery.analysis.entries import score_name, scores_of
+from discoverlab.discovery.analysis.thresholds import SECTION, reaches, score_threshold
+from discoverlab.results.rows import FINAL
+from discoverlab.results.statistics import cohens_kappa
+from discoverlab.results.tally import group_by
+
+
+def judge_views(scores: Rows) -> list[View]:
+    views: list[View] = []
+    if any(not score["primary"] for score in scores):
+        judges = sorted(group_by(scores, "judge").items())
+        views += [_scorings(number, judge, rows) for number, ((judge,), rows) in enumerate(judges, 1)]
+    if rows := _agreement(scores):
+        numbers = ("Mean gap", "Mean absolute gap", "Correlation", "Same side of threshold", "Cohen's κ")
+        columns = [Column("Judge A"), Column("Judge B"), Column("Condition"), Column("Trials")]
+        table = Table(
+            "judge_agreement",
+            "Agreement between judges",
+            columns + [Column(name, ".2f") for name in numbers],
+            rows,
+            note="Over the answers that both scored. A gap is A minus B.",
+            section=SECTION,
+        )
+        views.append(table)
+    return views
+
+
+def _scorings(number: int, judge: str, scores: Rows) -> Table:
+    rows: list[list[Cell]] = []
+    for key, own in sorted(group_by(scores, "thresholds", "model", "condition").items()):
+        thresholds, model, condition = key
+        marks = scores_of(own)
+        finished = sum(score["status"] in FINAL for score in own)
+        passed = sum(bool(score["passed"]) for score in own)
+        rows.append([model, condition, thresholds, finished, len(own) - finished, passed, _mean(marks)])
+    names = ("Model", "Condition", "Thresholds", "Scored", "Could not score", "Passed")
+    return Table(
+        f"scorings_{number}",
+        f"Every scoring by {judge}",
+        [*map(Column, names), Column(score_name(judge), ".2f")],
+        rows,
+        section=SECTION,
+    )
+
+
+def _mean(values: list[float]) -> float | None:
+    return fmean(values) if values else None
+
+
+def _agreement(scores: Rows) -> list[list[Cell]]:
+    # Trials with no answer are left out: every judge gives them 0, which is no sign of agreement.
+    judged = [s for s in scores if s["status"] == "scored" and s["explanation_score"] is not None]
+    rows: list[list[Cell]] = []
+    for (condition,), own in sorted(group_by(judged, "condition").items()):
+        by_judge: dict[str, dict[str, Json]] = {}
+        for score in sorted(
+            own, key=lambda score: (score["trial_id"], score["primary"], score["thresholds"])
+        ):
+            by_judge.setdefault(score["judge"], {})[score["trial_id"]] = score
+        for first, second in combinations(sorted(by_judge), 2):
+            others = by_judge[second]
+            if pairs := [(score, others[id_]) for id_, score in by_judge[first].items() if id_ in others]:
+                rows.append([first, second, condition, len(pairs), *_measures(pairs)])
+    return rows
+
+
+def _measures(pairs: list[tuple[Json, Json]]) -> list[Cell]:
+    first, second = ([score["explanation_score"] for score in side] for side in zip(*pairs, strict=True))
+    gaps = [a - b for a, b in zip(first, second, strict=True)]
+    limits = [score_threshold(b if b["primary"] else a) for a, b in pairs]
+    sides = [
+        (reaches(a, limit), reaches(b, limit)) for a, b, limit in zip(first, second, limits, strict=True)
+    ]
+    varied = len(set(first)) > 1 and len(set(second)) > 1
+    pearson = correlation(first, second) if varied else None
+    return [fmean(gaps), fmean(map(abs, gaps)), pearson, fmean(a == b for a, b in sides), cohens_kappa(sides)]

@@ -1,0 +1,122 @@
+"""What the report shows of one world, one round and one answer."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from discoverlab.core.benchmark import Task, Trial
+from discoverlab.core.episode import Json, Turn
+from discoverlab.core.views import Cell, Chart, Column, Series, Table, Text, View
+from discoverlab.discovery.observations import observed
+from discoverlab.discovery.worlds import World
+
+MAX_CASES = 6
+PROBES = 5
+
+
+def task_views(task: Task, measured: Json) -> list[View]:
+    world = World.model_validate(task.data)
+    about = f"{world.suite.capitalize()} world on the {world.apparatus.name.replace('_', ' ')} apparatus"
+    views: list[View] = [Text("about", "", about), Text("equation", "", world.equation, code=True)]
+    if cases := _cases(measured):
+        series = [Series(f"Case {number}", *_lines(case["true"]), style="solid") for number, case in cases]
+        views.append(_plane("orbits", "True paths in the held-out cases", series))
+    return views
+
+
+def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]:
+    if answer is None:
+        return [Text("law", "Final law", "The agent gave no answer.")]
+    views: list[View] = [Text("explanation", "Explanation", answer.get("explanation") or "(none)")]
+    if measured.get("error"):
+        views.append(Text("law_error", "Why the law failed", measured["error"], code=True))
+    if any(case.get("predicted") is not None for _, case in _cases(measured)):
+        views += _held_out(_cases(measured))
+    views.append(Text("law", "Final law", answer["law"], code=True))
+    return views + _fit("Final fit", measured.get("fit"))
+
+
+def turn_views(trial: Trial, turn: Turn) -> list[View]:
+    views: list[View] = []
+    if pairs := observed(turn):
+        views += [_observations(pairs), _experiments([experiment for experiment, _ in pairs])]
+    return views + _fit("Fit", turn.notes.get("fit"))
+
+
+def _cases(measured: Json) -> list[tuple[int, Json]]:
+    return list(enumerate((measured.get("paths") or [])[:MAX_CASES], 1))
+
+
+def _plane(key: str, title: str, series: list[Series], note: str = "") -> Chart:
+    return Chart(key, title, "line", series, "x", "y", square=True, note=note)
+
+
+def _lines(positions: Any) -> tuple[list[Any], list[Any]]:
+    """Times × bodies × 2 as one x and one y, with a break after each body."""
+    paths = np.clip(np.asarray(positions, dtype=float), -1e9, 1e9).round(3)
+    paths = paths.reshape(len(paths), -1, 2)
+    x, y = ([value for body in paths[:, :, axis].T.tolist() for value in (*body, None)] for axis in (0, 1))
+    return x, y
+
+
+def _held_out(cases: list[tuple[int, Json]]) -> list[View]:
+    paths, errors = [], []
+    for number, case in cases:
+        name = f"Case {number}"
+        paths.append(Series(name, *_lines(case["true"]), style="solid"))
+        if case.get("predicted") is not None:
+            paths.append(Series(name, *_lines(case["predicted"]), style="points"))
+            with np.errstate(all="ignore"):
+                gaps = (np.asarray(case["predicted"], dtype=float) - case["true"]) ** 2
+                distance = np.sqrt(gaps.reshape(len(gaps), -1, 2).sum(axis=2).mean(axis=1))
+            errors.append(Series(name, [float(time) for time in case["times"]], distance.tolist()))
+    return [
+        _plane(
+            "paths", "Held-out paths", paths, "Lines are the truth, and points are the law's predictions."
+        ),
+        Chart(
+            "errors", "Distance from the truth", "line", errors, "Time", "RMS distance over the scored bodies"
+        ),
+    ]
+
+
+def _observations(pairs: list[tuple[Json, Json]]) -> Chart:
+    series = []
+    for number, (experiment, output) in enumerate(pairs, 1):
+        # A private world's description is not stored, so the output's own fields say what moved.
+        positions = np.asarray(output["positions" if "positions" in output else "pos2"], dtype=float)
+        if "probe_positions" in experiment:
+            if number == 1:
+                series.append(Series("Background in 1", *_lines(positions[:, :-PROBES]), muted=True))
+            positions = positions[:, -PROBES:]
+        series.append(Series(str(number), *_lines(positions)))
+    return _plane("observations", "Observed positions, with their noise, by experiment", series)
+
+
+def _experiments(experiments: list[Json]) -> Table:
+    controls = [name for name in experiments[0] if name != "measurement_times"]
+    rows: list[list[Cell]] = []
+    for number, experiment in enumerate(experiments, 1):
+        times = experiment["measurement_times"]
+        span = f"{len(times)} from {times[0]:g} to {times[-1]:g}"
+        rows.append([number, *(_setting(experiment.get(name)) for name in controls), span])
+    return Table("experiments", "Experiments", [Column(name) for name in ("#", *controls, "times")], rows)
+
+
+def _setting(value: Any) -> Cell:
+    return f"({', '.join(_words(value))})" if isinstance(value, list) else value
+
+
+def _words(values: Iterable[Any]) -> list[str]:
+    return [str(_setting(value)) if isinstance(value, list) else f"{value:.3g}" for value in values]
+
+
+def _fit(title: str, fit: Json | None) -> list[View]:
+    if not fit or not (fit.get("fitted_params") or fit.get("error") or fit.get("loss_after") is not None):
+        return []
+    losses = {"Loss before": fit.get("loss_before"), "Loss after": fit.get("loss_after")}
+    cells = [*losses.items(), *(fit.get("fitted_params") or {}).items()]
+    row = [value if isinstance(value, float | int | None) else json.dumps(value) for _, value in cells]
+    return [Table("fit", title, [Column(name) for name, _ in cells], [row], note=fit.get("error") or "")]

@@ -1,0 +1,121 @@
+"""Is the gap real? Differences paired over tasks, between entries that one judge scored."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from discoverlab.core.benchmark import Benchmark, Rows
+from discoverlab.core.errors import UserError, suggest
+from discoverlab.core.views import Cell, Chart, Column, Series, Table, View
+from discoverlab.report.merge import Merged
+from discoverlab.results.statistics import paired_difference
+from discoverlab.results.tally import group_by, tally
+
+SECTION = "Comparison"
+
+
+@dataclass(frozen=True)
+class _Side:
+    model: str
+    condition: str
+    judge: str
+    tasks: dict[str, dict[str, float | None]]
+    """The metrics of each task whose trials have all finished."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.model} ({self.condition})" if self.condition else self.model
+
+
+def paired_views(benchmark: Benchmark, trials: Rows) -> list[View]:
+    """Each two models under one condition, and each two conditions of one model."""
+    sides = _sides(benchmark, trials)
+    pairs = [(a, b) for a, b in combinations(sides, 2) if a.model == b.model or a.condition == b.condition]
+    table = _table("paired_differences", "Paired differences", pairs, headline=False)
+    return [table] if table.rows else []
+
+
+def compare_named(parts: Sequence[Merged], first: str, second: str) -> dict[str, list[View]]:
+    """By benchmark: two models under each condition that both ran in, or two entries named in full."""
+    sides = {part.name: _sides(part.benchmark, part.trials) for part in parts}
+    known = {name for own in sides.values() for side in own for name in (side.model, side.name)}
+    for name in (first, second):
+        if name not in known:
+            raise UserError(f"These runs have no model '{name}'; {suggest(name, known)}")
+    views = {name: _compare(own, first, second) for name, own in sides.items()}
+    if not any(views.values()):
+        raise UserError(
+            f"'{first}' and '{second}' have no finished task in common under one judge and condition; "
+            "rescore one with the other's judge, or name each with its condition, as in 'baseline (rounds=2)'."
+        )
+    return views
+
+
+def _compare(sides: list[_Side], first: str, second: str) -> list[View]:
+    pairs = [
+        (a, b)
+        for a in sides
+        for b in sides
+        if (a.name, b.name) == (first, second)
+        or (a.model, b.model, a.condition) == (first, second, b.condition)
+    ]
+    table = _table("compared", f"{first} minus {second}", pairs, headline=True)
+    if not table.rows:
+        return []
+    metrics = dict.fromkeys(str(row[2]) for row in table.rows)
+    return [table, *(_chart(number, metric, pairs) for number, metric in enumerate(metrics, 1))]
+
+
+def _sides(benchmark: Benchmark, trials: Rows) -> list[_Side]:
+    sides = []
+    for (model, condition, judge), rows in sorted(group_by(trials, "model", "condition", "judge").items()):
+        # A provider's outage must not pass for a gap between models.
+        finished = {task: own for (task,), own in group_by(rows, "task").items() if tally(own).complete}
+        sides.append(
+            _Side(model, condition, judge, {t: benchmark.task_metrics(own) for t, own in finished.items()})
+        )
+    return sides
+
+
+def _paired(a: _Side, b: _Side) -> dict[str, dict[str, tuple[float, float]]]:
+    """By metric, then by task."""
+    paired: dict[str, dict[str, tuple[float, float]]] = {}
+    for task in a.tasks if a.judge == b.judge else ():
+        for metric, value in a.tasks[task].items():
+            other = b.tasks.get(task, {}).get(metric)
+            if value is not None and other is not None and math.isfinite(value - other):
+                paired.setdefault(metric, {})[task] = value, other
+    return paired
+
+
+def _table(key: str, title: str, pairs: list[tuple[_Side, _Side]], headline: bool) -> Table:
+    rows: list[list[Cell]] = []
+    for a, b in pairs:
+        for metric, tasks in _paired(a, b).items():
+            gap = paired_difference(list(tasks.values()))
+            rows.append(
+                [a.name, b.name, metric, gap.mean, gap.low, gap.high, gap.n, gap.above, gap.below, gap.p]
+            )
+    columns = [
+        *map(Column, ("A", "B", "Measure")),
+        *(Column(name, "+.2f") for name in ("A − B", "95% low", "95% high")),
+        *map(Column, ("Tasks", "A higher", "B higher")),
+        Column("Sign test p", ".2g"),
+    ]
+    note = (
+        "Student intervals over the tasks that both finished; one that holds 0 does not show a gap. "
+        "Nothing is corrected for the number of comparisons."
+    )
+    return Table(key, title, columns, rows, note, headline, SECTION)
+
+
+def _chart(number: int, metric: str, pairs: list[tuple[_Side, _Side]]) -> Chart:
+    series = [
+        Series(f"{a.name} − {b.name}", list(tasks), [x - y for x, y in tasks.values()])
+        for a, b in pairs
+        if (tasks := _paired(a, b).get(metric))
+    ]
+    return Chart(
+        f"compared_{number}", f"Difference in {metric}, by task", "bar", series, "", metric, section=SECTION
+    )

@@ -1,0 +1,64 @@
+"""Tables and figures as files for a paper."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from discoverlab.core.benchmark import Rows
+from discoverlab.core.errors import UserError, suggest
+from discoverlab.core.views import Chart, Column, HeatMap, Table, View
+from discoverlab.report.export.tables import as_csv, as_latex, as_markdown
+from discoverlab.report.merge import Merged
+from discoverlab.results.disk import replace_file, writing
+
+_TABLES = {"csv": as_csv, "md": as_markdown, "tex": as_latex}
+_FIGURES = ("pdf", "svg")
+_ALIASES = {"markdown": "md", "latex": "tex"}
+
+
+def read_formats(given: Iterable[str]) -> list[str]:
+    names = [name for text in given for name in re.findall(r"[^,\s.]+", text.lower())]
+    formats = list(dict.fromkeys(_ALIASES.get(name, name) for name in names))
+    for name in formats:
+        if name not in (known := [*_TABLES, *_FIGURES]):
+            raise UserError(f"Cannot export as '{name}'; {suggest(name, known)}")
+    return formats
+
+
+def export_parts(parts: Sequence[tuple[Merged, list[View]]], formats: Sequence[str], out: Path) -> list[Path]:
+    """Writes tables/KEY.FORMAT and figures/KEY.FORMAT. As CSV, every trial's row is written too."""
+    written = []
+    for part, views in parts:
+        prefix = f"{part.name}_" if len(parts) > 1 else ""
+        written += _export(views, formats, out, prefix)
+        if "csv" in formats:
+            written += _export([_every_row(part.trials)], ["csv"], out, prefix)
+    return written
+
+
+def _every_row(trials: Rows) -> Table:
+    names = list(dict.fromkeys(name for row in trials for name in row))
+    values = ([row.get(name) for name in names] for row in trials)
+    rows = [[", ".join(value) if isinstance(value, list) else value for value in row] for row in values]
+    return Table("trials", "Trials", [Column(name) for name in names], rows)
+
+
+def _export(views: Sequence[View], formats: Sequence[str], out: Path, prefix: str) -> list[Path]:
+    written = []
+    for view in views:
+        for suffix in formats:
+            if isinstance(view, Table) and suffix in _TABLES:
+                folder, content = "tables", _TABLES[suffix](view).encode()
+            elif isinstance(view, Chart | HeatMap) and suffix in _FIGURES:
+                from discoverlab.report.export.plots import as_image
+
+                folder, content = "figures", as_image(view, suffix)
+            else:
+                continue
+            name = re.sub(r"[^\w-]+", "_", prefix + view.key)
+            path = out / folder / f"{name}.{suffix}"
+            with writing(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(path, content)
+            written.append(path)
+    return written

@@ -1,0 +1,138 @@
+"""Charts as Plotly's JSON, for the page and for W&B. Plain dicts, since Plotly's classes are slow to build."""
+
+import html
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from discoverlab.core.episode import Json
+from discoverlab.core.views import Chart, HeatMap, Series
+from discoverlab.report.text import printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and then some of Paul Tol's.
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"),
+    *("#332288", "#999933", "#882255", "#44aa99", "#663300", "#aa4499"),
+)
+GREY = "#9aa3ad"
+SHADES = ("#f4f7fb", "#a9cbe6", "#3f8fc5", "#0b3c6f")
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up")
+
+
+def figure(view: Chart | HeatMap) -> Json:
+    return _chart(view) if isinstance(view, Chart) else _heat_map(view)
+
+
+def places(chart: Chart) -> dict[str, int]:
+    """Each series name's place in the cycle of colours."""
+    names = dict.fromkeys(series.name for series in chart.series if not series.muted)
+    return {name: place for place, name in enumerate(names)}
+
+
+def colour(series: Series, place: int) -> str:
+    return GREY if series.muted else COLOURS[place % len(COLOURS)]
+
+
+def ticks(chart: Chart) -> list[float] | None:
+    """The x values of a line chart that has only a few, such as k or a round budget."""
+    values = {x for series in chart.series for x in series.x}
+    numbers = sorted(x for x in values if not isinstance(x, str))
+    few = chart.kind == "line" and not chart.square and 0 < len(numbers) == len(values) <= 8
+    return numbers if few and (chart.log_x or all(isinstance(x, int) for x in numbers)) else None
+
+
+def label(text: str) -> str:
+    """Plotly reads some HTML in its labels, and W&B's copy of it reads TeX."""
+    return html.escape(printable(text), quote=False).replace("$", "&#36;").replace("\n", "<br>")
+
+
+def _values(values: Iterable[Any]) -> list[Any]:
+    return [
+        label(value)
+        if isinstance(value, str)
+        else value
+        if value is not None and math.isfinite(value)
+        else None
+        for value in values
+    ]
+
+
+def _chart(chart: Chart) -> Json:
+    order, named, data = places(chart), set(), []
+    for series in chart.series:
+        trace = _trace(chart, series, order.get(series.name, 0))
+        data.append(trace | {"showlegend": series.name not in named})
+        named.add(series.name)
+    layout: Json = {"showlegend": len(named) > 1 or not chart.square}
+    if chart.kind == "radar":
+        radial = {"range": chart.y_range} if chart.y_range else {}
+        return {"data": data, "layout": layout | {"polar": {"radialaxis": radial}}}
+    x_axis, y_axis = _axis(chart.x_label, chart.log_x), _axis(chart.y_label, chart.log_y)
+    if any(isinstance(x, str) for series in chart.series for x in series.x):
+        x_axis["type"] = "category"
+    elif marks := ticks(chart):
+        x_axis |= {"tickvals": marks, "ticktext": [f"{mark:g}" for mark in marks]}
+    if chart.y_range:
+        low, high = map(math.log10, chart.y_range) if chart.log_y else chart.y_range
+        margin = 0.04 * (high - low)  # so that a marker at the limit is whole
+        y_axis["range"] = [low if chart.kind == "bar" else low - margin, high + margin]
+    if chart.square:
+        y_axis["scaleanchor"] = "x"
+    return {"data": data, "layout": layout | {"xaxis": x_axis, "yaxis": y_axis}}
+
+
+def _axis(title: str, log: bool) -> Json:
+    scale = {"type": "log", "exponentformat": "power"} if log else {}
+    return {"title": {"text": label(title)}, "automargin": True, **scale}
+
+
+def _trace(chart: Chart, series: Series, place: int) -> Json:
+    x, y, ink = _values(series.x), _values(series.y), colour(series, place)
+    name = label("\n".join(textwrap.wrap(series.name, 48)))
+    trace: Json = {
+        "name": name,
+        "legendgroup": name,
+        "marker": {"color": ink},
+        "hoverlabel": {"namelength": -1},
+    }
+    if chart.kind == "radar":
+        return trace | {"type": "scatterpolar", "theta": x + x[:1], "r": y + y[:1], "line": {"color": ink}}
+    if series.low is not None and series.high is not None:
+        trace["error_y"] = {
+            "array": _gaps(series.high, series.y),
+            "arrayminus": _gaps(series.y, series.low),
+            "color": "#555" if chart.kind == "bar" else ink,
+            "thickness": 1,
+        }
+    if chart.kind == "bar":
+        return trace | {"type": "bar", "x": x, "y": y}
+    style = series.style or ("points" if chart.kind == "scatter" else None)
+    mode = {"points": "markers", None: "lines+markers"}.get(style, "lines")
+    size = 4 if chart.square else 11 if chart.kind == "scatter" else 7
+    trace["marker"] |= {"size": size, "symbol": _SYMBOLS[0 if chart.square else place % len(_SYMBOLS)]}
+    line = {
+        "color": ink,
+        "width": 1.3 if chart.square else 2,
+        "dash": "dash" if style == "dashed" else "solid",
+    }
+    return trace | {"type": "scatter", "x": x, "y": y, "mode": mode, "line": line}
+
+
+def _gaps(upper: Sequence[float | None], lower: Sequence[float | None]) -> list[float | None]:
+    return _values(None if a is None or b is None else a - b for a, b in zip(upper, lower, strict=True))
+
+
+def _heat_map(view: HeatMap) -> Json:
+    trace = {
+        "type": "heatmap",
+        "x": _values(view.columns),
+        "y": _values(view.rows),
+        "z": [_values(row) for row in view.values],
+        "text": view.hover and [_values(row) for row in view.hover],
+        "zmin": 0,
+        "zmax": 1,
+        "colorscale": [[index / (len(SHADES) - 1), shade] for index, shade in enumerate(SHADES)],
+    }
+    axis = {"type": "category", "automargin": True}
+    return {"data": [trace], "layout": {"xaxis": axis, "yaxis": axis | {"autorange": "reversed"}}}

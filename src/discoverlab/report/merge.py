@@ -1,0 +1,141 @@
+"""Joins runs without pooling what differs between them, and without counting a trial twice."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from discoverlab.core.benchmark import Benchmark, Condition, Trial
+from discoverlab.core.episode import Json
+from discoverlab.report.privacy import without_private
+from discoverlab.results.rows import FINAL, score_rows, trial_row
+from discoverlab.results.run import Run
+from discoverlab.results.tally import tally
+
+
+@dataclass(frozen=True)
+class Source:
+    """One trial in one run folder, with its rows as that run gives them."""
+
+    run: Run
+    trial: Trial
+    row: Json
+    scores: list[Json]
+
+
+@dataclass(frozen=True)
+class Merged:
+    """The trials of one benchmark."""
+
+    name: str
+    benchmark: Benchmark
+    trials: list[Json]
+    scores: list[Json]
+    sources: dict[str, Source]
+    """By the `trial_id` of these rows."""
+    runs: list[Run]
+    include_private: bool
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = []
+        if unfinished := tally(self.trials).unfinished:
+            warnings.append(f"Incomplete: {unfinished:,} of {len(self.trials):,} trials are unfinished.")
+        if repeats := sum(len(run.trials) for run in self.runs) - len(self.trials):
+            warnings.append(
+                f"Left out {repeats:,} repeat(s) of a trial with the same settings and seed in another run. "
+                "The first to have finished counts."
+            )
+        if self.include_private and any(row["private"] for row in self.trials):
+            warnings.append(
+                "This report holds the transcripts of private tasks. Publishing it gives them away."
+            )
+        return warnings
+
+
+def merge(runs: Sequence[Run], include_private: bool) -> list[Merged]:
+    names = dict.fromkeys(run.config.benchmark for run in runs)
+    return [_merge([run for run in runs if run.config.benchmark == name], include_private) for name in names]
+
+
+def _merge(runs: list[Run], include_private: bool) -> Merged:
+    sources = _distinct(runs)
+    models, judges = _model_names(runs), _judge_names(runs)
+    labels = _labels(sources, models, judges)
+    trials, scores = [], []
+    for trial_id, source in sources.items():
+        model, judge = models[source.run, source.trial.model], judges[source.run]
+        names = {"trial_id": trial_id, "model": model, "condition": labels[trial_id]}
+        trials.append(source.row | names | {"judge": judge})
+        scores += [score | names | ({"judge": judge} if score["primary"] else {}) for score in source.scores]
+    benchmark = runs[0].benchmark
+    if not include_private:
+        trials, scores = without_private(benchmark, trials), without_private(benchmark, scores)
+    return Merged(runs[0].config.benchmark, benchmark, trials, scores, sources, runs, include_private)
+
+
+def _distinct(runs: list[Run]) -> dict[str, Source]:
+    """Of a trial that several runs scored in the same way, the first that finished."""
+    scorings = list(dict.fromkeys((run.plan.primary, run.plan.thresholds) for run in runs))
+    sources: dict[str, Source] = {}
+    for run in runs:
+        scoring = scorings.index((run.plan.primary, run.plan.thresholds))
+        for trial in run.trials:
+            key = f"{trial.id}-{scoring}" if scoring else trial.id
+            if key in sources and sources[key].row["status"] in FINAL:
+                continue
+            transcript = run.transcript(trial)
+            row = trial_row(run.plan, trial, transcript)
+            if key not in sources or row["status"] != "pending":
+                sources[key] = Source(run, trial, row, score_rows(run.plan, trial, transcript))
+    return sources
+
+
+def _model_names(runs: list[Run]) -> dict[tuple[Run, str], str]:
+    """A model that was run with different settings is named with those that differ."""
+    names = {(run, trial.model): trial.model for run in runs for trial in run.trials}
+    specs = {(run, spec.name): spec for run in runs for spec in run.config.models}
+    for (run, name), spec in specs.items():
+        namesakes = [other for other in specs.values() if other.name == name]
+        if len({other.identity for other in namesakes}) > 1:
+            fields = ("id", "temperature", "max_tokens", "reasoning_effort", "context_window")
+            differing = [key for key in fields if len({getattr(other, key) for other in namesakes}) > 1]
+            parts = [f"{key}={getattr(spec, key)}" for key in differing]
+            # Options may hold a key, so only their fingerprint is shown.
+            if any((other.agent, other.options) != (spec.agent, spec.options) for other in namesakes):
+                parts.append(f"options={spec.identity[:6]}")
+            names[run, name] = f"{name} [{', '.join(parts)}]"
+    return names
+
+
+def _judge_names(runs: list[Run]) -> dict[Run, str]:
+    """A judge's name, or its whole key where one name stands for two judges."""
+    keys = Counter(name for name, _ in {(run.config.judges[0].name, run.plan.primary) for run in runs})
+    return {run: run.plan.primary if keys[name := run.config.judges[0].name] > 1 else name for run in runs}
+
+
+def _labels(
+    sources: dict[str, Source], models: dict[tuple[Run, str], str], judges: dict[Run, str]
+) -> dict[str, str]:
+    settings: dict[str, Condition] = {
+        key: source.trial.condition
+        | {"judge": judges[source.run]}
+        | {f"{name} threshold": value for name, value in source.run.config.thresholds.items()}
+        for key, source in sources.items()
+    }
+    names = dict.fromkeys(name for setting in settings.values() for name in setting)
+    varying = [name for name in names if len({setting.get(name) for setting in settings.values()}) > 1]
+    labels = {
+        key: ", ".join(f"{name}={setting[name]}" for name in varying if name in setting)
+        for key, setting in settings.items()
+    }
+    # Two trials in one seat differ in what no column shows, such as the release's prompts.
+    entries = {key: (models[source.run, source.trial.model], labels[key]) for key, source in sources.items()}
+    seats = Counter(
+        (entries[key], source.trial.task.id, source.trial.seed) for key, source in sources.items()
+    )
+    crowded = {entry for (entry, _, _), count in seats.items() if count > 1}
+    for key, source in sources.items():
+        if entries[key] in crowded and len(judges) > 1:
+            place = f"run={list(judges).index(source.run) + 1}:{source.run.path.resolve().name}"
+            labels[key] = ", ".join(filter(None, (labels[key], place)))
+    return labels

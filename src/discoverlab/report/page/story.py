@@ -1,0 +1,121 @@
+"""One trial's page: its outcome, its judges, and its conversation."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from discoverlab.core.chat import Message, Reply
+from discoverlab.core.episode import Json, Turn
+from discoverlab.core.views import Column, Table, Text, View
+from discoverlab.report.merge import Merged, Source
+from discoverlab.report.page.blocks import block
+from discoverlab.report.text import printable
+from discoverlab.results.transcript import Transcript
+
+MAX_OBSERVATION = 6_000
+"""Characters of raw data shown. Words are never cut."""
+FOLD_OVER = 1_500
+
+
+def story(part: Merged, row: Json) -> Json:
+    source = part.sources[row["trial_id"]]
+    facts = {
+        "Judge": row["judge"],
+        "Calls": row["calls"],
+        "Tokens": row["input_tokens"] + row["output_tokens"],
+    }
+    facts["Cost ($)"] = row["cost_usd"]
+    head = {"facts": [[name, printable(Column(name).text(value))] for name, value in facts.items()]}
+    if row["private"] and not part.include_private:
+        notice = "This task is private, so its transcript is left out. Add --include-private to show it."
+        return head | {"notice": notice, "outcome": [], "judges": [], "steps": []}
+    transcript = source.run.transcript(source.trial)
+    outcome = (
+        source.run.benchmark.trial_views(source.trial, transcript.answer, transcript.measured)
+        if transcript.measured is not None
+        else []
+    )
+    return head | {
+        "notice": printable(row["error"] or ("" if transcript.dialogue else "This trial has not started.")),
+        "outcome": [block(view) for view in outcome],
+        "judges": [block(view) for view in _judges(transcript)],
+        "steps": list(_steps(source, transcript)),
+        "file": source.run.transcript_path(source.trial).relative_to(source.run.path).as_posix(),
+    }
+
+
+def _judges(transcript: Transcript) -> Iterator[View]:
+    for event in transcript.grade_events.values():
+        title, grade = f"Judge: {event['judge']}", event["grade"]
+        if grade is None:
+            yield Text("judge", title, f"{event['status']}: {event['error']}")
+        else:
+            rows = [[name, _readable(value)] for name, value in grade.items()]
+            yield Table("judge", title, [Column("Field"), Column("Finding")], rows)
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, dict):
+        return (
+            "\n".join(f"{name}: {_readable(item).replace(chr(10), '; ')}" for name, item in value.items())
+            or "none"
+        )
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_readable, value)) or "none"
+    return Column("").text(value) if isinstance(value, str | int | float | None) else json.dumps(value)
+
+
+def _steps(source: Source, transcript: Transcript) -> Iterator[Json]:
+    """The opening, and then each of the agent's replies with what came of it."""
+    step: Json = {"title": "Opening", "blocks": []}
+    speaker, last_round = None, 0
+    for entry in transcript.dialogue:
+        if isinstance(entry, Turn):
+            views = source.run.benchmark.turn_views(source.trial, entry)
+            step["blocks"] += [*map(block, views), *map(_message, entry.messages)]
+            speaker = entry.aside and entry.aside.model
+            # An episode may say in a turn's notes which round the turn closes.
+            if isinstance(number := entry.notes.get("round"), int) and number > last_round:
+                step["title"], last_round = f"Round {number}", number
+        elif speaker:
+            step["blocks"] += _reply(entry, f"Aside from {speaker}")
+        else:
+            if step["blocks"]:
+                yield step
+            step = {"title": "Reply", "blocks": _reply(entry, "Agent")}
+    if step["blocks"]:
+        yield step
+
+
+def _speech(role: str, speaker: str, text: str, folded: bool) -> Json:
+    return {
+        "kind": "speech",
+        "role": role,
+        "title": printable(speaker),
+        "text": printable(text),
+        "folded": folded,
+    }
+
+
+def _message(message: Message) -> Json:
+    text = message.content
+    if message.observation and len(text) > MAX_OBSERVATION:
+        text = f"{text[:MAX_OBSERVATION]}\n… {len(text) - MAX_OBSERVATION:,} more characters are in the transcript file."
+    speaker = (
+        "Observations"
+        if message.observation
+        else "System prompt"
+        if message.role == "system"
+        else "To the agent"
+    )
+    return _speech("lab", speaker, text, folded=message.observation or len(text) > FOLD_OVER)
+
+
+def _reply(reply: Reply, speaker: str) -> list[Json]:
+    remarks = [speaker]
+    if reply.truncated:
+        remarks.append("cut off at the token limit")
+    if reply.dropped:
+        remarks.append(f"{reply.dropped} old observations were dropped to fit")
+    thoughts = [_speech("agent", "Reasoning", reply.reasoning, folded=True)] if reply.reasoning else []
+    return [*thoughts, _speech("agent", " · ".join(remarks), reply.text.strip() or "(empty)", folded=False)]

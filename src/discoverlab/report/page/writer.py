@@ -1,0 +1,75 @@
+"""Streams the page to disk, one transcript at a time."""
+
+import base64
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+
+from discoverlab.core.views import View
+from discoverlab.report.merge import Merged
+from discoverlab.report.page.overview import overview
+from discoverlab.report.page.story import story
+
+INLINE_BYTES = 16 * 2**20
+"""Transcripts beyond this go into files beside the page, so that it opens quickly however large the run."""
+SIDE_FOLDER = "report_files"
+_ASSETS = Path(__file__).parent / "assets"
+_SCRIPTS = ("dom.js", "table.js", "chart.js", "heatmap.js", "trials.js", "app.js")
+
+
+def write_page(parts: Sequence[tuple[Merged, list[View]]], path: Path) -> None:
+    scripts = {
+        "app": "\n".join((_ASSETS / name).read_text("utf-8") for name in _SCRIPTS),
+        "plotly": (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+    }
+    template = jinja2.Template((_ASSETS / "page.html.j2").read_text("utf-8"), autoescape=True)
+    side = path.with_name(SIDE_FOLDER)
+    kept: set[Path] = set()
+    chunks = template.generate(
+        style=(_ASSETS / "page.css").read_text("utf-8"),
+        scripts=scripts,
+        hashes=[
+            base64.b64encode(hashlib.sha256(code.encode()).digest()).decode() for code in scripts.values()
+        ],
+        # With no "<" in it, no text can end its script element.
+        overview=_json(overview(parts)).replace("<", "\\u003c"),
+        stories=_stories([part for part, _ in parts], side, kept),
+    )
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    try:
+        with draft.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(chunks)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    # An earlier report's files may hold private transcripts.
+    for stale in set(side.glob("trial-*.js")) - kept:
+        stale.unlink(missing_ok=True)
+    if side.is_dir() and not any(side.iterdir()):
+        side.rmdir()
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+def _stories(parts: list[Merged], side: Path, kept: set[Path]) -> Iterator[tuple[str, str]]:
+    """Yields the packed transcripts that fit in the page, and writes the others beside it."""
+    room = INLINE_BYTES
+    for part in parts:
+        for row in part.trials:
+            packed = base64.b64encode(zlib.compress(_json(story(part, row)).encode(), 3)).decode()
+            name = row["trial_id"].encode().hex()  # safe in a path, whatever a run folder says
+            if len(packed) <= room:
+                room -= len(packed)
+                yield name, packed
+            else:
+                side.mkdir(exist_ok=True)
+                kept.add(file := side / f"trial-{name}.js")
+                file.write_text(f'document.currentScript.dataset.packed = "{packed}";\n')

@@ -1,0 +1,136 @@
+"""What W&B is told, as plain data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from discoverlab.core.benchmark import Condition, Rows
+from discoverlab.core.digest import digest
+from discoverlab.core.episode import Json
+from discoverlab.core.views import View
+from discoverlab.report.privacy import without_private
+from discoverlab.report.shared_views import all_views
+from discoverlab.results.encoding import readable
+from discoverlab.results.rows import trial_row
+from discoverlab.results.run import Run
+from discoverlab.results.tally import group_by
+
+# Not a model's address or options, which may hold a key.
+_MODEL_FIELDS = {"id", "agent", "temperature", "max_tokens", "reasoning_effort", "context_window"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where one trial stands. A later outcome of the same trial replaces it."""
+
+    run_id: str
+    trial_id: str
+    status: str
+    passed: bool
+    tokens: int
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class Opening:
+    """One W&B run, with its trials as they stood at launch."""
+
+    run_id: str
+    name: str
+    group: str
+    config: Json
+    outcomes: list[Outcome]
+
+
+@dataclass(frozen=True)
+class RunResults:
+    outcomes: list[Outcome]
+    summary: Json
+    curves: dict[str, list[Json]]
+    """The summary's lists of points. The first two fields of a point are x and y."""
+    trials: Rows
+
+
+@dataclass(frozen=True)
+class Results:
+    runs: dict[str, RunResults]
+    views: list[View]
+    files: dict[str, bytes]
+
+
+class Records:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._run_ids = {trial.id: self._run_id(trial.model, trial.condition) for trial in run.trials}
+
+    def _run_id(self, model: str, condition: Condition) -> str:
+        """The same on every resume, and another if the model's settings have changed."""
+        identity = [spec.identity for spec in self._run.config.models if spec.name == model]
+        return digest([self._run.id, model, identity, condition])
+
+    def outcome(self, row: Json) -> Outcome:
+        tokens, trial = row["input_tokens"] + row["output_tokens"], row["trial_id"]
+        return Outcome(
+            self._run_ids[trial], trial, row["status"], bool(row["passed"]), tokens, row["cost_usd"]
+        )
+
+    def openings(self) -> list[Opening]:
+        run, config = self._run, self._run.config
+        models = {
+            spec.name: spec.model_dump(include=_MODEL_FIELDS, exclude_none=True) for spec in config.models
+        }
+        shared = {
+            "benchmark": config.benchmark,
+            "tasks": list(dict.fromkeys(trial.task.id for trial in run.trials)),
+            "seeds": sorted({trial.seed for trial in run.trials}),
+            "judges": [judge.name for judge in config.judges],
+            "thresholds": config.thresholds,
+            "budget_usd": config.budget.usd,
+        }
+        group = f"{run.path.resolve().name[-100:]}-{run.id}"
+        openings: dict[str, Opening] = {}
+        for trial in run.trials:
+            run_id = self._run_ids[trial.id]
+            if run_id not in openings:
+                label = run.plan.label(trial.condition)
+                own = {"model": trial.model, "model_settings": models.get(trial.model, {}), **trial.condition}
+                name = f"{trial.model} ({label})" if label else trial.model
+                openings[run_id] = Opening(run_id, name, group, shared | own, [])
+            openings[run_id].outcomes.append(self.outcome(trial_row(run.plan, trial, run.transcript(trial))))
+        return list(openings.values())
+
+    def results(self, trials: Rows, scores: Rows, include_private: bool) -> Results:
+        from discoverlab.results.tables import arrow_tables, parquet_bytes
+
+        benchmark = self._run.benchmark
+        if not include_private:
+            trials, scores = without_private(benchmark, trials), without_private(benchmark, scores)
+        summary = benchmark.summarize(trials, scores)
+        entries = {(entry["model"], entry["condition"]): entry for entry in summary}
+        runs = {}
+        for key, rows in group_by(trials, "model", "condition").items():
+            entry = entries.get(key, {})
+            curves = {name: value for name, value in entry.items() if _is_curve(value)}
+            outcomes = [self.outcome(row) for row in rows]
+            runs[outcomes[0].run_id] = RunResults(outcomes, dict(_flatten(entry)), curves, rows)
+        tables = zip(
+            ("trials.parquet", "scores.parquet"), arrow_tables(benchmark, trials, scores), strict=True
+        )
+        documents = {"summary.json": {"results": summary}} | benchmark.exports(trials, scores)
+        files = {name: parquet_bytes(table) for name, table in tables}
+        files |= {name: readable(document).encode() for name, document in documents.items()}
+        return Results(runs, all_views(benchmark, trials, scores), files)
+
+
+def _is_curve(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(p, dict) and len(p) > 1 for p in value)
+
+
+def _flatten(entry: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in entry.items():
+        if _is_curve(value):
+            value = {next(iter(point.values())): dict(list(point.items())[1:]) for point in value}
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{name}/")
+        else:
+            yield f"{prefix}{name}", value

@@ -1,0 +1,199 @@
+"""Writes one sweep's W&B runs."""
+
+import shlex
+import shutil
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import wandb
+from wandb.sdk.lib import wbauth
+
+from discoverlab.core.episode import Json
+from discoverlab.report.tracking.media import artifact, run_media, view_media
+from discoverlab.report.tracking.records import Opening, Outcome, Results
+from discoverlab.results.rows import STATUSES
+
+UPLOAD_SECONDS = 60
+
+# Nothing about the machine, its environment, its code or its console is recorded.
+_SETTINGS: Json = {
+    "console": "off",
+    "disable_code": True,
+    "disable_git": True,
+    "disable_job_creation": True,
+    "host": "discoverlab",
+    "program": "discoverlab",
+    "save_code": False,
+    "symlink": False,
+    "use_dot_wandb": False,
+    "x_disable_machine_info": True,
+    "x_disable_meta": True,
+    "x_disable_stats": True,
+    "x_save_requirements": False,
+    "finish_timeout": UPLOAD_SECONDS,
+    "finish_timeout_raises": True,
+}
+
+
+class Progress:
+    """Totals over the latest outcome of each trial, so that a retry or a resume counts none twice."""
+
+    def __init__(self, planned: int) -> None:
+        self._planned = planned
+        self._outcomes: dict[str, Outcome] = {}
+        self._sums: Counter[str] = Counter()
+        self._cost = 0.0
+
+    def record(self, outcome: Outcome) -> None:
+        for sign, item in ((-1, self._outcomes.get(outcome.trial_id)), (1, outcome)):
+            if item:
+                amounts = {item.status: 1, "passed": item.passed, "tokens": item.tokens}
+                self._sums.update({name: sign * amount for name, amount in amounts.items()})
+                self._sums["unpriced"] += sign * (item.cost_usd is None)
+                self._cost += sign * (item.cost_usd or 0.0)
+        self._outcomes[outcome.trial_id] = outcome
+
+    def metrics(self) -> Json:
+        counts = {status: self._sums[status] for status in STATUSES if status != "pending"}
+        done = sum(counts.values())
+        counts |= {"done": done, "pending": self._planned - done, "passed": self._sums["passed"]}
+        metrics: Json = {f"progress/{name}": count for name, count in counts.items()}
+        cost = None if self._sums["unpriced"] else round(self._cost, 9)
+        return metrics | {"spend/tokens": self._sums["tokens"], "spend/cost_usd": cost}
+
+
+class Session:
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        self._tell = tell
+        self._runs: dict[str, Any] = {}
+        self._progress: dict[str, Progress] = {}
+        self._online = False
+        self._results: Results | None = None
+
+    def start(self, folder: Path, target: Json, openings: list[Opening]) -> None:
+        self._folder, self._target = folder, target
+        self._group = openings[0].group
+        _drop_unsent(folder, openings)
+        if target["mode"] != "offline":
+            self._open_online(openings)
+        if not self._online:
+            for opening in openings:
+                self._open(opening)
+
+    def _open_online(self, openings: list[Opening]) -> None:
+        earlier = set(self._folder.glob("run-*"))
+        try:
+            self._online = _logged_in()
+            if self._online:
+                for opening in openings:
+                    self._open(opening)
+                self._tell(f"W&B: {self._runs[openings[0].run_id].project_url}")
+            elif self._target["mode"] == "online":
+                self._warn("has no login (run `wandb login`)")
+        except Exception as error:  # its client raises many kinds, and offline is the answer to all
+            self._online = False
+            cause = (
+                str(error).splitlines()[0].partition(". ")[0][:160] if str(error) else type(error).__name__
+            )
+            self._warn(f"is unreachable or refused the run ({cause})")
+            with suppress(TimeoutError):
+                wandb.teardown()  # frees the runs' ids
+            for path in set(self._folder.glob("run-*")) - earlier:
+                shutil.rmtree(path, ignore_errors=True)
+
+    def _open(self, opening: Opening) -> None:
+        earlier = any(self._folder.glob(f"*run-*-{opening.run_id}"))
+        run = self._init(opening)
+        self._runs[opening.run_id] = run
+        progress = self._progress[opening.run_id] = Progress(len(opening.outcomes))
+        for outcome in opening.outcomes:
+            if outcome.status != "pending" and not earlier:
+                run.log(progress.metrics())
+            progress.record(outcome)
+        run.log(progress.metrics())
+
+    def _init(self, opening: Opening) -> Any:
+        return wandb.init(
+            dir=self._folder.parent,
+            project=self._target["project"],
+            entity=self._target["entity"],
+            id=opening.run_id,
+            name=opening.name,
+            group=opening.group,
+            config=opening.config,
+            allow_val_change=True,
+            mode="online" if self._online else "offline",
+            resume="allow" if self._online else None,
+            reinit="create_new",
+            settings=wandb.Settings(
+                **_SETTINGS, init_timeout=self._target["timeout"] if self._online else 120
+            ),
+        )
+
+    def progress(self, outcome: Outcome, spent_usd: float | None) -> None:
+        progress = self._progress[outcome.run_id]
+        progress.record(outcome)
+        self._runs[outcome.run_id].log(progress.metrics() | {"spend/sweep_usd": spent_usd})
+
+    def results(self, results: Results) -> None:
+        for run_id, own in results.runs.items():
+            for outcome in own.outcomes:
+                self._progress[run_id].record(outcome)
+            self._runs[run_id].log(self._progress[run_id].metrics() | run_media(own))
+            self._runs[run_id].summary.update(own.summary)
+        # What compares models belongs to no one run, so the first one carries it.
+        first = next(iter(self._runs.values()))
+        first.log(view_media(results.views))
+        first.log_artifact(artifact(self._group, results.files))
+        self._results = results
+
+    def close(self) -> None:
+        if self._online and self._results:
+            self._save_dashboard(self._results)
+        try:
+            for run in self._runs.values():
+                run.finish(exit_code=0 if self._results else 1)
+        except TimeoutError:
+            self._warn("did not take everything in time")
+            # The other runs would each wait as long. Their records are on disk, and wandb-core ends with us.
+            raise SystemExit(0) from None
+        wandb.teardown()
+
+    def _save_dashboard(self, results: Results) -> None:
+        from discoverlab.report.tracking.dashboard import save_dashboard
+
+        first = next(iter(self._runs.values()))
+        try:
+            url = save_dashboard(self._folder, first.entity, first.project, self._group, results)
+            self._tell(f"W&B dashboard: {url}")
+        except Exception as error:  # its client raises many kinds, and none should cost the runs
+            self._tell(
+                f"Warning: W&B did not save the dashboard ({type(error).__name__}); the runs are whole."
+            )
+
+    def _warn(self, cause: str) -> None:
+        self._tell(
+            f"Warning: W&B {cause}, so its records stay in {self._folder}. No result is lost; send them later "
+            f"with `discoverlab report {shlex.quote(str(self._folder.parent))} --wandb online`."
+        )
+
+
+def _drop_unsent(folder: Path, openings: list[Opening]) -> None:
+    """Offline W&B cannot resume, so a record that was never sent is written again from the store."""
+    for opening in openings:
+        for path in folder.glob(f"offline-run-*-{opening.run_id}"):
+            if not any(path.glob("*.synced")):
+                shutil.rmtree(path)
+    if not any(folder.glob("*run-*")):
+        shutil.rmtree(folder / "data", ignore_errors=True)
+
+
+def _logged_in() -> bool:
+    """Reads the environment and W&B's own files, and asks no server."""
+    settings = wandb.setup().settings
+    if settings.mode in ("offline", "dryrun", "disabled"):
+        return False
+    return wbauth.authenticate_session(host=settings.base_url, source="discoverlab", prompt=False) is not None

@@ -1,0 +1,59 @@
+import shutil
+
+import pytest
+
+from discoverlab.core.errors import UserError
+from discoverlab.report.comparison import compare_named, paired_views
+from discoverlab.report.merge import merge
+from discoverlab.results.run import Run
+from discoverlab.results.tally import group_by
+from tests.report.toy import finished_run, plan_run, play
+
+
+def entries(*runs):
+    (merged,) = merge(runs, include_private=False)
+    assert len({row["trial_id"] for row in merged.trials}) == len(merged.trials) == len(merged.scores)
+    return {key: len(rows) for key, rows in group_by(merged.trials, "model", "condition").items()}
+
+
+def run(folder, **options):
+    return finished_run(folder, **{"models": ["m"], "tasks": ["one"]} | options)
+
+
+def test_a_trial_in_two_runs_counts_once_and_the_finished_one_wins(tmp_path):
+    store = plan_run(tmp_path / "early", models=["m"], tasks=["one"])
+    shutil.copytree(store.path, tmp_path / "copy")
+    for trial in store.trials:
+        play(store, trial)
+    runs = [Run(tmp_path / "copy"), Run(store.path), run(tmp_path / "more", seeds=[1, 2])]
+    assert entries(*runs) == {("m", ""): 3}
+    assert merge(runs, False)[0].warnings[0].startswith("Left out 3 repeat")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ({"levels": [1]}, {"levels": [2]}, [("m", "level=1"), ("m", "level=2")]),
+        ({"judge": "x"}, {"judge": "y"}, [("m", "judge=x"), ("m", "judge=y")]),
+        ({"temperature": 0}, {"temperature": 1}, [("m [temperature=0.0]", ""), ("m [temperature=1.0]", "")]),
+        ({"release": 1}, {"release": 2}, [("m", "run=1:a"), ("m", "run=2:b")]),
+    ],
+)
+def test_what_differs_between_runs_is_never_pooled(tmp_path, first, second, expected):
+    assert entries(run(tmp_path / "a", **first), run(tmp_path / "b", **second)) == dict.fromkeys(expected, 2)
+
+
+def test_pairs_leave_out_a_task_that_one_side_has_not_finished(tmp_path):
+    store = plan_run(tmp_path)
+    for trial in store.trials[:-1]:
+        play(store, trial)
+    (table,) = paired_views(store.benchmark, store.rows()[0])
+    assert table.rows[0] == ["strong", "weak", "passed (%)", 100, 100, 100, 2, 2, 0, 0.5]
+    assert table.rows[1][2:4] == ["mark", pytest.approx(0.85)]
+
+
+def test_two_judges_scores_are_not_compared(tmp_path):
+    parts = merge([run(tmp_path / "a", judge="x"), run(tmp_path / "b", judge="y")], False)
+    assert paired_views(parts[0].benchmark, parts[0].trials) == []
+    with pytest.raises(UserError, match="one judge"):
+        compare_named(parts, "m (judge=x)", "m (judge=y)")

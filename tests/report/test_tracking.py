@@ -1,0 +1,149 @@
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import pyarrow.parquet as pq
+import pytest
+
+from discoverlab.report.tracking import Tracker
+from discoverlab.report.tracking.records import Records
+from discoverlab.results.rows import trial_row
+from tests.report.toy import HOSTILE, SECRET, finished_run, plan_run, play
+
+KEY = "0123456789abcdef" * 2 + "01234567"
+
+
+@pytest.fixture(autouse=True)
+def logged_out(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    for name in ("WANDB_API_KEY", "WANDB_MODE", "WANDB_IDENTITY_TOKEN_FILE", "NETRC"):
+        monkeypatch.delenv(name, raising=False)
+    with socket.socket() as unused:  # bound but not listening, so that every connection is refused
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{unused.getsockname()[1]}")
+        yield
+
+
+def read_back(folder):
+    done = subprocess.run(
+        [sys.executable, "-m", "wandb", "leet", "summary", folder], capture_output=True, check=True
+    )
+    return json.loads(done.stdout)
+
+
+def offline_runs(store):
+    return {run["config"]["model"]: run for run in map(read_back, store.path.glob("wandb/offline-run-*"))}
+
+
+def processes_of(store):
+    """Whatever still runs with this folder in its environment."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get("WANDB_DIR") == str(store.path):
+                found.append(process)
+    return found
+
+
+def sweep(store, trials, mode="auto"):
+    with Tracker(store, mode, "tests") as tracker:
+        for count, trial in enumerate(trials, 1):
+            play(store, trial, HOSTILE)
+            for _ in range(2):  # as when a judge's error is retried
+                tracker.trial_finished(trial_row(store.plan, trial, store.transcript(trial)), count / 4)
+        tracker.finish(*store.rows())
+
+
+def test_a_resumed_sweep_has_one_whole_run_for_each_model(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-never-recorded")
+    store = plan_run(tmp_path / "my sweep")
+    sweep(store, store.trials[::2])
+    sweep(store, store.trials[1::2])
+
+    assert capfd.readouterr() == ("", "")
+    assert processes_of(store) == []
+    assert len(list(store.path.glob("wandb/offline-run-*"))) == 2
+    runs = offline_runs(store)
+    for model, passed in (("weak", 0), ("strong", 6)):
+        last = {key: value["last"] for key, value in runs[model]["history_keys"].items()}
+        assert (last["progress/done"], last["progress/pending"], last["progress/passed"]) == (6, 0, passed)
+        assert (last["spend/cost_usd"], last["curves/curve_table.nrows"]) == (1.5, 2)
+        assert runs[model]["summary"]["curve/2/mean"] == 2 * passed
+        assert runs[model]["config"]["level"] == 1
+    files = [path for path in store.path.glob("wandb/**/*") if path.is_file()]
+    assert {path.name.partition("_")[0] for path in files if path.name.endswith(".plotly.json")} == {
+        "curves",
+        "heat",
+    }
+    content = b"".join(path.read_bytes() for path in files)
+    assert f"my sweep-{store.id}".encode() in content
+    assert SECRET.encode() not in content
+    assert b"sk-never-recorded" not in content
+    tables = [pq.read_table(path) for path in files if path.read_bytes().startswith(b"PAR1")]
+    assert [table.num_rows for table in tables] == [12, 12]
+    assert not any(SECRET in str(table.to_pylist()) for table in tables)
+
+
+def test_an_unreachable_server_gives_a_warning_and_offline_runs(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    monkeypatch.setattr("discoverlab.report.tracking.tracker.CONNECT_SECONDS", 1)
+    store = plan_run(tmp_path / "run", models=["strong"])
+    sweep(store, store.trials)
+    (warning,) = capfd.readouterr().err.splitlines()
+    assert "unreachable" in warning
+    assert f"discoverlab report {store.path} --wandb online" in warning
+    assert offline_runs(store)["strong"]["history_keys"]["progress/done"]["last"] == 6
+    assert not any(KEY.encode() in path.read_bytes() for path in store.path.rglob("*") if path.is_file())
+
+
+def test_nothing_outlives_a_killed_driver(tmp_path):
+    store = plan_run(tmp_path / "run", models=["strong"])
+    code = (
+        "import sys; from discoverlab.report.tracking import Tracker; from discoverlab.results.run import Run\n"
+        "with Tracker(Run(sys.argv[1]), 'offline', 'tests'): input()"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, store.path], stdin=subprocess.PIPE) as driver:
+        while not any(store.path.glob("wandb/offline-run-*")):
+            assert driver.poll() is None
+            time.sleep(0.1)
+        helpers = processes_of(store)
+        driver.kill()
+    assert helpers
+    deadline = time.monotonic() + 60
+    while processes_of(store) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert processes_of(store) == []
+
+
+def test_disabled_writes_nothing(tmp_path):
+    store = plan_run(tmp_path)
+    sweep(store, store.trials, "disabled")
+    assert not (tmp_path / "wandb").exists()
+
+
+def test_two_folders_share_no_group_or_run(tmp_path):
+    first, second = (Records(plan_run(tmp_path / name / "0")).openings()[0] for name in "ab")
+    assert first.group != second.group
+    assert first.run_id != second.run_id
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic V1 style")
+def test_the_dashboard_shows_every_view_of_this_sweep_alone(tmp_path):
+    from discoverlab.report.tracking.dashboard import dashboard
+
+    run = finished_run(tmp_path)
+    results = Records(run).results(*run.rows(), include_private=False)
+    spec = dashboard("team", "tests", "sweep-1234", results)._to_model().spec.model_dump_json()
+    for key in (
+        "spend/sweep_usd",
+        "curves/curve_table",
+        "tables/board",
+        "charts/heat",
+        '"value":"sweep-1234"',
+    ):
+        assert key in spec

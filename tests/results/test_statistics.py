@@ -1,0 +1,86 @@
+import itertools
+import math
+import random
+from statistics import fmean, pstdev
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from discoverlab.results.statistics import (
+    bootstrap_mean,
+    cohens_kappa,
+    geometric_mean,
+    paired_difference,
+    pass_at_k,
+    wilson,
+)
+
+OUTCOMES = st.lists(st.lists(st.booleans(), min_size=1, max_size=6), min_size=1, max_size=8)
+
+
+@given(OUTCOMES)
+def test_pass_at_k_matches_brute_force(tasks):
+    curve = pass_at_k(tasks)
+    assert [point.k for point in curve] == list(range(1, min(map(len, tasks)) + 1))
+    for point in curve:
+        brute = 100 * fmean(fmean(map(any, itertools.combinations(task, point.k))) for task in tasks)
+        assert point.exact == pytest.approx(brute)
+        assert point.mean == pytest.approx(brute, abs=5 * point.se + 1e-9)
+        assert 0 <= point.low <= point.exact <= point.high <= 100
+    assert [point.mean for point in curve] == sorted(point.mean for point in curve)
+
+
+@given(OUTCOMES)
+def test_the_order_of_trials_changes_nothing(tasks):
+    assert pass_at_k(tasks) == pass_at_k([task[::-1] for task in reversed(tasks)])
+    values = [sum(task) / 7 for task in tasks]
+    assert bootstrap_mean(values) == bootstrap_mean(values[::-1])
+
+
+def test_half_of_22_worlds_has_no_draw_noise_but_a_wide_interval():
+    point = pass_at_k([[True] + [False] * 4] * 11 + [[False] * 5] * 11)[-1]
+    assert (point.k, point.mean, point.se, round(point.low), round(point.high)) == (5, 50, 0, 31, 69)
+
+
+@pytest.mark.parametrize("successes", [0, 1, 7, 11])
+def test_wilson_matches_scipy(successes):
+    assert wilson(successes, 11) == pytest.approx(
+        stats.binomtest(successes, 11).proportion_ci(method="wilson")
+    )
+
+
+@pytest.mark.parametrize("n", [5, 300])
+def test_bootstrap_error_tends_to_its_closed_form(n):
+    values = [random.Random(index).random() for index in range(n)]
+    assert bootstrap_mean(values).se == pytest.approx(pstdev(values) / math.sqrt(n), rel=0.04)
+
+
+def test_too_few_values_give_none_and_not_zero():
+    assert pass_at_k([]) == []
+    assert bootstrap_mean([]).mean is geometric_mean([]).mean is None
+    assert bootstrap_mean([0.5]).se is geometric_mean([0.5]).up is None
+
+
+def test_geometric_mean_is_floored_and_its_error_is_even_in_log_space():
+    result = geometric_mean([0.0, 1e-2, 1e2])
+    assert result.mean == pytest.approx(1e-4)
+    assert (result.mean + result.up) * (result.mean - result.down) == pytest.approx(1e-8)
+    assert math.isfinite(geometric_mean([1e308, 1e308, 1e308, 1e200]).up)
+
+
+def test_paired_difference_matches_scipy():
+    first, second = [0.9, 0.4, 0.8, 0.1 + 0.2, 1.0, 0.2], [0.5, 0.5, 0.1, 0.3, 0.6, 0.0]
+    result = paired_difference(list(zip(first, second, strict=True)))
+    assert (result.low, result.high) == pytest.approx(stats.ttest_rel(first, second).confidence_interval())
+    assert (result.above, result.below, result.n) == (4, 1, 6)
+    assert result.p == pytest.approx(stats.binomtest(4, 5).pvalue)
+    assert paired_difference([(1, 1), (0, 0)]).p == 1
+    assert paired_difference([(1, 0)]).low is None
+
+
+def test_kappa():
+    pairs = [(True, True)] * 20 + [(True, False)] * 5 + [(False, True)] * 10 + [(False, False)] * 15
+    assert cohens_kappa(pairs) == pytest.approx(0.4)
+    assert cohens_kappa([(True, True)] * 3) is None
