@@ -1,0 +1,53 @@
+"""Fits a law's declared parameters to the agent's own measurements."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from discoverlab.core.episode import Json
+from discoverlab.core.lab import Lab
+from discoverlab.discovery.apparatus import Experiment
+from discoverlab.discovery.worlds import World
+from discoverlab.sandbox import Case, Job, Limits, Outcome
+
+FINAL_SAMPLE = (4, 5)
+"""The experiments, and the times of each, that the published protocol fits before it scores."""
+FINAL_LIMITS = Limits(cpu_seconds=180.0, calls=4_000)
+TOOL_LIMITS = Limits(cpu_seconds=60.0, calls=20_000)
+
+
+async def fit_law(
+    lab: Lab, world: World, source: str, data: Sequence[tuple[Experiment, Json]], *, final: bool
+) -> Json:
+    """`data` pairs each experiment with its output as the agent saw it. The agent may see the result.
+
+    The fit tool uses all the data, and the `final` fit a sample.
+    """
+    outcome: Outcome = await lab.run_law(fitting_job(world, source, data, final=final))
+    result = {
+        "loss_before": outcome.loss_before,
+        "loss_after": outcome.loss_after,
+        "fitted_params": dict(outcome.params),
+        "declared_params": dict(outcome.declared),
+        "n_training": outcome.cases_used,
+        "error": outcome.error,
+    }
+    notes = []
+    if outcome.cases_left_out:
+        notes.append(
+            f"Left out {outcome.cases_left_out} of the experiments, because they set start_time "
+            "and the law has no argument of that name."
+        )
+    if outcome.out_of_budget:
+        notes.append("The fit used up its budget before it settled; these are its best values so far.")
+    return result | ({"note": " ".join(notes)} if notes else {})
+
+
+def fitting_job(world: World, source: str, data: Sequence[tuple[Experiment, Any]], *, final: bool) -> Job:
+    cases = []
+    for experiment, output in data:
+        observed = world.apparatus.positions(output)
+        arguments, start_time = world.law_arguments(experiment), experiment.get("start_time", 0.0)
+        times = [float(time) for time in output["measurement_times"]]
+        cases.append(Case(arguments, times, observed.shape[1], start_time, observed.tolist()))
+    sample, limits = (FINAL_SAMPLE, FINAL_LIMITS) if final else (None, TOOL_LIMITS)
+    return Job(source, cases, world.apparatus.returns_pair, fit=True, sample=sample, limits=limits)

@@ -1,0 +1,108 @@
+"""Scores a law on the held-out cases. Their inputs go to the sandbox, and their outcomes never do."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discoverlab.core.episode import Json
+from discoverlab.core.errors import UserError
+from discoverlab.core.lab import Lab
+from discoverlab.discovery.apparatus import SimulationFailure
+from discoverlab.discovery.protocols import Protocol
+from discoverlab.discovery.worlds import World
+from discoverlab.sandbox import Case, Job, Outcome
+
+KEPT_TRUTHS = 512
+PATH_DECIMALS = 3
+
+
+@dataclass(frozen=True)
+class _Truth:
+    cases: Sequence[Case]
+    positions: Sequence[np.ndarray]
+    """For each case, times × scored bodies × 2."""
+    no_force_mse: float
+    normaliser: float
+
+
+_truths: dict[tuple[World, Protocol], _Truth] = {}
+
+
+async def score_law(
+    lab: Lab, world: World, protocol: Protocol, source: str | None, params: Mapping[str, float] | None
+) -> Json:
+    """The errors are infinite for a law that fails, and None without a law.
+
+    With `params` None, each declared parameter keeps its `init`.
+    """
+    truth = await _truth(lab, world, protocol)
+    mse, error, predicted = None, None, None
+    if source is not None:
+        outcome: Outcome = await lab.run_law(Job(source, truth.cases, world.apparatus.returns_pair, params))
+        mse, error = math.inf, outcome.error
+        if outcome.positions is not None:
+            predicted = [np.array(path)[:, world.scored] for path in outcome.positions]
+            mse = _mse(predicted, truth.positions)
+        if error is None and not math.isfinite(mse / truth.normaliser):
+            mse, error, predicted = math.inf, "the law's positions are too large to score", None
+    return {
+        "mse": mse,
+        "norm_mse": None if mse is None else mse / truth.normaliser,
+        "no_force_norm_mse": truth.no_force_mse / truth.normaliser,
+        "error": error,
+        "paths": [
+            {
+                "times": list(case.times),
+                "true": truth.positions[index].round(PATH_DECIMALS).tolist(),
+                "predicted": predicted and predicted[index].round(PATH_DECIMALS).tolist(),
+            }
+            for index, case in enumerate(truth.cases)
+        ],
+    }
+
+
+async def _truth(lab: Lab, world: World, protocol: Protocol) -> _Truth:
+    if (world, protocol) not in _truths:
+        truth = await _simulate_truth(lab, world, protocol)
+        if len(_truths) >= KEPT_TRUTHS:
+            del _truths[next(iter(_truths))]
+        _truths[world, protocol] = truth
+    return _truths[world, protocol]
+
+
+async def _simulate_truth(lab: Lab, world: World, protocol: Protocol) -> _Truth:
+    experiments = await protocol.held_out(world, lab)
+    outputs = await lab.simulate(world, experiments)
+    if any(isinstance(output, SimulationFailure) for output in outputs):
+        raise UserError(f"A held-out case of '{world.id}' overflows; weaken its law or change the case.")
+    paths = [world.apparatus.positions(output) for output in outputs]
+    cases = [
+        Case(world.law_arguments(e), e["measurement_times"], path.shape[1], e.get("start_time", 0.0))
+        for e, path in zip(experiments, paths, strict=True)
+    ]
+    scored = [path[:, world.scored] for path in paths]
+    no_force = _mse([_coasting(case)[:, world.scored] for case in cases], scored)
+    normaliser = protocol.normaliser(float(np.concatenate([p.ravel() for p in paths]).var()), no_force)
+    if not normaliser > 0:
+        raise UserError(f"Nothing moves in the held-out cases of '{world.id}'; change its law or the cases.")
+    return _Truth(cases, scored, no_force, normaliser)
+
+
+def _coasting(case: Case) -> np.ndarray:
+    """x + v·t of the bodies that a law returns."""
+    given = case.arguments
+    x, v = (
+        ([given["pos2"]], [given["velocity2"]])
+        if "pos2" in given
+        else (given["positions"], given["velocities"])
+    )
+    return np.array(x) + np.multiply.outer(case.times, v)
+
+
+def _mse(predicted: Sequence[np.ndarray], true: Sequence[np.ndarray]) -> float:
+    """The mean squared distance over cases, times and bodies."""
+    with np.errstate(over="ignore"):
+        gaps = np.concatenate([(a - b).reshape(-1, 2) for a, b in zip(predicted, true, strict=True)])
+        return float((gaps**2).sum(axis=1).mean())
