@@ -71,6 +71,6 @@ def test_a_fit_that_dies_keeps_its_best_point(run):
     assert outcome.loss_after < outcome.loss_before
 
 
-def test_time_zero_and_lost_measurements_are_left_out(run):
+def test_lost_measurements_and_a_time_zero_that_the_law_cannot_take_are_left_out(run):
     case = Case({}, [0.0, 1.0, 2.0], 1, observed=[[[9, 9]], [[None, math.nan]], [[2, 0]]])
     assert run(law("a / t", a=(1, 0, 9)), [case], fit=True).params["a"] == pytest.approx(4)

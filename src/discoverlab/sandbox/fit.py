@@ -28,12 +28,11 @@ def fit(law: Law, job: Job, report: Report) -> None:
     declared = law.parameters()
     usable = [case for case in job.cases if law.takes_start_time or not case.start_time]
     cases = training_cases(usable, job.sample)
-    report(
-        declared={name: _as_json(spec) for name, spec in declared.items()},
-        params={name: spec.init for name, spec in declared.items()},
-        cases_used=len(cases),
-        cases_left_out=len(job.cases) - len(usable),
-    )
+    inits = {name: spec.init for name, spec in declared.items()}
+    report(declared={name: _as_json(spec) for name, spec in declared.items()}, params=inits)
+    if any(0 in case.times for case in cases) and not _runs_at_time_zero(law, cases[0], inits):
+        cases = training_cases(usable, job.sample, time_zero=False)
+    report(cases_used=len(cases), cases_left_out=len(job.cases) - len(usable))
     if not cases:
         raise LawError("there are no measurements to fit")
     problem = _Problem(law, cases, declared, job.limits.calls, report)
@@ -48,17 +47,32 @@ def fit(law: Law, job: Job, report: Report) -> None:
         report(out_of_budget=True)
 
 
-def training_cases(cases: Sequence[Case], sample: tuple[int, int] | None) -> list[Case]:
-    """The sampled cases and times, without what says nothing of the law: time 0, and lost measurements."""
+def training_cases(
+    cases: Sequence[Case], sample: tuple[int, int] | None, time_zero: bool = True
+) -> list[Case]:
+    """The sampled cases and times, less any measurements that are not finite."""
     most_cases, most_times = sample or (None, None)
     chosen = []
     for case in (cases[index] for index in _evenly(len(cases), most_cases)):
         observed = np.array(case.observed, dtype=float)
         rows = _evenly(len(case.times), most_times)
-        rows = [row for row in rows if case.times[row] > 0 and np.isfinite(observed[row]).all()]
+        rows = [
+            row for row in rows if (time_zero or case.times[row] > 0) and np.isfinite(observed[row]).all()
+        ]
         if rows:
             chosen.append(replace(case, times=[case.times[r] for r in rows], observed=list(observed[rows])))
     return chosen
+
+
+def _runs_at_time_zero(law: Law, case: Case, params: Mapping[str, float]) -> bool:
+    """Many a sound law divides by its duration. Time 0 says nothing of it, so it can be spared that."""
+    try:
+        law.path(replace(case, times=[0.0]), params)
+    except TooSlow:
+        raise
+    except LawError:
+        return False
+    return True
 
 
 def _evenly(count: int, most: int | None) -> list[int]:
