@@ -1,1 +1,8 @@
 """python -m launch: runs a sweep."""
+
+import sys
+
+from discoverlab.commands.launch import main
+
+if __name__ == "__main__":
+    sys.exit(main())

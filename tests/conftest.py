@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import discoverlab
+from tests.support.server import ModelServer
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -18,3 +21,37 @@ def reference():
         reason = f"the reference data is not at {folder}; set DISCOVERLAB_REFERENCE"
         (pytest.fail if os.environ.get("REQUIRE_ALL_TESTS") else pytest.skip)(reason)
     return folder
+
+
+@pytest.fixture
+def server():
+    model_server = ModelServer()
+    yield model_server
+    model_server.close()
+
+
+@pytest.fixture
+def sweep(tmp_path, server):
+    """Runs the counting benchmark in this process against the server, always in the same folder."""
+
+    def run(**keys):
+        defaults = {
+            "benchmark": "tests.support.counting:Counting",
+            "models": [server.entry()],
+            "seeds": 1,
+            "run_dir": tmp_path / "run",
+            "ray": {"enabled": False},
+            "wandb": {"mode": "disabled"},
+            "retry": {"attempts": 3, "first_wait": 0.01, "timeout": 60},
+        }
+        return discoverlab.run_sweep(**defaults | keys)
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def no_real_keys(monkeypatch):
+    """No test may reach a real provider, whatever the developer's shell holds."""
+    for name in os.environ:
+        if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE")):
+            monkeypatch.delenv(name)

@@ -1,1 +1,67 @@
-"""Tests whether language-model agents can do science and read physical data."""
+"""Tests whether language-model agents can do science and read physical data.
+
+The names below are the public API; all else may change. Each is imported at its first use.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from discoverlab.core.benchmark import Benchmark, BenchmarkSettings, Task, Trial
+    from discoverlab.core.chat import Agent, Message, Reply
+    from discoverlab.core.episode import Episode, Turn
+    from discoverlab.core.errors import JudgeError, UserError
+    from discoverlab.core.views import Chart, Column, Series, Table
+    from discoverlab.discovery.api import simulate
+    from discoverlab.library.environment import DiscoveryEnv
+    from discoverlab.library.episodes import Played, play, score_law
+    from discoverlab.library.runs import Results, load_run, run_sweep
+
+_MODULES = {
+    "core.benchmark": ["Benchmark", "BenchmarkSettings", "Task", "Trial"],
+    "core.chat": ["Agent", "Message", "Reply"],
+    "core.episode": ["Episode", "Turn"],
+    "core.errors": ["JudgeError", "UserError"],
+    "core.views": ["Chart", "Column", "Series", "Table"],
+    "discovery.api": ["simulate"],
+    "library.environment": ["DiscoveryEnv"],
+    "library.episodes": ["Played", "play", "score_law"],
+    "library.runs": ["Results", "load_run", "run_sweep"],
+}
+
+__all__ = [
+    "Agent",
+    "Benchmark",
+    "BenchmarkSettings",
+    "Chart",
+    "Column",
+    "DiscoveryEnv",
+    "Episode",
+    "JudgeError",
+    "Message",
+    "Played",
+    "Reply",
+    "Results",
+    "Series",
+    "Table",
+    "Task",
+    "Trial",
+    "Turn",
+    "UserError",
+    "load_run",
+    "play",
+    "run_sweep",
+    "score_law",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"discoverlab.{module}"), name)
+    raise AttributeError(f"module 'discoverlab' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,5 @@
 """Every config key of the runtime, with its default. A benchmark's own keys are in its `Settings`."""
 
-import re
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -41,6 +40,8 @@ class ModelSpec(Sampling):
     """Arguments for the agent's class, or further fields of the model's requests."""
     base_url: str | None = Field(None, validation_alias=AliasChoices("base_url", "api_base"))
     api_key_env: str | None = None
+    client: Literal["openai", "litellm"] | None = None
+    """None picks the openai SDK for a server with its own address, and litellm for the rest."""
     provider: str | None = None
     """Models of one provider share a gateway and its limits."""
     context_window: PositiveInt | None = None
@@ -152,8 +153,3 @@ class SweepConfig(Sampling):
         data = self.model_dump(mode="json", exclude={"settings", "asides", "models", "judges", "providers"})
         named = self.model_dump(mode="json", include={"models", "judges", "providers"}, exclude_unset=True)
         return {"benchmark": self.benchmark, **self.settings, **named, **data}
-
-
-def provider_name(text: str) -> str:
-    """A name that can be a config key: Hydra reads dots and colons as syntax."""
-    return re.sub(r"\W+", "_", text)

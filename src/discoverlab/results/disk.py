@@ -1,7 +1,7 @@
 """Writes that survive a kill or a power cut."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -40,8 +40,8 @@ def replace_file(path: Path, content: bytes) -> None:
         _sync_folder(path.parent)
 
 
-def append_line(path: Path, record: Any) -> None:
-    line = encode(record).encode() + b"\n"
+def append_lines(path: Path, records: Iterable[Any]) -> None:
+    lines = "".join(encode(record) + "\n" for record in records).encode()
     with writing(path):
         is_new = not path.exists()
         if is_new:
@@ -49,7 +49,7 @@ def append_line(path: Path, record: Any) -> None:
         with path.open("a+b") as file:
             if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
                 file.truncate(path.read_bytes().rfind(b"\n") + 1)  # an earlier writer died in mid-line
-            file.write(line)
+            file.write(lines)
             file.flush()
             os.fsync(file.fileno())
         if is_new:

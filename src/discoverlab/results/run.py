@@ -1,22 +1,19 @@
 """Reads a run folder, finished or not, and changes nothing in it."""
 
 import re
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from discoverlab.config.schema import SweepConfig
-from discoverlab.core.benchmark import Benchmark, Trial
+from discoverlab.core.benchmark import Benchmark, Rows, Trial
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.results.disk import read_lines
 from discoverlab.results.encoding import decode
 from discoverlab.results.plan import Plan
-from discoverlab.results.rows import score_rows, trial_row
+from discoverlab.results.rows import FINAL, STATUSES, score_rows, trial_row
 from discoverlab.results.transcript import Transcript
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
@@ -59,11 +56,18 @@ class Run:
             scores.extend(score_rows(self.plan, trial, transcript))
         return trials, scores
 
-    def tables(self) -> tuple["pa.Table", "pa.Table"]:
-        """The same rows as Arrow tables."""
-        from discoverlab.results.tables import arrow_tables
-
-        return arrow_tables(self.benchmark, *self.rows())
+    def summary(self, trials: Rows, scores: Rows) -> Json:
+        counts = Counter(row["status"] for row in trials)
+        return {
+            "format_version": FORMAT_VERSION,
+            "benchmark": self.config.benchmark,
+            "complete": all(status in FINAL for status in counts),
+            "trials": len(trials),
+            "statuses": {status: counts[status] for status in STATUSES},
+            "judge": self.config.judges[0].name,
+            "thresholds": self.config.thresholds,
+            "results": self.benchmark.summarize(trials, scores),
+        }
 
     def transcript_files(self) -> list[Path]:
         """Those of earlier plans too."""

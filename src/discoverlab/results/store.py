@@ -1,7 +1,6 @@
 """The one writer of a run folder."""
 
 import secrets
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -14,10 +13,9 @@ import yaml
 from discoverlab.core.benchmark import Rows, Trial
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.results.disk import append_line, replace_file, writing
+from discoverlab.results.disk import append_lines, replace_file, writing
 from discoverlab.results.encoding import encode, readable
 from discoverlab.results.plan import Plan
-from discoverlab.results.rows import FINAL, STATUSES
 from discoverlab.results.run import CHECKS, FORMAT_VERSION, MANIFEST, Run, read_manifest
 
 
@@ -81,38 +79,26 @@ class Store(Run):
             ):
                 (self.path / name).unlink(missing_ok=True)
 
-    def append(self, trial: Trial, event: Json) -> None:
-        path = self.transcript_path(trial)
-        if not path.exists():
-            # The header keeps a transcript readable after its trial has left the plan.
-            model = next(
-                (m.model_dump(exclude_defaults=True) for m in self.config.models if m.name == trial.model),
-                None,
-            )
-            append_line(path, {"event": "trial", **vars(trial), "task": trial.task.id, "settings": model})
-        append_line(path, event | {"time": datetime.now(UTC).isoformat(timespec="milliseconds")})
+    def append(self, trial: Trial, *events: Json) -> None:
+        path, now = self.transcript_path(trial), datetime.now(UTC).isoformat(timespec="milliseconds")
+        header = [] if path.exists() else [self._header(trial)]
+        append_lines(path, [event | {"time": now} for event in (*header, *events)])
+
+    def _header(self, trial: Trial) -> Json:
+        """It keeps a transcript readable after its trial has left the plan."""
+        model = next(model for model in self.config.models if model.name == trial.model)
+        settings = model.model_dump(exclude_defaults=True)
+        return {"event": "trial", **vars(trial), "task": trial.task.id, "settings": settings}
 
     def append_check(self, event: Json) -> None:
-        append_line(self.path / CHECKS, event)
+        append_lines(self.path / CHECKS, [event])
 
-    def write_tables(self, trials: Rows, scores: Rows) -> Json:
-        """Writes both Parquet files and the summary, and returns the summary."""
+    def write_tables(self, trials: Rows, scores: Rows) -> None:
+        """Writes both Parquet files and the summary."""
         from discoverlab.results.tables import arrow_tables, parquet_bytes
 
         for name, table in zip(
             ("trials", "scores"), arrow_tables(self.benchmark, trials, scores), strict=True
         ):
             replace_file(self.path / f"{name}.parquet", parquet_bytes(table))
-        counts = Counter(row["status"] for row in trials)
-        summary = {
-            "format_version": FORMAT_VERSION,
-            "benchmark": self.config.benchmark,
-            "complete": all(status in FINAL for status in counts),
-            "trials": len(trials),
-            "statuses": {status: counts[status] for status in STATUSES},
-            "judge": self.config.judges[0].name,
-            "thresholds": self.config.thresholds,
-            "results": self.benchmark.summarize(trials, scores),
-        }
-        replace_file(self.path / "summary.json", readable(summary).encode())
-        return summary
+        replace_file(self.path / "summary.json", readable(self.summary(trials, scores)).encode())

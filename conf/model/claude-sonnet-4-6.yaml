@@ -1,0 +1,1 @@
+id: anthropic/claude-sonnet-4-6

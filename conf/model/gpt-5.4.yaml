@@ -1,0 +1,1 @@
+id: openai/gpt-5.4

@@ -1,0 +1,1 @@
+id: together_ai/openai/gpt-oss-20b

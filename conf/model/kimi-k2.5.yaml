@@ -1,0 +1,1 @@
+id: together_ai/moonshotai/Kimi-K2.5

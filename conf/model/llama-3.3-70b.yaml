@@ -1,0 +1,1 @@
+id: together_ai/meta-llama/Llama-3.3-70B-Instruct-Turbo

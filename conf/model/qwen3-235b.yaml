@@ -1,0 +1,1 @@
+id: together_ai/Qwen/Qwen3-235B-A22B-Instruct-2507-tput

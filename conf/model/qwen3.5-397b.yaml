@@ -1,0 +1,1 @@
+id: together_ai/Qwen/Qwen3.5-397B-A17B

@@ -1,0 +1,1 @@
+"""The command lines: `discoverlab` in app.py, and `python -m launch` in launch.py."""

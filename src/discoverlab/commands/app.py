@@ -1,0 +1,28 @@
+"""The `discoverlab` command. Each module imports what is slow inside its function, so that --help is quick."""
+
+import typer
+
+from discoverlab.commands.audit import audit
+from discoverlab.commands.exits import user_errors
+from discoverlab.commands.importing import import_results
+from discoverlab.commands.report import report
+from discoverlab.commands.rescore import rescore
+from discoverlab.commands.score import score
+from discoverlab.commands.simulate import simulate
+from discoverlab.commands.worlds import worlds
+
+app = typer.Typer(
+    help="Tools for discoverlab's worlds and runs. Start a sweep with: python -m launch +sweep=demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (worlds, simulate, score, audit, rescore, report):
+    app.command()(command)
+app.command("import")(import_results)
+
+
+def main() -> None:
+    with user_errors():
+        app()

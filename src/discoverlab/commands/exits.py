@@ -1,0 +1,40 @@
+"""How a command ends: what it prints last, and its exit status."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from discoverlab.core.errors import UserError
+
+if TYPE_CHECKING:
+    from discoverlab.runtime.sweep import Outcome
+
+FAILED_TRIALS, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+@contextmanager
+def user_errors() -> Iterator[None]:
+    """A user's mistake gets one line, and no traceback."""
+    try:
+        yield
+    except UserError as error:
+        from discoverlab.report.terminal import say
+
+        say(f"Error: {error}")
+        sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+def conclude(outcome: "Outcome") -> int:
+    """Prints the outcome, and returns the exit status."""
+    from discoverlab.report.terminal import say, show
+
+    show(outcome.views)
+    sys.stdout.flush()
+    for remark in outcome.remarks:
+        say(remark)
+    if outcome.path is not None:
+        say(f"Report: {outcome.path / 'report.html'}")
+    return INTERRUPTED if outcome.interrupted else FAILED_TRIALS if outcome.failed else 0

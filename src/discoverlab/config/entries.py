@@ -1,0 +1,117 @@
+"""Resolves the entries of `models` and `judges`: names from conf/, litellm ids, or settings given in place."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from discoverlab.config.folders import group_files
+from discoverlab.config.schema import JudgeSpec, ModelSpec
+from discoverlab.config.validation import validate
+from discoverlab.core.benchmark import Benchmark
+from discoverlab.core.errors import UserError, suggest
+from discoverlab.core.files import read_yaml
+from discoverlab.core.plugins import load_plugin
+from discoverlab.models.catalog import listed_provider
+
+_PLUGIN = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
+_SECRET_KEY = re.compile(
+    r"(x.)?api.?key|authorization|.*secret.*|password|(auth.|access.)?token", re.IGNORECASE
+)
+
+
+class Entries:
+    def __init__(self, benchmark: type[Benchmark], folders: Sequence[Path]) -> None:
+        self._benchmark = benchmark
+        self._models, self._judges = group_files(folders, "model"), group_files(folders, "judge")
+
+    def has_file(self, name: str) -> bool:
+        return name in self._models or name in self._judges
+
+    def model(self, entry: Any, defaults: Mapping[str, Any], also_known: Sequence[str] = ()) -> ModelSpec:
+        given = dict(entry) if isinstance(entry, Mapping) else {"name": str(entry)}
+        name = str(given.get("name") or given.get("id") or given.get("agent") or "")
+        if not name:
+            raise UserError("A model's entry has no name; write it like {name: mine, id: provider/model}.")
+        if name in self._models:
+            given = _read_entry(self._models[name]) | given
+        _refuse_secrets(name, given)
+        if not given.get("id") and not given.get("agent"):
+            given |= self._meaning(name, given, also_known)
+        if given.get("agent"):
+            given["agent"] = self._benchmark.agents.get(given["agent"], given["agent"])
+            if not hasattr(load_plugin(str(given["agent"]), "agent"), "reply"):
+                raise UserError(f"'{given['agent']}' is not an agent; give it a method reply(messages).")
+            defaults = {}
+        return validate(ModelSpec, {**defaults, **given, "name": name}, f"the model '{name}'")
+
+    def _meaning(self, name: str, given: Mapping[str, Any], also_known: Sequence[str]) -> dict[str, str]:
+        if name in self._benchmark.agents:
+            return {"agent": name}
+        if "/" in name or given.get("base_url") or given.get("api_base") or listed_provider(name):
+            return {"id": name}
+        if _PLUGIN.fullmatch(name):
+            return {"agent": name}
+        known = [*self._models, *(also_known or self._benchmark.agents)]
+        raise UserError(
+            f"There is no model '{name}', and a litellm id reads provider/name; {suggest(name, known)}"
+        )
+
+    def language_model(self, entry: Any, also_known: Sequence[str] = ()) -> ModelSpec:
+        spec = self.model(entry, {}, also_known)
+        if spec.id is None:
+            raise UserError(f"'{spec.name}' cannot judge or advise; name a language model.")
+        return spec
+
+    def judge(self, entry: Any) -> JudgeSpec:
+        if isinstance(entry, str) and entry in self._judges:
+            entry = {"name": entry} | _read_entry(self._judges[entry])
+        if isinstance(entry, list | tuple):
+            entry = {"panel": entry}
+        if isinstance(entry, Mapping):
+            if entry.get("panel"):
+                return self._panel(entry.get("name"), entry["panel"])
+            # The shapes in which a run folder's config.yaml holds a model judge and a rule.
+            entry = entry.get("model") or (entry["name"] if set(entry) == {"name"} else entry)
+        if entry in self._benchmark.rule_judges:
+            return JudgeSpec(name=entry)
+        model = self.language_model(entry, [*self._benchmark.rule_judges, *self._judges])
+        return JudgeSpec(name=model.name, model=model)
+
+    def _panel(self, name: str | None, entries: Any) -> JudgeSpec:
+        if not isinstance(entries, list | tuple) or any(
+            entry in list(self._benchmark.rule_judges) for entry in entries
+        ):
+            raise UserError(
+                "A panel is a list of judge models; list a rule-based judge beside it, not in it."
+            )
+        members = tuple(
+            self.judge(entry) if not isinstance(entry, str) else self._member(entry) for entry in entries
+        )
+        if any(member.model is None for member in members) or len({m.name for m in members}) < len(members):
+            raise UserError("A panel's members are judge models, each named once; mend its list.")
+        return JudgeSpec(name=name or f"panel({', '.join(member.name for member in members)})", panel=members)
+
+    def _member(self, name: str) -> JudgeSpec:
+        return JudgeSpec(name=name, model=self.language_model(name))
+
+
+def _read_entry(path: Path) -> dict[str, Any]:
+    entry = read_yaml(path)
+    if not isinstance(entry, dict):
+        raise UserError(f"{path} holds no settings; write it as lines of 'key: value'.")
+    return entry
+
+
+def _refuse_secrets(name: str, settings: Mapping[str, Any]) -> None:
+    """A config is copied into the run folder and to W&B. The message must not repeat the value either."""
+    for key, value in settings.items():
+        in_address = key in ("base_url", "api_base") and re.search(r"//[^/]*@|[?&](api.?)?key=", str(value))
+        pasted = key == "api_key_env" and value and not re.fullmatch(r"[A-Za-z_]\w*", str(value))
+        if _SECRET_KEY.fullmatch(str(key)) or in_address or pasted:
+            raise UserError(
+                f"The model '{name}' has a secret in '{key}'; put it in an environment variable, "
+                "and give that variable's name as api_key_env."
+            )
+        if isinstance(value, Mapping):
+            _refuse_secrets(name, value)

@@ -1,0 +1,87 @@
+"""Turns what a user wrote into a typed config in which every name is resolved."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from discoverlab.config.benchmarks import build_benchmark, find_benchmark, import_plugins
+from discoverlab.config.entries import Entries
+from discoverlab.config.schema import JudgeSpec, Sampling, SweepConfig
+from discoverlab.config.validation import validate
+from discoverlab.core.benchmark import Benchmark
+from discoverlab.core.errors import UserError, suggest
+
+MAX_SEEDS = 10_000
+RUNTIME_KEYS = set(SweepConfig.model_fields) - {"settings", "asides"}
+
+
+def resolve(written: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
+    given = {key: value for key, value in written.items() if value is not None}
+    plugins = listed(given.get("plugins", []))
+    import_plugins(map(str, plugins))
+    name = str(given.get("benchmark", "discovery"))
+    kind = find_benchmark(name)
+    own = {key: value for key, value in given.items() if key not in RUNTIME_KEYS}
+    settings = validate(kind.Settings, own, f"the config of the {name} benchmark", RUNTIME_KEYS)
+    entries = Entries(kind, folders)
+    sampling = validate(Sampling, {k: given[k] for k in Sampling.model_fields if k in given}, "the config")
+    defaults = {**kind.model_defaults, **sampling.model_dump(exclude_none=True)}
+    models = [entries.model(entry, defaults) for entry in listed(given.get("models", []))]
+    if not models:
+        raise UserError("No model is named; try +sweep=demo, or 'models=[anthropic/claude-opus-4-7]'.")
+    _require_distinct("model", [model.name for model in models])
+    asides = build_benchmark(name, settings.model_dump(), {}).aside_models()
+    resolved = {key: value for key, value in given.items() if key in RUNTIME_KEYS} | {
+        "benchmark": name,
+        "plugins": plugins,
+        "settings": settings.model_dump(mode="json"),
+        "models": models,
+        "judges": resolve_judges(entries, listed(given.get("judges", [])) or [kind.rule_judges[0]], {}),
+        "asides": {aside: entries.language_model(aside) for aside in asides},
+        "seeds": _seeds(given.get("seeds"), kind.default_seeds),
+        "thresholds": resolve_thresholds(kind, given.get("thresholds", {})),
+    }
+    config = validate(SweepConfig, resolved, "the config")
+    _require_distinct("seed", config.seeds)
+    return config
+
+
+def resolve_judges(
+    entries: Entries, written: Sequence[Any], known: Mapping[str, JudgeSpec]
+) -> list[JudgeSpec]:
+    if not written:
+        raise UserError("No judge is named; list at least one.")
+    judges = [known.get(str(entry)) or entries.judge(entry) for entry in written]
+    _require_distinct("judge", [judge.name for judge in judges])
+    return judges
+
+
+def resolve_thresholds(kind: type[Benchmark], given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise UserError(f"'thresholds' is {given!r}; write thresholds.NAME=VALUE.")
+    for name in given:
+        if name not in kind.thresholds:
+            fix = suggest(str(name), kind.thresholds) if kind.thresholds else "this benchmark has none."
+            raise UserError(f"There is no threshold '{name}'; {fix}")
+    return {**kind.thresholds, **given}
+
+
+def _seeds(given: Any, default: Sequence[int]) -> Sequence[Any]:
+    if given is None:
+        return default
+    if isinstance(given, list | tuple | range) and given:
+        return list(given)
+    if not str(given).isdecimal() or not 0 < int(given) <= MAX_SEEDS:
+        raise UserError(f"'seeds' is {given!r}; give a count from 1 to {MAX_SEEDS:,}, or a list such as [0].")
+    return list(range(default[0], default[0] + int(given)))
+
+
+def listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _require_distinct(kind: str, names: Sequence[Any]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise UserError(f"The {kind} '{name}' is listed twice; remove one, or give it another name.")

@@ -1,0 +1,37 @@
+"""Turns a typed config's complaints into one sentence with the fix."""
+
+import typing
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from discoverlab.core.errors import UserError, describe_invalid, suggest
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validate(kind: type[Model], data: Mapping[str, Any], where: str, also_known: Iterable[str] = ()) -> Model:
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        unknown = [item["loc"] for item in error.errors() if item["type"] == "extra_forbidden"]
+        fix = "."
+        if unknown:
+            *path, key = map(str, unknown[0])
+            fix = "; " + suggest(key, [*_section(kind, path).model_fields, *(() if path else also_known)])
+        raise UserError(f"In {where}, {describe_invalid(error)}{fix}") from None
+
+
+def _section(kind: type[BaseModel], path: list[str]) -> type[BaseModel]:
+    for name in path:
+        if name in kind.model_fields:
+            annotation = kind.model_fields[name].annotation
+            for inner in (annotation, *typing.get_args(annotation)):
+                if (
+                    isinstance(inner, type)
+                    and typing.get_origin(inner) is None
+                    and issubclass(inner, BaseModel)
+                ):
+                    kind = inner
+    return kind

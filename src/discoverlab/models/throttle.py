@@ -1,0 +1,74 @@
+"""One provider's limits on concurrency, requests and tokens."""
+
+import asyncio
+import contextlib
+import math
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from discoverlab.config.schema import Limits
+
+
+@dataclass
+class Ticket:
+    started: float
+    tokens: int
+    """An estimate, until the caller puts the real count here."""
+
+
+class Throttle:
+    """Admits calls in order. Concurrency halves under a 429, and grows back by one per round of successes."""
+
+    def __init__(self, limits: Limits, minute: float = 60.0) -> None:
+        self._limits, self._minute = limits, minute
+        self.concurrency = float(limits.concurrency)
+        self._running = 0
+        self._recent: deque[Ticket] = deque()
+        self._not_before = 0.0
+        self._last_cut = -math.inf
+        self._queue = asyncio.Lock()
+        self._changed = asyncio.Event()
+
+    @contextlib.asynccontextmanager
+    async def admit(self, tokens: int) -> AsyncIterator[Ticket]:
+        async with self._queue:
+            while (wait := self._wait(tokens)) > 0:
+                self._changed.clear()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(min(wait, self._minute)):
+                        await self._changed.wait()
+            ticket = Ticket(time.monotonic(), tokens)
+            self._running += 1
+            if self._limits.tokens_per_minute:
+                self._recent.append(ticket)
+            if self._limits.requests_per_minute:
+                self._not_before = ticket.started + self._minute / self._limits.requests_per_minute
+        try:
+            yield ticket
+        finally:
+            self._running -= 1
+            self._changed.set()
+
+    def succeeded(self) -> None:
+        self.concurrency = min(self.concurrency + 1 / self.concurrency, self._limits.concurrency)
+
+    def throttled(self, ticket: Ticket, retry_after: float | None) -> None:
+        now = time.monotonic()
+        # Calls that were already under way report the same overload, which counts once.
+        if ticket.started > self._last_cut:
+            self.concurrency, self._last_cut = max(self.concurrency / 2, 1.0), now
+        self._not_before = max(self._not_before, now + (retry_after or 0.0))
+
+    def _wait(self, tokens: int) -> float:
+        now = time.monotonic()
+        if self._running >= int(self.concurrency):
+            return math.inf
+        while self._recent and self._recent[0].started <= now - self._minute:
+            self._recent.popleft()
+        # A call larger than the whole limit goes alone, rather than never.
+        used = sum(ticket.tokens for ticket in self._recent)
+        if used and used + tokens > (self._limits.tokens_per_minute or math.inf):
+            return self._recent[0].started + self._minute - now
+        return self._not_before - now

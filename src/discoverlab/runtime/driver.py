@@ -1,0 +1,62 @@
+"""Works off a run folder's backlog, with progress shown and a clean stop on a signal."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable, Sequence
+
+from discoverlab.core.episode import Json
+from discoverlab.models.routes import Route
+from discoverlab.report.terminal import LiveProgress
+from discoverlab.runtime.backend import Backend
+from discoverlab.runtime.backlog import Backlog
+from discoverlab.runtime.blocking import run_blocking
+from discoverlab.runtime.journal import Journal
+from discoverlab.runtime.scheduler import Scheduler
+
+MAX_NOTES = 20
+
+
+def drive(
+    backend: Backend,
+    journal: Journal,
+    backlog: Backlog,
+    routes: Sequence[Route],
+    on_row: Callable[[Json, float], None],
+) -> bool:
+    """Returns whether the budget ran out. Raises KeyboardInterrupt after Ctrl-C or SIGTERM."""
+    counts, noted = backlog.counts, set[str]()
+
+    def finished(row: Json) -> None:
+        counts[backlog.statuses[row["trial_id"]]] -= 1
+        counts[row["status"]] += 1
+        if row["error"] and row["error"] not in noted and len(noted) < MAX_NOTES:
+            noted.add(row["error"])
+            progress.note(f"{row['model']}, {row['task']}, seed {row['seed']}: {row['error']}")
+        on_row(row, journal.spent_usd)
+
+    async def work() -> bool:
+        scheduler = Scheduler(backend, journal, routes, finished)
+        running = asyncio.create_task(scheduler.run(backlog))
+        if threading.current_thread() is threading.main_thread():
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)  # as Slurm sends
+        try:
+            while not running.done():
+                await asyncio.wait([running], timeout=0.25)
+                progress.update(dict(counts), journal.spent_usd)
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
+        running.result()
+        return scheduler.over_budget
+
+    with LiveProgress(len(backlog.statuses), journal.store.config.budget.usd) as progress:
+        try:
+            return run_blocking(work())
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+        except ExceptionGroup as group:
+            cause: Exception = group
+            while isinstance(cause, ExceptionGroup):
+                cause = cause.exceptions[0]
+            raise cause from cause.__cause__

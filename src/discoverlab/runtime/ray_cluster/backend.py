@@ -1,0 +1,109 @@
+"""Runs a sweep's workers as Ray actors, and removes them afterwards."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cache
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from discoverlab.config.schema import SweepConfig
+from discoverlab.core.lab import Lab
+from discoverlab.runtime.backend import Handle
+from discoverlab.runtime.ray_cluster.handles import ActorHandle
+from discoverlab.runtime.ray_cluster.lab import RayLab
+from discoverlab.runtime.workers.sandbox import SandboxActor
+
+# Workers mostly wait, so they reserve no core, and cannot be starved by other work on the cluster.
+_ACTOR = {"num_cpus": 0, "max_restarts": -1, "max_concurrency": 100_000, "enable_task_events": False}
+
+
+@cache
+def _actor_class(kind: type, _job: str) -> Any:
+    return ray.remote(**_ACTOR)(kind)
+
+
+def _on(node_id: str) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node_id, soft=True)
+
+
+class RayBackend:
+    def __init__(self, config: SweepConfig, simulator: str | None, allow_unisolated: bool) -> None:
+        self._config, self._simulator = config, simulator
+        self._actors: list[Any] = []
+        self._gpus = 0.0
+        self.application = f"discoverlab-{secrets.token_hex(4)}"
+        self.cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        self.lab: Lab = RayLab(self.application, self._start_sandboxes(allow_unisolated) if simulator else [])
+
+    def spawn(self, kind: type, *args: Any, beside_driver: bool = False) -> Handle:
+        return self._spawn(
+            kind, args, _on(ray.get_runtime_context().get_node_id()) if beside_driver else "SPREAD"
+        )
+
+    def _spawn(self, kind: type, args: tuple[Any, ...], strategy: Any) -> Handle:
+        actor_class = _actor_class(kind, self.application)
+        self._actors.append(actor_class.options(scheduling_strategy=strategy).remote(*args))
+        return ActorHandle(self._actors[-1])
+
+    def _start_sandboxes(self, allow_unisolated: bool) -> list[Handle]:
+        """One actor on each node, with an even share of the workers."""
+        workers = self._config.scale.sandboxes or self.cores
+        nodes = sorted(
+            (n for n in ray.nodes() if n["Alive"]), key=lambda node: -node["Resources"].get("CPU", 0)
+        )
+        nodes = ([node for node in nodes if node["Resources"].get("CPU")] or nodes)[:workers]
+        return [
+            self._spawn(
+                SandboxActor, (len(range(index, workers, len(nodes))), allow_unisolated), _on(node["NodeID"])
+            )
+            for index, node in enumerate(nodes)
+        ]
+
+    def serve_simulator(self, cleanup: ExitStack, shared: bool) -> None:
+        from discoverlab.runtime.ray_cluster import janitor, serving
+
+        assert self._simulator is not None
+        if shared:
+            beside_driver = _on(ray.get_runtime_context().get_node_id())
+            token = janitor.Token.options(scheduling_strategy=beside_driver).remote()  # type: ignore[attr-defined]
+            watcher = janitor.Janitor.options(lifetime="detached").remote()  # type: ignore[attr-defined]
+            watcher.watch.remote(token, self.application)
+            self._actors += [watcher, token]
+            cleanup.callback(janitor.remove, self.application)
+        with janitor.serve_lock() if shared else nullcontext():
+            janitor.note_who_starts_serve()
+            serving.start_serve()
+            self._gpus = serving.gpu_share(self._config)
+            serving.deploy(self.application, self._simulator, self._config, self._gpus)
+
+    def tend(self) -> None:
+        """Moves the simulator to the CPU when the cluster has lost its last GPU."""
+        if (
+            self._simulator
+            and self._gpus
+            and self._config.scale.gpu is None
+            and not ray.cluster_resources().get("GPU")
+        ):
+            from discoverlab.runtime.ray_cluster import serving
+
+            self._gpus = 0.0
+            serving.deploy(self.application, self._simulator, self._config, 0.0)
+
+    def close(self) -> None:
+        for actor in self._actors:
+            ray.kill(actor)
+
+
+@contextmanager
+def ray_backend(
+    config: SweepConfig, simulator: str | None, allow_unisolated: bool, shared: bool
+) -> Iterator[RayBackend]:
+    with ExitStack() as cleanup:
+        backend = RayBackend(config, simulator, allow_unisolated)
+        cleanup.callback(backend.close)
+        if simulator:
+            backend.serve_simulator(cleanup, shared)
+        yield backend

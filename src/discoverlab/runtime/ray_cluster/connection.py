@@ -1,0 +1,74 @@
+"""Starts a private Ray on loopback, or joins a cluster."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest import mock
+
+from discoverlab.core.errors import UserError
+
+# Ray reads these when it is imported, and its processes inherit them.
+ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_BACKEND_LOG_LEVEL": "warning",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` would build a second environment
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # hides the GPUs from actors that asked for none
+}
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # or Ray finds its address through a public DNS server
+OBJECT_STORE_BYTES = 512 * 2**20
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[bool]:
+    """Yields whether the cluster is shared with others."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield True  # the caller's own connection, which is theirs to close
+        return
+    if address and address.startswith("ray://"):
+        raise UserError(
+            "Ray Client addresses are not supported; run on a node of the cluster, or use ray job submit."
+        )
+    with mock.patch.dict(os.environ, ALWAYS if address else ALWAYS | LOOPBACK), _own_sigterm():
+        import ray
+
+        try:
+            _init(address)
+            yield address is not None
+        finally:
+            ray.shutdown()
+
+
+def _init(address: str | None) -> None:
+    import ray
+
+    from discoverlab.runtime.ray_cluster.patches import private_head
+
+    quiet = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+    with warnings.catch_warnings(action="ignore"):
+        if address is None:
+            with private_head():
+                ray.init("local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **quiet)
+            return
+        try:
+            ray.init(address, **quiet)
+        except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+            cause = str(error).strip().splitlines()[0]
+            raise UserError(
+                f"Cannot join Ray at '{address}' ({cause}); check ray.address and the token."
+            ) from None
+
+
+@contextmanager
+def _own_sigterm() -> Iterator[None]:
+    """Ray replaces the handler, and does not put it back."""
+    before = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread() and before is not None:
+            signal.signal(signal.SIGTERM, before)

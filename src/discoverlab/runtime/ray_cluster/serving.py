@@ -1,0 +1,68 @@
+"""The simulator's Serve deployment."""
+
+import logging
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import ray
+from ray import serve
+
+from discoverlab.config.benchmarks import import_plugins
+from discoverlab.config.schema import SweepConfig
+from discoverlab.runtime.batching import Batcher
+from discoverlab.runtime.ray_cluster.lab import DEPLOYMENT
+from discoverlab.runtime.ray_cluster.patches import bind_replica_to_node_address
+
+MAX_GPU_SHARE = 0.25
+"""A replica needs little of a GPU, and the rest stays free for other replicas and sweeps."""
+_QUIET = {"log_level": "ERROR", "enable_access_log": False}
+
+
+class Simulator:
+    def __init__(self, module: str, plugins: Sequence[str], on_gpu: bool) -> None:
+        bind_replica_to_node_address()
+        os.environ["JAX_PLATFORMS"] = "" if on_gpu else "cpu"
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        import_plugins(plugins)
+        self._batcher = Batcher(module)
+
+    async def simulate(self, world: Any, experiments: Sequence[Any]) -> list[Any]:
+        return await self._batcher.simulate(world, experiments)
+
+    async def status(self) -> dict[str, Any]:
+        context = ray.get_runtime_context()
+        gpus = context.get_accelerator_ids().get("GPU", [])
+        return {"node": context.get_node_id(), "gpus": gpus, "batch_sizes": dict(self._batcher.batch_sizes)}
+
+
+def start_serve() -> None:
+    """Starts Serve without its HTTP proxy. One that is already running is left as it is."""
+    logging.getLogger("ray.serve").setLevel(logging.CRITICAL)
+    serve.start(proxy_location="Disabled")
+
+
+def gpu_share(config: SweepConfig) -> float:
+    """The part of a GPU that each replica asks for."""
+    if config.scale.gpu is not None:
+        return MAX_GPU_SHARE if config.scale.gpu else 0.0
+    free = ray.available_resources().get("GPU", 0.0)
+    share = MAX_GPU_SHARE
+    while share * config.scale.simulators > free and share > 0.01:
+        share /= 2
+    return share if share > 0.01 else 0.0
+
+
+def deploy(application: str, module: str, config: SweepConfig, gpus: float) -> None:
+    deployment = serve.deployment(
+        name=DEPLOYMENT,
+        num_replicas=config.scale.simulators,
+        max_ongoing_requests=4096,
+        ray_actor_options={"num_cpus": 0, "num_gpus": gpus},
+        health_check_period_s=2,
+        health_check_timeout_s=120,
+        graceful_shutdown_wait_loop_s=0.1,
+        graceful_shutdown_timeout_s=2,
+        logging_config=_QUIET,
+    )(Simulator)
+    serve.run(deployment.bind(module, config.plugins, gpus > 0), name=application, route_prefix=None)

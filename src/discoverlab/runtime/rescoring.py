@@ -1,0 +1,75 @@
+"""Scores a run again, under other judges or thresholds, without calling an agent."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from discoverlab.config.benchmarks import import_plugins
+from discoverlab.config.entries import Entries
+from discoverlab.config.resolve import listed, resolve_judges, resolve_thresholds
+from discoverlab.config.schema import JudgeSpec, SweepConfig
+from discoverlab.config.validation import validate
+from discoverlab.core.errors import UserError, suggest
+from discoverlab.results.plan import Plan
+from discoverlab.results.run import Run, read_manifest
+from discoverlab.results.store import Store, locked
+from discoverlab.runtime.sweep import Outcome, describe, publish, work_off
+
+CHANGEABLE = ("judges", "thresholds", "budget", "providers", "retry", "preflight", "sandbox", "report")
+
+
+def rescore(folder: Path, changes: Mapping[str, Any], folders: Sequence[Path]) -> Outcome:
+    read_manifest(folder)  # before the lock, which would make the folder
+    with locked(folder):
+        run = Run(folder)
+        import_plugins(run.config.plugins)
+        store = Store(folder, _with_private_tasks(run.plan).judged_by(_changed(run, changes, folders)))
+        outcome = work_off(store, play=False)
+        primary = {row["status"] for row in store.rows()[1] if row["primary"]}
+        if "unavailable" not in primary or "scored" in primary:
+            return outcome
+        # A judge that could score nothing must not push the earlier scores off the leaderboard.
+        store = Store(folder, run.plan)
+        store.write_plan()
+        unavailable = [remark for remark in outcome.remarks if "unavailable" in remark]
+        restored = describe(store, *publish(store))
+        return replace(
+            restored, remarks=[*restored.remarks, *unavailable, "The earlier scores stay the primary ones."]
+        )
+
+
+def _changed(run: Run, changes: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
+    for key in changes.keys() - CHANGEABLE:
+        raise UserError(f"Scoring again cannot change '{key}'; {suggest(key, CHANGEABLE)}")
+    kind, data = type(run.benchmark), run.config.model_dump(exclude_unset=True)
+    data |= {
+        key: data.get(key, {}) | value if isinstance(value, dict) else value for key, value in changes.items()
+    }
+    data["thresholds"] = resolve_thresholds(kind, data.get("thresholds", {}))
+    if "judges" in changes:
+        # A name keeps the meaning that it has in this run, which may be an imported judge or one given in place.
+        imported = {
+            key for trial in run.trials for key in run.transcript(trial).grade_events if "#" not in key
+        }
+        known = {name: JudgeSpec(name=name) for name in imported}
+        known |= {
+            judge.name: judge
+            for judge in run.config.judges
+            if not Entries(kind, folders).has_file(judge.name)
+        }
+        data["judges"] = resolve_judges(Entries(kind, folders), listed(changes["judges"]), known)
+    return validate(SweepConfig, data, "the config")
+
+
+def _with_private_tasks(plan: Plan) -> Plan:
+    """Private tasks are not stored, so the benchmark makes them again."""
+    if not any(trial.task.private for trial in plan.trials):
+        return plan
+    tasks = {task.id: task for task in plan.benchmark.tasks()}
+    if any(trial.task.private and trial.task.id not in tasks for trial in plan.trials):
+        raise UserError("This run's private tasks were made from another secret; set the one that it used.")
+    trials = [
+        replace(trial, task=tasks[trial.task.id]) if trial.task.private else trial for trial in plan.trials
+    ]
+    return replace(plan, trials=trials)

@@ -1,0 +1,1 @@
+"""The workers of a sweep: plain async classes, which a backend runs as Ray actors or in process."""

@@ -1,0 +1,75 @@
+import pytest
+
+from discoverlab import UserError, load_run
+from discoverlab.config.folders import config_folders
+from discoverlab.runtime.rescoring import rescore
+from tests.support.server import Raw, Say
+
+SMALL = {"tasks": 1, "rounds": 1}
+
+
+def scores(results):
+    return {row["judge"]: row["points"] for row in results.scores.to_pylist()}
+
+
+def rescored(results, **changes):
+    rescore(results.path, changes, config_folders())
+    return load_run(results.path)
+
+
+def test_a_panel_is_its_members_median_and_each_score_is_kept(sweep, server):
+    server.script = lambda request: {"a": "1", "b": "9", "c": "4"}.get(request.model, "hi")
+    a, b, c = map(server.entry, "abc")
+    results = sweep(judges=[{"name": "trio", "panel": [a, b, c]}, a, "rules"], **SMALL)
+    assert scores(results) == {"trio": 4, "a": 1, "b": 9, "c": 4, "rules": 2}
+    assert results.trials.select(["judge", "points"]).to_pylist() == [{"judge": "trio", "points": 4}]
+    assert len(server.calls("a")) == 1
+
+
+@pytest.mark.parametrize("junk", ["no idea", Say("7", "length"), Raw(500)])
+def test_a_failed_judge_is_no_zero_and_rescoring_mends_it(sweep, server, junk):
+    server.script = lambda request: junk if request.model == "b" else "5"
+    results = sweep(judges=[[server.entry("a"), server.entry("b")]], **SMALL)
+    [row] = results.trials.to_pylist()
+    assert (row["status"], row["points"], results.summary["complete"]) == ("judge_error", None, False)
+    server.requests.clear()
+    server.script = lambda request: "7"
+    [row] = rescored(results).trials.to_pylist()
+    assert (row["status"], row["points"]) == ("scored", 6)
+    assert [call.model for call in server.calls()] == ["b"]
+
+
+def test_another_judge_or_threshold_calls_no_agent_and_keeps_earlier_scores(sweep, server):
+    server.script = lambda request: "3"
+    results = rescored(sweep(**SMALL), judges=[server.entry("judge")])
+    results = rescored(results, thresholds={"points": 5})
+    kept = {
+        (row["judge"], row["thresholds"], row["passed"], row["primary"]) for row in results.scores.to_pylist()
+    }
+    assert kept == {
+        ("rules", '{"points": 1.0}', True, False),
+        ("judge", '{"points": 1.0}', True, False),
+        ("judge", '{"points": 5.0}', False, True),
+    }
+    assert [call.model for call in server.calls()] == ["m", "judge"]
+
+
+def test_a_judge_with_new_settings_is_another_judge(sweep, server):
+    server.script = lambda request: str(request.body.get("temperature", 0))
+    sweep(judges=[server.entry("judge", temperature=1)], **SMALL)
+    found = scores(sweep(judges=[server.entry("judge", temperature=2)], **SMALL))
+    assert (found.pop("judge"), list(found.values())) == (2, [1])
+
+
+def test_a_stored_judge_reply_is_not_bought_again(sweep, server):
+    server.script = lambda request: "3"
+    results = sweep(judges=[server.entry("judge")], **SMALL)
+    [path] = results.path.glob("transcripts/*/*.jsonl")
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-2]))
+    assert scores(sweep(judges=[server.entry("judge")], **SMALL)) == {"judge": 3}
+    assert len(server.calls("judge")) == 1
+
+
+def test_rescoring_cannot_change_the_trials(sweep):
+    with pytest.raises(UserError, match="cannot change 'seeds'"):
+        rescored(sweep(**SMALL), seeds=3)
