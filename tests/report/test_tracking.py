@@ -104,7 +104,8 @@ def test_an_unreachable_server_gives_a_warning_and_offline_runs(tmp_path, monkey
 def test_nothing_outlives_a_killed_driver(tmp_path):
     store = plan_run(tmp_path / "run", models=["strong"])
     code = (
-        "import sys; from discoverlab.report.tracking import Tracker; from discoverlab.results.run import Run\n"
+        "import sys; from discoverlab.report.tracking import Tracker\n"
+        "from discoverlab.results.run import Run\n"
         "with Tracker(Run(sys.argv[1]), 'offline', 'tests'): input()"
     )
     with subprocess.Popen([sys.executable, "-c", code, store.path], stdin=subprocess.PIPE) as driver:

@@ -47,7 +47,7 @@ def compare_named(parts: Sequence[Merged], first: str, second: str) -> dict[str,
     if not any(views.values()):
         raise UserError(
             f"'{first}' and '{second}' have no finished task in common under one judge and condition; "
-            "rescore one with the other's judge, or name each with its condition, as in 'baseline (rounds=2)'."
+            "rescore one with the other's judge, or name each in full, as in 'baseline (rounds=2)'."
         )
     return views
 

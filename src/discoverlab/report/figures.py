@@ -1,4 +1,4 @@
-"""Charts as Plotly's JSON, for the page and for W&B. Plain dicts, since Plotly's classes are slow to build."""
+"""Charts as Plotly's JSON, for the page and for W&B. Plain dicts, as Plotly's classes are slow."""
 
 import html
 import math

@@ -47,9 +47,7 @@ def _print_table(console: Console, table: Table) -> None:
     # The leading text columns name a row, so each part of a wide table repeats them.
     labels = shown[: next((n for n, i in enumerate(shown) if not is_text[i]), 1)][:3]
     limit = min(MAX_CELL_WIDTH, console.width // (len(labels) + 1)) if console.width < 1000 else console.width
-    widths = {
-        i: min(limit, max(map(cell_len, [*cells[i], *table.columns[i].name.split(), " "]))) for i in shown
-    }
+    widths = {i: min(limit, max(map(cell_len, [*cells[i], *_halves(table.columns[i].name)]))) for i in shown}
     console.print()
     console.print(_text(console, table.title, "bold"))
     for part in _parts(labels, shown[len(labels) :], widths, console.width):
@@ -65,6 +63,13 @@ def _print_table(console: Console, table: Table) -> None:
         console.print()
     if table.note:
         console.print(_text(console, table.note, "dim"), width=min(console.width, 110))
+
+
+def _halves(name: str) -> tuple[str, str]:
+    """A header in two lines, as narrow as they can be."""
+    words = name.split()
+    splits = [(" ".join(words[:n]) or " ", " ".join(words[n:])) for n in range(len(words) + 1)]
+    return min(splits, key=lambda lines: max(map(cell_len, lines)))
 
 
 def _parts(labels: list[int], others: list[int], widths: Mapping[int, int], room: int) -> list[list[int]]:
@@ -114,9 +119,8 @@ class LiveProgress:
         if spent_usd is None:
             parts.append("cost unknown")
         elif spent_usd or self._budget is not None:
-            parts.append(
-                f"{_dollars(spent_usd)}{'' if self._budget is None else ' of ' + _dollars(self._budget)} spent"
-            )
+            cap = "" if self._budget is None else f" of {_dollars(self._budget)}"
+            parts.append(f"{_dollars(spent_usd)}{cap} spent")
         self._line = ", ".join(parts)
         self._bar.update(self._task, completed=done, description=self._line)
         tenth, now = 10 * done // max(self._total, 1), time.monotonic()

@@ -176,5 +176,5 @@ def _pass_table(board: Board) -> Table:
             for entry in board.entries
             for p in entry.curve
         ],
-        note="The draw SE is the noise of the 1,000 Monte Carlo draws. Judge a gap by the interval over worlds.",
+        note="The draw SE is only the noise of the 1,000 draws. The interval is over worlds.",
     )

@@ -41,12 +41,12 @@ def _numbers(values: Sequence[Any]) -> np.ndarray:
 
 def _chart(chart: Chart) -> Figure:
     figure = Figure(figsize=(5.2, 3.6))
-    axes = figure.add_subplot(polar=chart.kind == "radar")
+    axes: Any = figure.add_subplot(polar=chart.kind == "radar")
     xs = list(dict.fromkeys(x for series in chart.series for x in series.x))
     named = chart.kind in ("bar", "radar") or any(isinstance(x, str) for x in xs)
     step = 2 * np.pi / max(len(xs), 1) if chart.kind == "radar" else 1
     slots = {x: index * step for index, x in enumerate(xs)}
-    order, handles = places(chart), {}
+    order, handles = places(chart), dict[str, Any]()
     for series in chart.series:
         x = _numbers([slots[x] for x in series.x] if named else series.x)
         handle = _draw(axes, chart, series, x, order.get(series.name, 0), max(len(order), 1))

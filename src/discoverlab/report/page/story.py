@@ -100,14 +100,11 @@ def _speech(role: str, speaker: str, text: str, folded: bool) -> Json:
 def _message(message: Message) -> Json:
     text = message.content
     if message.observation and len(text) > MAX_OBSERVATION:
-        text = f"{text[:MAX_OBSERVATION]}\n… {len(text) - MAX_OBSERVATION:,} more characters are in the transcript file."
-    speaker = (
-        "Observations"
-        if message.observation
-        else "System prompt"
-        if message.role == "system"
-        else "To the agent"
-    )
+        rest = len(text) - MAX_OBSERVATION
+        text = f"{text[:MAX_OBSERVATION]}\n… {rest:,} more characters are in the transcript file."
+    speaker = "System prompt" if message.role == "system" else "To the agent"
+    if message.observation:
+        speaker = "Observations"
     return _speech("lab", speaker, text, folded=message.observation or len(text) > FOLD_OVER)
 
 

@@ -23,7 +23,7 @@ LIVE = {
 def dashboard(entity: str, project: str, group: str, results: Results) -> Any:
     sections: dict[str, list[Any]] = {
         "Progress": [
-            panels.LinePlot(title=title, x="_timestamp", y=metrics) for title, metrics in LIVE.items()
+            panels.LinePlot(title=title, x="_timestamp", y=[*metrics]) for title, metrics in LIVE.items()
         ]
     }
     curves = {name: points for run in results.runs.values() for name, points in run.curves.items()}
@@ -38,7 +38,7 @@ def dashboard(entity: str, project: str, group: str, results: Results) -> Any:
         sections.setdefault("Results", []).append(curve)
     for view in results.views:
         if isinstance(view, Table):
-            panel = panels.WeavePanelSummaryTable(table_name=f"tables/{view.key}")
+            panel: Any = panels.WeavePanelSummaryTable(table_name=f"tables/{view.key}")
         elif isinstance(view, Text):
             continue
         else:

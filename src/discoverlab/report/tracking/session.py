@@ -176,8 +176,8 @@ class Session:
 
     def _warn(self, cause: str) -> None:
         self._tell(
-            f"Warning: W&B {cause}, so its records stay in {self._folder}. No result is lost; send them later "
-            f"with `discoverlab report {shlex.quote(str(self._folder.parent))} --wandb online`."
+            f"Warning: W&B {cause}, so its records stay in {self._folder}. No result is lost; "
+            f"send them later with `discoverlab report {shlex.quote(str(self._folder.parent))} --wandb online`."
         )
 
 
