@@ -96,10 +96,9 @@ class Discovery(Benchmark):
         world, protocol = _world(trial.task), find_protocol(Setting.model_validate(trial.condition).protocol)
         turns = [turn for turn in dialogue if isinstance(turn, Turn)]
         data = [pair for turn in turns for pair in observed(turn)]
-        fit = await fit_law(lab, world.apparatus, answer["law"], data, final=True) if answer else None
-        scored = await score_law(
-            lab, world, protocol, answer and answer["law"], fit and fit["fitted_params"] or None
-        )
+        law = answer["law"] if answer else None
+        fit = None if law is None else await fit_law(lab, world, law, data, final=True)
+        scored = await score_law(lab, world, protocol, law, fit["fitted_params"] if fit else None)
         used = {
             "rounds_used": max(turn.notes.get("round", 0) for turn in turns),
             "experiments_run": len(data),

@@ -29,12 +29,7 @@ class DiscoveryEpisode:
         self, world: World, setting: Setting, seed: int, templates: Templates, lab: Lab, questionnaire: bool
     ) -> None:
         protocol = find_protocol(setting.protocol)
-        self._setting, self._lab, self._apparatus, self._questionnaire = (
-            setting,
-            lab,
-            world.apparatus,
-            questionnaire,
-        )
+        self._world, self._setting, self._lab, self._questionnaire = world, setting, lab, questionnaire
         self._script = Script(templates, world.apparatus, protocol, setting)
         self._bench = Workbench(world, protocol, setting, seed, lab)
         self._results: list[Turn] = []
@@ -100,7 +95,7 @@ class DiscoveryEpisode:
             turn = Turn([message], {"experiments": ran})
         if actions.fit is not None and self._setting.fit_tool:
             data = [pair for results in (*self._results, turn) for pair in observed(results)]
-            fit = await fit_law(self._lab, self._apparatus, actions.fit, data, final=False)
+            fit = await fit_law(self._lab, self._world, actions.fit, data, final=False)
             turn = Turn([*turn.messages, self._script.fit_output(fit)], turn.notes | {"fit": fit})
         return turn
 

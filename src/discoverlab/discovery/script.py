@@ -85,14 +85,14 @@ class Script:
             "max_experiments": self.protocol.max_experiments,
             "max_observations": self.protocol.max_observations,
             "max_time": self.protocol.max_time,
-            "ranges_enforced": self.protocol.name == "strict",
+            "ranges_enforced": self.protocol.strict,
             "noisy_velocities": self.setting.velocity_noise,
             "random_experiments": self.setting.experiments == "random",
             "fit_tool": self.setting.fit_tool,
         }
 
     def _instructions(self) -> str:
-        apparatus = self._render(f"apparatus_{self.apparatus.name}", strict=self.protocol.name == "strict")
+        apparatus = self._render(f"apparatus_{self.apparatus.name}")
         return self._render("opening", apparatus=apparatus, example=json.dumps(self.apparatus.example))
 
     def _render(self, name: str, /, **values: Any) -> str:

@@ -1,7 +1,7 @@
 """The discovery benchmark's config keys, and the conditions that they make."""
 
 import itertools
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field
 
@@ -26,7 +26,7 @@ class Setting(BaseModel, frozen=True):
     noise: float = 0.05
     velocity_noise: bool = False
     protocol: str = "published"
-    protocol_version: Any = None
+    protocol_version: str | None = None
     experiments: str = "guided"
     experiments_per_round: int = MAX_EXPERIMENTS_PER_ROUND
     fit_tool: bool = True
