@@ -105,9 +105,8 @@ def _has_exact_velocities(record: _Record) -> bool:
 def _trial(file: Path, record: _Record, velocity_noise: bool) -> ImportedTrial:
     name = _RENAMED.get(record.world, record.world)
     if name not in _VARIANCES:
-        raise UserError(
-            f"Move {file} away, or mend its world '{name:.60}', which is not public; {suggest(name, _VARIANCES)}"
-        )
+        hint = suggest(name, _VARIANCES)
+        raise UserError(f"Move {file} away, or mend its world '{name:.60}', which is not public; {hint}")
     world = find_world(name)
     setting = Setting(
         rounds=record.max_rounds,

@@ -175,9 +175,10 @@ class Session:
             )
 
     def _warn(self, cause: str) -> None:
+        run_dir = shlex.quote(str(self._folder.parent))
         self._tell(
             f"Warning: W&B {cause}, so its records stay in {self._folder}. No result is lost; "
-            f"send them later with `discoverlab report {shlex.quote(str(self._folder.parent))} --wandb online`."
+            f"send them later with `discoverlab report {run_dir} --wandb online`."
         )
 
 
