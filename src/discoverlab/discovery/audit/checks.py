@@ -1,0 +1,95 @@
+"""What a world must meet to be a fair test."""
+
+import asyncio
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from discoverlab.core.lab import Lab
+from discoverlab.discovery.audit.benches import LabBench, SketchBench
+from discoverlab.discovery.audit.cases import strict_cases
+from discoverlab.discovery.audit.variants import ablations, near_misses, no_force, true_law
+from discoverlab.discovery.protocols import STRICT, Protocol
+from discoverlab.discovery.worlds.world import World
+
+NOISE = 0.05
+WRONG_FACTOR = 2.0
+"""A wrong law must reach this multiple of the threshold."""
+STEP_SHARE = 0.01
+"""The simulator's own error must stay below this share of the threshold."""
+SIGMAS = 10.0
+"""How far a wrong law must stand out from the noise, given the strict protocol's observations."""
+SCREEN_MARGIN = 1.25
+"""The screen's limits are tighter by this factor, to cover its coarse step."""
+
+Kind = Literal["right", "step", "wrong", "signal"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    kind: Kind
+    value: float
+    """`norm_mse`, or for a signal, standard deviations of the noise."""
+    limit: float
+    error: str | None = None
+    """Why the law did not run. That proves nothing about the world, so the check fails."""
+
+    @property
+    def upper(self) -> bool:
+        return self.kind in ("right", "step")
+
+    def passes(self, margin: float = 1.0) -> bool:
+        met = self.value * margin < self.limit if self.upper else self.value >= self.limit * margin
+        return met and self.error is None
+
+
+async def audit(world: World, protocol: Protocol, lab: Lab) -> list[Check]:
+    """Every law is submitted and scored as an agent's would be."""
+    cases = await protocol.held_out(world, lab)
+    bench = LabBench(lab, world, protocol)
+    sigma, _ = await protocol.noise_scales(world, lab, NOISE)
+    power = await asyncio.to_thread(lambda: SketchBench(world, cases).best_power_law())
+    right = [true_law(world), *near_misses(world)]
+    wrong = [no_force(world), *ablations(world), *filter(None, [power])]
+    scores = await asyncio.gather(*map(bench.score, right + wrong))
+    checks, signals = [], []
+    for variant, (mse, norm_mse, error) in zip(right + wrong, scores, strict=True):
+        kind: Kind = "right" if variant in right else "wrong"
+        checks.append(_check(protocol, variant.name, kind, norm_mse, error))
+        if kind == "wrong":
+            signals.append(_signal(world, variant.name, mse, sigma))
+    no_force_mse, no_force_norm_mse, _ = scores[len(right)]
+    shift = await bench.finer_step_mse(cases) * no_force_norm_mse / max(no_force_mse, 1e-300)
+    return [*checks, _check(protocol, "ten times finer step", "step", shift), *signals]
+
+
+def screen(world: World) -> bool:
+    """The strict audit with tighter limits, in NumPy alone: quick enough to sift generated worlds."""
+    return all(check.passes(SCREEN_MARGIN) for check in _sketched_checks(world))
+
+
+def _sketched_checks(world: World) -> Iterator[Check]:
+    bench = SketchBench(world, strict_cases(world))
+    unit = max(bench.no_force_mse, 1e-300)
+    for variant in near_misses(world):
+        yield _check(STRICT, variant.name, "right", bench.mse(variant) / unit)
+    # This step is several times the simulator's, so it errs by more: it is held to a tenth of the threshold.
+    yield Check("finer step", "step", bench.mse(true_law(world), finer=2) / unit, STRICT.threshold / 10)
+    for variant in (no_force(world), *ablations(world), *filter(None, [bench.best_power_law()])):
+        mse = bench.mse(variant)
+        yield _check(STRICT, variant.name, "wrong", mse / unit)
+        yield _signal(world, variant.name, mse, NOISE * bench.spread())
+
+
+def _check(protocol: Protocol, name: str, kind: Kind, value: float, error: str | None = None) -> Check:
+    # The published protocol promises no margin, so only a wrong law that passes its gate is a fault.
+    shares = {"right": 1, "step": STEP_SHARE, "wrong": WRONG_FACTOR if protocol.strict else 1}
+    return Check(name, kind, value, protocol.threshold * shares[kind], error)
+
+
+def _signal(world: World, name: str, mse: float, sigma: float) -> Check:
+    """√χ² between the wrong law and the truth, were the budget spent on experiments like the held-out ones."""
+    readings = (STRICT.max_observations or 0) * len(world.scored)
+    return Check(name, "signal", math.sqrt(readings * mse) / max(sigma, 1e-300), SIGMAS)

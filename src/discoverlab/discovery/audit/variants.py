@@ -1,0 +1,119 @@
+"""The laws that a world is tried with: the truth, near misses that must pass, and wrong ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, count
+from typing import TypeVar
+
+import numpy as np
+import pydantic
+
+from discoverlab.discovery.apparatus import Experiment
+from discoverlab.discovery.worlds.bodies import Bodies, Free, Halo, Held, Species
+from discoverlab.discovery.worlds.world import World
+from discoverlab.physics import Field, Kernel
+from discoverlab.physics.kernels import Images, Poisson, Power, Yukawa
+from discoverlab.physics.law import Law, Scene
+from discoverlab.physics.sketch import stack
+
+Part = TypeVar("Part", bound=pydantic.BaseModel)
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    law: Law
+    bodies: Bodies
+    rough: bool = False
+    """The unseen bodies are replaced by a ring at rest, of the same total strength and about their extent."""
+
+    def scene(self, world: World, experiment: Experiment) -> Scene:
+        """The world's own state at release, with this variant's strengths and responses."""
+        truth, seen = world.scene(experiment), world.bodies.visible
+        scene = self.bodies.scene(world.law, experiment)
+        positions, free = truth.positions.copy(), scene.free.copy()
+        if self.rough:
+            angles = np.linspace(0, 2 * np.pi, len(positions) - seen, endpoint=False)
+            extent = np.hypot(*positions[seen:].T).mean()
+            positions[seen:], free[seen:] = extent * np.stack([np.cos(angles), np.sin(angles)], axis=1), 0
+        return scene._replace(positions=positions, velocities=truth.velocities, free=free)
+
+    def scenes(self, world: World, experiments: Sequence[Experiment]) -> Scene:
+        return stack([self.scene(world, experiment) for experiment in experiments])
+
+
+def true_law(world: World) -> Variant:
+    return Variant("true law", world.law, world.bodies)
+
+
+def no_force(world: World) -> Variant:
+    return Variant("no force", (), world.bodies)
+
+
+def near_misses(world: World) -> list[Variant]:
+    """Constants that move together can cancel, so they are also moved in turn up and down."""
+    found: dict[tuple[Law, Bodies], Variant] = {}
+    for name, sign in (("constants 1% high", 1), ("constants 1% low and high", -1)):
+        turns = count(1)
+
+        def shifted(part: Part, sign: int = sign, turns: "count[int]" = turns) -> Part:
+            def shift(value: object) -> object:
+                if isinstance(value, tuple):
+                    return tuple(map(shift, value))
+                return value * (1 + 0.01 * sign ** next(turns)) if isinstance(value, float) else value
+
+            return part.model_copy(update={key: shift(value) for key, value in part})
+
+        law, bodies = tuple(map(shifted, world.law)), shifted(world.bodies)
+        found[law, bodies] = Variant(name, law, bodies)
+    rough = replace(true_law(world), name="unseen bodies, roughly", rough=True)
+    return [*found.values(), *[rough] * isinstance(world.bodies, Halo)]
+
+
+def ablations(world: World) -> list[Variant]:
+    """The law with each of its parts removed."""
+    law, bodies = world.law, world.bodies
+    variants = []
+    for i, term in enumerate(law):
+        rest = law[:i] + law[i + 1 :]
+        if not any(isinstance(other, Kernel) for other in rest):
+            rest = tuple(other for other in rest if isinstance(other, Field))
+        if rest:
+            variants.append(Variant(f"without {term.name}", rest, bodies))
+        if isinstance(term, Yukawa | Images):
+            plain = (*law[:i], Poisson(strength=term.strength), *law[i + 1 :])
+            variants.append(Variant(f"plain 1/r for {term.name}", plain, bodies))
+    return variants + [
+        Variant(name, law, bodies.model_copy(update=change)) for name, change in _simpler(bodies).items()
+    ]
+
+
+def power_law(world: World, strength: float = 1.0, exponent: float = 1.0) -> Variant | None:
+    """One power law between visible bodies that are all alike, or None if that is the truth."""
+    bodies = world.bodies
+    if isinstance(bodies, Species):
+        bodies = bodies.model_copy(update={"strengths": bodies.strengths[:1]})
+    elif isinstance(bodies, Halo):
+        bodies = bodies.model_copy(update={"unseen_strength": 0.0})
+    if len(world.law) == 1 and isinstance(world.law[0], Poisson | Power) and bodies == world.bodies:
+        return None
+    law = (Power.model_construct(strength=strength, exponent=exponent),)
+    return Variant("best power law", law, bodies)
+
+
+def _simpler(bodies: Bodies) -> dict[str, dict[str, object]]:
+    if isinstance(bodies, Held):
+        return {f"without {key}": {key: "none"} for key, role in bodies if role != "none"}
+    if isinstance(bodies, Free):
+        signs: dict[str, dict[str, object]] = {"without signs": {"signed": False}} if bodies.signed else {}
+        return signs | ({"with equal reaction": {"reaction": 1.0}} if bodies.reaction != 1 else {})
+    if isinstance(bodies, Halo):
+        return {"without unseen bodies": {"unseen_strength": 0.0}}
+    if isinstance(bodies, Species):
+        return {
+            f"species {a:g} and {b:g} merged": {
+                "strengths": tuple((a + b) / 2 if s in (a, b) else s for s in bodies.strengths)
+            }
+            for a, b in combinations(sorted(set(bodies.strengths)), 2)
+        }
+    return {}
