@@ -48,7 +48,7 @@ class Table:
 @dataclass(frozen=True)
 class Series:
     name: str
-    x: Sequence[str | float]
+    x: Sequence[str | float | None]
     y: Sequence[float | None]
     """None breaks a line."""
     low: Sequence[float | None] | None = None

@@ -36,9 +36,11 @@ def colour(series: Series, place: int) -> str:
 
 def ticks(chart: Chart) -> list[float] | None:
     """The x values of a line chart that has only a few, such as k or a round budget."""
-    values = {x for series in chart.series for x in series.x}
+    if chart.kind != "line" or chart.square:
+        return None
+    values = {x for series in chart.series for x in series.x if x is not None}
     numbers = sorted(x for x in values if not isinstance(x, str))
-    few = chart.kind == "line" and not chart.square and 0 < len(numbers) == len(values) <= 8
+    few = 0 < len(numbers) == len(values) <= 8
     return numbers if few and (chart.log_x or all(isinstance(x, int) for x in numbers)) else None
 
 
