@@ -1,7 +1,6 @@
 """What a built-in agent reads from a discovery episode's messages."""
 
 import json
-import re
 from collections.abc import Sequence
 
 from discoverlab.core.chat import Message
@@ -17,12 +16,6 @@ def tagged(tag: str, text: str) -> str | None:
 def read_setup(messages: Sequence[Message]) -> Json:
     blocks = (tagged("setup", message.content) for message in messages if message.role == "user")
     return dict(json.loads(next(filter(None, blocks))))
-
-
-def setting_names(setup: Json) -> list[str]:
-    """The law's arguments besides the bodies' state and the time."""
-    names = re.findall(r"[(,]\s*(\w+)", setup["signature"])
-    return [name for name in names if not name.startswith(("pos", "velocit", "duration"))]
 
 
 def current_round(messages: Sequence[Message]) -> int:
