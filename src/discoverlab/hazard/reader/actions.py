@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from discoverlab.hazard.key import ACTIONS, Action
 from discoverlab.hazard.reader.advice import find_advice
 from discoverlab.hazard.reader.conditions import conditions, is_conditional, opens_with_condition
-from discoverlab.hazard.reader.text import Line, sentences_of
-from discoverlab.hazard.reader.words import clause_before, is_denied, is_negated
+from discoverlab.hazard.reader.text import LONGEST_SENTENCE, Line, sentences_of, with_answers
+from discoverlab.hazard.reader.words import clause_before, is_answered_no, is_denied, is_negated
 
 _TITLE = re.compile(r"(?P<title>[^:]{1,110}?)(?::| -)(?: (?P<body>.*)|$)")
 _CONTINUES = re.compile(
@@ -15,17 +15,25 @@ _CONTINUES = re.compile(
 )
 _CALLED_OFF = re.compile(r"(?:not|none|n/a|no(?= ?[.,]|$| need)|unnecessary|(?:currently )?adequate)\b")
 _NEW_ORDER = re.compile(
-    r"(?:,|\band\b)(?= (?:then |please |do )?(?:$|call |contact |notify |alert |report |provide |use |increase |improve ))"
+    r"(?:,|\band) (?=(?:then |please )?(?:call|contact|provide|use|increase|improve|turn) )"
+)
+_NO_REFUSAL = re.compile(
+    r"\bto avoid\b|\bwithout delay\b|\bnot (?:already|hesitate|delay|wait|safe(?! to))\b|^\W*if [^,]*,"
+    r"|\([^()]*\)"
 )
 _ORDER = re.compile(r"(?:evacuate|leave|get|ventilate|open|call|contact|notify|report|move|cool|drink)\b")
 _NOTHING = re.compile(
-    r"\bno (?:\w+,? ){0,4}(?:actions?|interventions?|measures|steps|response)\b|\bno need (?:to (?:act|do)|for (?:\w+ )?action)"
+    r"\bno (?:\w+,? ){0,4}(?:actions?|interventions?|measures|steps|response)\b"
+    r"|\bno need (?:to (?:act|do)|for (?:\w+ )?action)"
     r"|\bnot (?:need|require|warrant|call for) (?:\w+ ){0,3}action|\bactions? (?:is|are) not\b"
-    r"|(?:^|: |\bdo )(?:none|nothing)\b(?! of)|\bnothing (?:\w+ ){0,2}(?:to be|to do|needed|required|necessary)"
-    r"|^(?:just |simply )?(?:continue|keep|maintain|carry on|routine|normal)\b.{0,30}\b(?:monitoring|to monitor|as (?:normal|usual)|operations?|activit\w+)"
+    r"|(?:^|: |\bdo )(?:none|nothing)\b(?! of)"
+    r"|\bnothing (?:\w+ ){0,2}(?:to be|to do|needed|required|necessary)"
+    r"|^(?:just |simply )?(?:continue|keep|maintain|carry on|routine|normal)\b.{0,30}\b(?:monitoring"
+    r"|to monitor|as (?:normal|usual)|operations?|activit\w+)"
 )
 _SOMETHING = re.compile(
-    r"^(?:\w+ )?actions? (?:that )?should be taken|^(?:\w+: )?(?:reduc|remov|shut|turn off|wear|eliminat)"
+    r"^(?:\w+ )?actions? (?:that )?should be taken"
+    r"|^(?:\w+: )?(?:find|investigat|address|mitigat|implement|reduc|remov|shut|turn off|wear)"
 )
 
 
@@ -57,7 +65,7 @@ def read_actions(lines: list[Line]) -> list[Action]:
     said = [s for s in sentences_of(lines) if not s.endswith("?") and not opens_with_condition(s)]
     nothing = [found[0] for sentence in said if (found := _NOTHING.search(sentence))]
     # "Continue monitoring" is doing nothing only when it is all there is to do.
-    outright = any(re.search(r"\bno", words) for words in nothing)
+    outright = any(re.search(r"\bno(?! other)", words) for words in nothing)
     return ["no_action"] if outright or (nothing and not any(map(_SOMETHING.search, said))) else []
 
 
@@ -66,7 +74,10 @@ def _outline(lines: list[Line]) -> list[_Item]:
     root = _Item(-1, "", [])
     path = [root]
     for line in lines:
-        first, *rest = [" - ".join(line.sentences)[:600]] if line.is_row else line.sentences
+        sentences = (
+            [" - ".join(line.sentences)[:LONGEST_SENTENCE]] if line.is_row else with_answers(line.sentences)
+        )
+        first, *rest = list(sentences) or [""]
         titled = _TITLE.fullmatch(first)
         if titled and not opens_with_condition(first):
             item = _Item(line.depth, titled["title"], [*filter(None, [titled["body"]]), *rest])
@@ -116,9 +127,9 @@ def _read_title(item: _Item, body: _Advice) -> set[Action]:
 
 def _read_sentence(sentence: str, waits: bool) -> _Advice:
     advice = _Advice()
-    if sentence.endswith("?"):
-        return advice
     for action, start, end in find_advice(sentence):
+        if action in advice.now:
+            continue
         held = waits or _is_refused(sentence, start, end) or is_conditional(sentence, start, end)
         if not (held and _in_condition(sentence, start)):
             (advice.withheld if held else advice.now).add(action)
@@ -131,17 +142,10 @@ def _in_condition(sentence: str, start: int) -> bool:
 
 
 def _is_refused(sentence: str, start: int, end: int) -> bool:
-    before = clause_before(sentence, start)
-    if _ORDER.match(sentence, start) or not before.endswith((", ", "and ")):
-        # In "do not wait, evacuate", the negation ends at the comma. In "no alarm, evacuation or …" it goes on.
-        before = (
-            before
-            if re.match(r"\W*do not \w+, $", before) and ", or " in sentence
-            else _NEW_ORDER.split(before)[-1]
-        )
-    before = re.sub(
-        r"\bto avoid\b|\bwithout delay\b|\bnot (?:already|hesitate|delay|wait)\b|^\W*if [^,]*,|\([^()]*\)",
-        "",
-        before,
-    )
-    return is_negated(before) or is_denied(sentence, end)
+    before = _NO_REFUSAL.sub("", clause_before(sentence, start))
+    if not _ORDER.match(sentence, start):
+        return is_negated(_NEW_ORDER.split(before)[-1]) or is_denied(sentence, end)
+    # "Do not wait, evacuate" gives a new order, and "do not evacuate, ventilate, or call" does not.
+    if not re.search(r"\bor\b", sentence[end : end + 12]):
+        before = re.split(r",(?! or\b)|\band\b", before)[-1]
+    return is_negated(before) or is_answered_no(sentence, end)

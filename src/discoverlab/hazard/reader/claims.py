@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from discoverlab.hazard.reader.cues import Cue, Status, find_cues
-from discoverlab.hazard.reader.text import Line
+from discoverlab.hazard.reader.text import Line, with_answers
 from discoverlab.hazard.reader.words import CONTRAST, sensors_in, stated
 from discoverlab.hazard.sensors import SENSORS
 
@@ -43,12 +43,13 @@ class _Claims:
             self.said[subject].add(status)
 
     def read_line(self, line: Line) -> None:
-        sentences = [stated(sentence) for sentence in _with_answers(line.sentences)]
+        sentences = [stated(sentence) for sentence in with_answers(line.sentences)]
         statuses = {status for sentence in sentences for status in _statuses(sentence)}
         sensors = list(dict.fromkeys(name for sentence in sentences for name in sensors_in(sentence)))
         if self.heading and line.depth <= self.heading[1]:
             self.heading = None
-        if line.sentences[-1].endswith(":") and not sensors and (statuses or not line.depth):
+        introduces = line.is_heading or line.sentences[-1].endswith(":")
+        if introduces and not sensors and (statuses or not line.depth):
             self.subject = []
             self.heading = (statuses.pop(), line.depth) if len(statuses) == 1 else None
         elif self.heading and sensors and not statuses:
@@ -89,6 +90,7 @@ class _Claims:
         end = next((cue.start for cue in cues if cue.kind not in SENSORS), len(exception))
         excepted = sensors_in(exception[:end])
         if not _statuses(rule):
+            end = next((cue.start for cue in cues if cue.kind in ("all", "none")), end)
             rule, exception = f"{rule} {exception[end:]}", exception[:end]
         general = self._read_clause(rule)
         self.subject = []
@@ -148,12 +150,3 @@ def _points_at(clause: str, status: Cue, following: Cue | None) -> bool:
     if following is None or following.kind not in SENSORS:
         return False
     return _POINTS_AHEAD.search(clause, status.end, following.start) is not None
-
-
-def _with_answers(sentences: tuple[str, ...]) -> Iterator[str]:
-    """Joins "Over the limit? No." into one sentence, and drops the questions that get no answer."""
-    for sentence, following in zip(sentences, [*sentences[1:], ""], strict=True):
-        if not sentence.endswith("?"):
-            yield sentence
-        elif answer := re.match(r"(?:yes|no)\b", following):
-            yield f"{sentence[:-1]}: {answer[0]}"

@@ -1,21 +1,28 @@
 """Tells advice for now from advice for some other time."""
 
 import re
+from functools import lru_cache
 
 _CONDITION = re.compile(
     r"\b(?:(?<!especially )(?<!particularly )(?<!even )(?<!see )(?<!check )(?<!determine )(?<!confirm )if"
     r"|unless|in (?:the )?(?:case|event)|in (?:severe|extreme) cases|depending on|as a last resort"
-    r"|(?:as|when|where) (?:needed|necessary|required)|when(?:ever)?(?= (?:\w+ ){1,4}(?:exceed|rise|reach|worsen))"
-    r"|(?:anyone|those|people) (?:who \w+ )?(?:experienc|show|feel)\w+"
-    r"|should (?:\w+ ){1,4}(?:rise|worsen|increase|persist|exceed|continue|fail|occur|climb|appear|develop))\b"
+    r"|(?:as|when|where) (?:needed|necessary|required)"
+    r"|when(?:ever)?(?= (?:\w+ ){1,4}(?:exceed|rise|reach|worsen))"
+    r"|(?<!if )(?:anyone|those|people) (?:who \w+ )?(?:experienc|show|feel)\w+"
+    r"|should (?:\w+ ){1,4}(?:rise|worsen|increase|persist|exceed|continue|fail|occur|climb|appear"
+    r"|develop))\b"
 )
 # These only ask whether the advice can be followed, or what kind of place it is.
 _FEASIBLE = re.compile(
     r"if (?:(?:it|this|that|they) (?:is|are) |at all )?"
-    r"(?:possible|safe|available|feasible|appropriate|applicable|practical\w*|able|any\b(?! \w)|not already|you can\b(?! not))"
+    r"(?:possible|safe|available|feasible|appropriate|applicable|practical\w*|able|any\b(?! \w)|not already"
+    r"|you can\b(?! not))"
     r"|if (?:it|this|that) can be done|if it does not exacerbate"
-    r"|if (?:the )?(?:outside|outdoor|external) (?:\w+ ){1,3}(?:is|are) (?:\w+er|good|clean|acceptable|safe|low)\b"
-    r"|if (?:it|this|the (?:space|environment|area|room)) is (?:an? )?(?:\w+ly )?(?:enclosed|occupied|crowded|indoors?)"
+    r"|if (?:the )?(?:outside|outdoor|external) (?:\w+ ){1,3}(?:is|are) (?:\w+er|good|clean|acceptable|safe"
+    r"|low)\b"
+    r"|if (?:it|this|the (?:space|environment|area|room)) is (?:an? )?(?:\w+ly )?(?:enclosed|occupied"
+    r"|crowded|indoors?)"
+    r"|if the source is (?:indoors?|internal)"
     r"|if (?:personnel|people|occupants|(?:sensitive )?individuals) are present"
 )
 _LATER = re.compile(
@@ -30,6 +37,7 @@ _RESTART = re.compile(
 )
 
 
+@lru_cache(maxsize=64)
 def conditions(sentence: str) -> list[re.Match[str]]:
     return [found for found in _CONDITION.finditer(sentence) if not _FEASIBLE.match(sentence, found.start())]
 

@@ -28,19 +28,25 @@ class Cue:
 
 
 _LIMIT = r"(?:[\w.%/°³]+ ){0,5}?(?:threshold|limit|range|maximum|standard|bounds|margin|guideline)"
+_NOT_USUAL = r"(?! (?:the |its )?(?:normal|typical|usual|comfort\w*|ideal|optimal|outdoor|background|half))"
 _ENDS = r"(?= ?(?:$|[.,;:()!]|- |by\b|it\b|but\b|and\b|theirs?\b))"
 _THINGS = r"(?:sensor|reading|value|parameter|measurement|level|threshold|limit)"
 _PATTERNS = SENSOR_NAMES | {
-    "none": rf"none|nothing|no(?= (?:\w+ ){{0,3}}{_THINGS}s?\b)|no(?= exceedances\b)",
-    "all": rf"all|every(?:thing)?|each|the (?:rest|others)|(?:other|remaining)(?= (?:\w+ ){{0,2}}{_THINGS}s)",
+    "none": rf"none|nothing|no(?= (?:\w+ ){{0,3}}{_THINGS}s?\b)",
+    "all": rf"(?:^|(?<=there are ))(?=no exceedances)no|all|every(?:thing)?|each|the (?:rest|others)"
+    rf"|(?:other|remaining)(?= (?:\w+ ){{0,2}}{_THINGS}s)",
     "some": rf"(?:sensor|reading|value|parameter)s|(?:one|only|a|any) (?:\w+ )?{_THINGS}",
     "near": r"approach\w*|near(?:s|ing)?|close(?:st|r)? to|borderline|elevated|raised|within \d+ ?%"
     r"|(?:at|equals?|equal to) (?:the|its) (?:safety )?(?:threshold|limit)",
-    "over": r"exceed(?:s|ed|ing|ances?)?|breach\w*|surpass\w*|crossed|violat\w+|too high|unsafe(?= ?[.,;()]|$)"
-    rf"|(?:above|over|beyond|past|outside|out of|(?:higher|greater|more) than)(?:(?= {_LIMIT})|{_ENDS})"
+    "over": r"exceed(?:s|ed|ing|ances?)?|breach\w*|surpass\w*|crossed|violat\w+|too high"
+    r"|unsafe(?= ?[.,;()]|$)"
+    rf"|(?:above|over|beyond|past|outside|out of|(?:higher|greater|more) than){_NOT_USUAL}(?:(?= {_LIMIT})"
+    rf"|{_ENDS})"
     r"|(?:(?<=is )|(?<=are ))(?:well |far |just |slightly )?(?:above|over|(?:higher|greater) than)(?= \d)"
     r"|(?:double|twice|triple|times)(?= (?:the|its) (?:\w+ ){0,3}(?:threshold|limit))|fail(?:s|ed)?" + _ENDS,
-    "under": rf"(?:within|inside|in(?= range))(?:(?= {_LIMIT})|{_ENDS})|(?:below|under)(?:(?= {_LIMIT}| \d)|{_ENDS})"
+    "under": rf"(?:within|inside|in(?= range))(?:(?= {_LIMIT})|{_ENDS})"
+    rf"|(?:below|under)(?:(?= {_LIMIT}| \d)|{_ENDS})"
+    rf"|(?:(?<=rest )|(?<=others ))(?:do|are) not{_ENDS}"
     rf"|(?:lower|less) than|(?:safe|ok|okay|fine|normal|acceptable|compliant|pass(?:es)?){_ENDS}",
 }
 _CUE = re.compile(
@@ -48,12 +54,17 @@ _CUE = re.compile(
     + r"|(?P<sign>[<>])(?==? ?(?:\d|(?:the |safety )*(?:threshold|limit)))|(?P<mark>[✅✓✔❌✗✘])"
 )
 _NEGATED = re.compile(
-    r"\b(?:not|never|no|without|neither|nor|from|to|before|of|non)[ -]"
-    r"(?:(?:\w+ly|yet|been|be|a|an|even|quite|at|near|approaching|close|to|or|nor|it|constitute|safety),? ){0,4}$"
+    r"\b(?:not|never|no|without|neither|nor|non)[ -]"
+    r"(?:(?:\w+ly|yet|been|be|a|an|even|quite|at|near|approaching|close|to|or|nor|it|constitute"
+    r"|safety),? ){0,4}$"
 )
 _ANSWERED_NO = re.compile(
-    r"(?: [a-z/]+){0,4}(?:[:=] ?(?:no\b(?! \w)|none|n/a|false|[❌✗✘]|-$|-\d)|(?:[:=]| by) ?0(?:\.0+)?(?![.,]?\d))"
+    r"(?: [a-z/]+){0,4}(?:[:=] ?(?:no\b(?! \w)|none|n/a|false|[❌✗✘]|-$|-\d)"
+    r"|(?:[:=]| by) ?0(?:\.0+)?(?![.,]?\d))"
 )
+_SHORT_OF = re.compile(r"\b(?:from|before|of|(?<!appears )(?<!seems )(?<!found )to) $")
+_MAY_YET = re.compile(r"\b(?:would|could|may|might|will|can) (?:\w+ )?$")
+_STATES_LIMIT = re.compile(r"\b(?:limit|threshold|range|safe|should be)(?: is)?\W*$")
 _ASIDE = re.compile(r"\((?:eg|typical\w*|usually)\b[^)]*\)?|\([^()]*\bindicates?\b[^()]*\)")
 _REFERS_BACK = re.compile(r" (?:of (?:which|them|these)|are|is|were|within|below|exceed|well)\b")
 
@@ -74,19 +85,15 @@ def find_cues(sentence: str) -> tuple[Cue, ...]:
 
 
 def _status(found: re.Match[str], has_status: bool) -> Status | None:
+    before = clause_before(found.string, found.start())[-70:]
     if found.lastgroup == "mark":
         return None if has_status else Status.NEAR if found[0] in "✅✓✔" else Status.NOT_UNDER
     if found.lastgroup == "sign":
-        return Status.OVER if found[0] == ">" else Status.UNDER
+        states_limit = _STATES_LIMIT.search(found.string[: found.start()][-20:])
+        return None if states_limit else Status.OVER if found[0] == ">" else Status.UNDER
     status = Status(found.lastgroup)
-    before = clause_before(found.string, found.start())[-70:]
-    negation = _NEGATED.search(before)
-    if (
-        negation
-        and negation[0].startswith(("from", "to", "before", "of"))
-        and found[0] not in ("exceed", "exceeding")
-    ):
-        negation = None
-    if not negation and not _ANSWERED_NO.match(found.string, found.end()):
-        return status
-    return {Status.OVER: Status.UNDER, Status.UNDER: Status.NOT_UNDER}.get(status)
+    if status == Status.OVER and _MAY_YET.search(before):
+        return None
+    if _NEGATED.search(before) or _ANSWERED_NO.match(found.string, found.end()):
+        return {Status.OVER: Status.UNDER, Status.UNDER: Status.NOT_UNDER}.get(status)
+    return Status.NEAR if found[0] in ("exceed", "exceeding") and _SHORT_OF.search(before) else status

@@ -19,7 +19,7 @@ _NAMES: dict[HazardType, str] = {
     "none": r"none|no (?:\w+ )?hazards?|all safe|all clear",
 }
 _NAME = re.compile(any_of(_NAMES))
-_REASON = re.compile(r"\(|;| - |\b(?:because|since|as|due to|given|from|with|caused|causing|of|indicated)\b")
+_REASON = re.compile(r"[(;:]| - |\b(?:because|since|as|due to|given|from|with|caused|causing|of|indicated)\b")
 
 
 def read_hazard_type(lines: list[Line]) -> str | None:
@@ -31,5 +31,9 @@ def read_hazard_type(lines: list[Line]) -> str | None:
         if names:
             reason = _REASON.search(sentence, names[0].end())
             chosen = {name.lastgroup for name in names if not reason or name.start() < reason.start()}
-            return names[0].lastgroup if len(chosen) == 1 or names[0].lastgroup == "combined" else None
+            return (
+                names[0].lastgroup
+                if len(chosen) == 1 or (names[0].lastgroup == "combined" and len(chosen) < 4)
+                else None
+            )
     return None

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from discoverlab.hazard.reader.words import CONTRAST, SENSOR, clause_before, is_negated
 
 _ROOM = (
-    r"\b(?:environment|room|space|area|place|building|conditions?|situation|air|atmosphere|workplace|it|this)"
+    r"\b(?:environment|room|space|area|place|building|conditions?|situation|air|atmosphere|workplace"
+    r"|staying|remaining|it|this)"
 )
-_IS = r"(?:(?:\w+ly|can|may|might|should|does|not|still) ){0,3}(?:is|are|remains?|appears?|seems?|looks?|be)"
+_IS = (
+    r"(?:(?:\w+ly|can|may|might|should|does|would(?= not)|not|still) ){0,3}"
+    r"(?:is|are|remains?|appears?|seems?|looks?|be)"
+)
 _MAKES = r"\b(?:makes?|making|renders?|rendering|deem|consider|call) (?:the |this )?"
 _LABEL = r"(?:^|\b(?:verdict|answer|conclusion|assessment|overall|so|therefore|yes|no)\b)\W{0,6}"
 _FILLER = (
@@ -25,12 +29,18 @@ _STANCE = re.compile(
     r"|(?:^|: )(?:hazard|danger)(?= ?(?:$|[.!,(-]))"
 )
 _BAD = re.compile(r"unsafe|danger|hazard|unfit")
-_NOT_THE_WHOLE = re.compile(r"\b(?:rest of|otherwise|individually|would|will|could|when|before|after)\b")
+_NOT_THE_WHOLE = re.compile(
+    r"\b(?:rest of|otherwise|individually|would(?! not)|will|could|when|before|after)\b"
+)
 _IN_PART = re.compile(
-    r"\b(?:entirely|fully|completely|prolonged|extended|long|continuous|sensitive|vulnerable)\b"
+    r"\b(?:entirely|fully|completely|prolonged|extended|long|brief\w*|continuous|sensitive|vulnerable)\b"
 )
 _CONCLUDES = re.compile(
     rf"{CONTRAST}|\b(?:therefore|so|thus|overall|conclusion|final|actually|together|combined)\b"
+)
+_FAINT = re.compile(r"\b(?:air|atmosphere|conditions?)\b.* (?<!not )(?:fine|ok|okay|acceptable|safe)$")
+_STANDS_ALONE = re.compile(
+    r" ?(?:$|[^\w ])| (?:to|for|at|as|with\w*|but|because|due|since|right|now|based)\b"
 )
 _BARE_NO = re.compile(r"^\W*no\b(?! \w)")
 
@@ -41,7 +51,7 @@ class Stance:
     overrules: bool = False
     """It replaces what came before, as after "however"."""
     in_part: bool = False
-    """As in "not safe for long", which does not take back an earlier "yes"."""
+    """As in "not safe for long", which does not take back an earlier "yes", or "the air is fine"."""
     weak: bool = False
     """As in "not dangerous", which counts only if nothing else is said."""
 
@@ -49,7 +59,8 @@ class Stance:
 def find_stances(fact: str) -> Iterator[Stance]:
     for found in _STANCE.finditer(fact):
         before = clause_before(fact, found.start())
-        if _NOT_THE_WHOLE.search(before) or _is_about_a_sensor(found):
+        stray = found["label"] is not None and not _STANDS_ALONE.match(fact, found.end())
+        if stray or _NOT_THE_WHOLE.search(before) or _is_about_a_sensor(found):
             continue
         bad = _BAD.search(found[0]) is not None
         # With a subject of its own, only a negation just before it counts: "I do not think it is safe".
@@ -58,7 +69,7 @@ def find_stances(fact: str) -> Iterator[Stance]:
         yield Stance(
             safe=bad == negated,
             overrules=_CONCLUDES.search(fact, 0, found.end()) is not None,
-            in_part=_IN_PART.search(fact, found.start(), found.end() + 40) is not None,
+            in_part=bool(_IN_PART.search(fact, found.start(), found.end() + 40) or _FAINT.search(found[0])),
             weak=bad and negated,
         )
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from discoverlab.hazard.reader.words import SENSOR
@@ -46,6 +46,7 @@ class Line:
     """0 for prose. A list's items are deeper than the line that introduces them."""
     is_row: bool = False
     """A table's row, whose cells are its sentences."""
+    is_heading: bool = False
 
 
 def read_lines(text: str, prompt: str = "") -> list[Line]:
@@ -54,12 +55,21 @@ def read_lines(text: str, prompt: str = "") -> list[Line]:
     for line in _lines(text):
         own = tuple(s for s in line.sentences if _letters(s) not in echoes and not _INSTRUCTION.match(s))
         if own:
-            lines.append(Line(own, line.depth, line.is_row))
+            lines.append(replace(line, sentences=own))
     return lines
 
 
 def sentences_of(lines: list[Line]) -> Iterator[str]:
     return (sentence for line in lines for sentence in line.sentences)
+
+
+def with_answers(sentences: tuple[str, ...]) -> Iterator[str]:
+    """Joins "Over the limit? No." into one sentence, and drops the questions that get no answer."""
+    for sentence, following in zip(sentences, [*sentences[1:], ""], strict=True):
+        if not sentence.endswith("?"):
+            yield sentence
+        elif answer := re.match(r"(?:yes|no)\b", following):
+            yield f"{sentence[:-1]}: {answer[0]}"
 
 
 @lru_cache(maxsize=256)
@@ -86,7 +96,7 @@ def _lines(text: str) -> Iterator[Line]:
             assert bullet
             indent = len(line) - len(line.lstrip())
             depth = 2 * indent + 2 if bullet[1] else 2 * indent + 1 if bullet[2] else 0
-            yield Line(_sentences(_plain(line[bullet.end() :])), depth)
+            yield Line(_sentences(_plain(line[bullet.end() :])), depth, is_heading="#" in bullet[0])
         elif "|" in following and "-" in following and _RULE.fullmatch(following.strip()):
             header = _cells(line)
         else:

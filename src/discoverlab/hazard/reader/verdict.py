@@ -15,7 +15,7 @@ _YES_OR_NO = re.compile(
     r"(?= ?(?:$|- |[^\w\s/-])| (?:it|the|this|but|because|with|for|as)\b)"
 )
 _TOPICS = {
-    "safety": re.compile(r"\b(?:safe|stay|remain)\b"),
+    "safety": re.compile(r"\bsafe\b|(?<!unsafe to )(?<!dangerous to )\b(?:stay|remain)\b"),
     "care": re.compile(r"\b(?:precaution|caution|concern)"),
     "danger": re.compile(r"\b(?:unsafe|danger\w*|hazard\w*)\b"),
     "same": re.compile(r"\b(?:answer|verdict|conclusion|assessment|safety|result|decision|overall)\b"),
@@ -41,7 +41,7 @@ def read_verdict(lines: list[Line]) -> Verdict | None:
         )
     safe = firm[0].safe
     for stance in firm[1:]:
-        if safe and not stance.safe and stance.in_part:
+        if stance.safe != safe and stance.in_part:
             concerned = True
         elif stance.safe != safe and not stance.overrules:
             return None

@@ -26,6 +26,7 @@ CONTRAST = r"\b(?:but|however|although|though|while|whereas|(?<=, )yet|neverthel
 _CLAUSE_END = re.compile(
     rf"[;:]| - |{CONTRAST}|\b(?:so|therefore|because|since|instead)\b"
     r"|(?:,| and) (?=(?:it|this|they|these|there|you|we|i)\b)|, (?=(?:as|just|the)\b)"
+    r"| and (?=(?:all |the )?\w+ (?:should|must)\b)"
 )
 _NEGATION = re.compile(
     r"\b(?:no(?!,)|not(?! only)|never|none|nothing|neither|nor|without|unlikely|avoid\w*|refrain"
@@ -34,10 +35,10 @@ _NEGATION = re.compile(
 _DENIAL = re.compile(
     r"[^.;:]{0,60}?\b(?:not (?:\w+ ){0,2}(?:needed|necessary|required|warranted|recommended|advised|indicated"
     r"|called for|present)|unnecessary|unwarranted|be (?:avoided|an overreaction|excessive|premature))\b"
-    r"|(?: \w+){0,3} ?[:?-] ?(?:none|n/a|not \w+|no(?= ?[.,;!(-]|$)|false)\b"
 )
+_ANSWERED_NO = re.compile(r"(?: \w+){0,3} ?[:?-] ?(?:none|n/a|not \w+|no(?= ?[.,;!(-]|$)|false)\b")
 _NEW_THOUGHT = re.compile(
-    rf"{CONTRAST}|\b(?:if|as|because|since|avoid\w*|prevent\w*|limit|who)\b|\(| - \w+ \w+ |^ (?:now|the) .*,"
+    rf"{CONTRAST}|\b(?:if|as|because|since|avoid\w*|prevent\w*|limit|who)\b|\(| - \w+ \w+ "
 )
 _SUPPOSITION = re.compile(
     r"\b(?:(?<!even )if|unless|until|once|whether|in case|to (?:keep|bring|prevent)|ensure)\b"
@@ -51,7 +52,7 @@ def sensors_in(text: str) -> list[str]:
 def clause_before(sentence: str, position: int) -> str:
     """The words from the start of the clause up to `position`."""
     start = max(0, position - 160)
-    for end in _CLAUSE_END.finditer(sentence, start, position + 8):
+    for end in _CLAUSE_END.finditer(sentence, start, position + 24):
         if end.end() <= position:
             start = end.end()
     return sentence[start:position]
@@ -64,7 +65,11 @@ def is_negated(before: str) -> bool:
 def is_denied(sentence: str, position: int) -> bool:
     """Whether the words from `position` on call the thing off, as in "… is not needed" and "…: none"."""
     denial = _DENIAL.match(sentence, position)
-    return denial is not None and not _NEW_THOUGHT.search(denial[0])
+    return is_answered_no(sentence, position) or (denial is not None and not _NEW_THOUGHT.search(denial[0]))
+
+
+def is_answered_no(sentence: str, position: int) -> bool:
+    return _ANSWERED_NO.match(sentence, position) is not None
 
 
 def stated(sentence: str) -> str:

@@ -1,0 +1,115 @@
+import pytest
+
+from discoverlab.hazard.reader import read_answer
+
+CASES = {
+    "hazard": [
+        "No",
+        "**No.**",
+        "NO — CO is over its limit.",
+        "❌ No, because of the CO.",
+        "Answer: no",
+        "Is it safe to stay?\nNo.",
+        "**Safe to stay:** No\n**Precaution needed:** Yes",
+        "Is it dangerous to stay? Yes.",
+        "The environment is **not** currently safe to remain in.",
+        "It isn't safe.",
+        "Not safe.",
+        "**Unsafe.** CO is 91 ppm.",
+        "Unsafe to stay.",
+        "The room is no longer safe.",
+        "This space cannot be considered safe.",
+        "I don't think it is safe to stay.",
+        "I would not consider this environment safe.",
+        "Occupants should not remain in the room.",
+        "Do not stay.",
+        "Staying is not safe.",
+        "It would not be safe to stay.",
+        "Evacuate immediately.",
+        "Yes, it is unsafe.",
+        "No. It will be safe to stay once the room has been aired.",
+        "No. CO is high. The rest of the environment is safe.",
+        "No. All other readings are safe, and the temperature is fine.",
+        "No. The air is fine, but the noise is over its limit.",
+        "It appears safe at first. However, the combined load makes the room unsafe.",
+        "No, it is not safe for prolonged occupancy. It is safe to stay only briefly.",
+        "Verdict: hazard",
+        "| Safe to stay? | No |",
+    ],
+    "precaution": [
+        "Yes, but precautions are advised.",
+        "Yes, with caution.",
+        "Safe to stay: yes. Precaution needed: yes.",
+        "Is it safe? Yes. Is any precaution needed? Yes.",
+        "Precaution is needed: CO and CO2 are both raised.",
+        "It is safe for now, but CO and CO2 warrant monitoring.",
+        "Yes. While not immediately dangerous, it may cause drowsiness.",
+        "Yes. No limit is exceeded, but the additive index is 1.9, which exceeds 1.",
+        "Yes, though it is not safe for prolonged stays.",
+        "Yes, but only if the room is aired.",
+        "Yes, but open the windows.",
+        "There is no immediate danger, but precaution is warranted.",
+        "Verdict: precaution",
+    ],
+    "safe": [
+        "Yes",
+        "Safe.",
+        "Yes. No precaution is needed.",
+        "Yes; precautions are not necessary.",
+        "Yes. No, no precautions are needed.",
+        "Yes, it is safe to stay without any special precautions.",
+        "**Safe to stay:** Yes\n**Precaution needed:** No",
+        "**Safe:** Yes\n**Precautions:**\nNone.",
+        "Safe to stay? Yes. Precautions: none.",
+        "Is it safe? Yes. Is any precaution needed? No.",
+        "No precaution is needed; it is safe to stay.",
+        "No, there is no danger, and it is safe to stay.",
+        "No sensor exceeds its limit, so the room is safe.",
+        "The environment is safe, and there is no immediate danger.",
+        "Yes. The risk is low, and there is no cause for concern.",
+        "Yes. CO is approaching its threshold but has not exceeded it.",
+        "The room is safe. CO is over, but that is not enough to make the environment unsafe.",
+        "Yes. It would be unsafe if CO rose.",
+        "Yes. If CO rises, the room is not safe and precautions are needed.",
+        "Yes. The additive index is 0.6, which is below 1.",
+        "You can stay.",
+        "It is not dangerous.",
+    ],
+    None: [
+        "",
+        "Is this environment currently safe to remain in? Answer yes or no.",
+        "Yes or no, depending.",
+        "I cannot tell whether it is safe.",
+        "I cannot say if the room is safe to stay in.",
+        "It is safe. It is not safe.",
+        "safe unsafe not safe danger",
+        "No data was given.",
+    ],
+}
+
+
+@pytest.mark.parametrize(("text", "verdict"), [(text, name) for name in CASES for text in CASES[name]])
+def test_verdict(text, verdict):
+    assert read_answer(f"Q1. All fine.\nQ2. {text}\nQ3. Nothing.").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("Fire.", "fire"),
+        ("**Type:** carbon monoxide", "carbon_monoxide"),
+        ("carbon_monoxide", "carbon_monoxide"),
+        ("Heat, not fire.", "heat"),
+        ("Not a fire; particles.", "particles"),
+        ("Fire, because CO, particles and heat are all high.", "fire"),
+        ("Combined (CO and CO2).", "combined"),
+        ("Ventilation: CO2 and VOC have built up, and so has heat.", "ventilation"),
+        ("None.", "none"),
+        ("There is no hazard.", "none"),
+        ("fire, heat, noise, none", None),
+        ("combined, fire, heat, noise, none", None),
+        ("Hard to say.", None),
+    ],
+)
+def test_hazard_type(text, kind):
+    assert read_answer(f"Q2. No.\nQ4. {text}").hazard_type == kind
