@@ -4,14 +4,23 @@ from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
 from discoverlab.core.views import View
 from discoverlab.discovery.analysis.ablations import ablation_views
-from discoverlab.discovery.analysis.entries import rank_entries, task_metrics
+from discoverlab.discovery.analysis.entries import column_title, rank_entries, task_metrics
 from discoverlab.discovery.analysis.judges import judge_views
 from discoverlab.discovery.analysis.leaderboard import leaderboard_views
 from discoverlab.discovery.analysis.pictures import task_views, trial_views, turn_views
 from discoverlab.discovery.analysis.submission import exports
 from discoverlab.discovery.analysis.thresholds import threshold_views
 
-__all__ = ["exports", "summarize", "task_metrics", "task_views", "trial_views", "turn_views", "views"]
+__all__ = [
+    "column_title",
+    "exports",
+    "summarize",
+    "task_metrics",
+    "task_views",
+    "trial_views",
+    "turn_views",
+    "views",
+]
 
 
 def summarize(trials: Rows, scores: Rows) -> list[Json]:

@@ -1,6 +1,7 @@
 """Groups trials into the leaderboard's entries, and ranks those that one judge scored."""
 
 import math
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from statistics import fmean
@@ -24,6 +25,12 @@ QUESTIONNAIRE = "questionnaire"
 
 def score_name(judge: str) -> str:
     return "Questionnaire score" if judge == QUESTIONNAIRE else "Explanation score"
+
+
+def column_title(name: str, judges: Collection[str]) -> str:
+    if name != "explanation_score" or QUESTIONNAIRE not in judges:
+        return name
+    return "questionnaire score" if len(judges) == 1 else "explanation or questionnaire score"
 
 
 def scores_of(rows: Rows) -> list[float]:
