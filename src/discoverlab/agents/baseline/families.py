@@ -51,7 +51,7 @@ def evaluate(formula: str, names: Mapping[str, Any]) -> Any:
 
 
 _POWER = Constant((1.0, 2.0), -2.0, 5.0, 0.5)
-_RANGE = Constant((1.0, 3.0, 10.0), 0.2, 200.0)
+_RANGE = Constant((1.0, 3.0, 10.0), 0.2, 30.0)  # a longer one would pass for no screening at all
 _WAVE = {
     "omega": Constant(np.arange(0.2, 5.0, 0.2).tolist(), 0.05, 8.0),
     "phase": Constant((0.0, 1.6), -7.0, 7.0, np.pi / 2),

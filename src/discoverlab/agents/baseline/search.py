@@ -36,14 +36,15 @@ def discover(tracks: Tracks, thorough: bool = True) -> Model:
 
 def _first_model(fitter: Fitter) -> Model:
     tracks = fitter.forces.tracks
-    if tracks.source_count == 1:
+    alike = (0,) * tracks.source_count
+    if not tracks.probed:
         signs = ((False, True) if tracks.settings[name].min() < 0 else (False,) for name in tracks.properties)
         choices = (tuple(map(scaling, tracks.properties, signed)) for signed in itertools.product(*signs))
         extra = (IMBALANCE,) if "first" in tracks.settings else ()
-        models = (fitter.fit(Model(KERNELS[0], (0,), factors + extra)) for factors in choices)
+        models = (fitter.fit(Model(KERNELS[0], alike, factors + extra)) for factors in choices)
         return min(models, key=lambda model: model.chi2)
     # Strengths come out wrong while anything large is missing, so the search starts rich and prunes.
-    rich = Model(KERNELS[0], (0,) * tracks.source_count, fields=FIELDS[:2])
+    rich = Model(KERNELS[0], alike, fields=FIELDS[:2])
     seen = fitter.fit(each_alone(rich))
     unseen = fitter.fit(replace(rich, unseen=True, shape=seen.shape))
     search = _Search(fitter, seen)
@@ -59,7 +60,7 @@ def _with(model: Model, kind: str, part: Part) -> Model:
 
 class _Search:
     def __init__(self, fitter: Fitter, model: Model) -> None:
-        self._fitter, self._model = fitter, model
+        self._fitter, self._model, self._tracks = fitter, model, fitter.forces.tracks
         target = fitter.likelihood.target
         self._scale = max(1.0, model.chi2 / target.size)
         self._price = PRICE * self._scale + SMALLEST_EFFECT**2 * float(target @ target)
@@ -99,7 +100,7 @@ class _Search:
                 model = self._simpler(model, replace(model, **{kind: rest}))  # type: ignore[arg-type]
         if model.unseen:
             model = self._simpler(model, replace(model, unseen=False))
-        if len(model.species) > 1 and (tried := self.sorted(model)).species != model.species:
+        if self._tracks.probed and (tried := self.sorted(model)).species != model.species:
             model = self._simpler(model, tried)
         return model
 
@@ -108,16 +109,15 @@ class _Search:
         return min(model, self._fitter.fit(tried, rival), key=self.cost)
 
     def _neighbours(self, model: Model) -> Iterator[Model]:
-        tracks = self._fitter.forces.tracks
         others = {name: value for name, value in model.shape.items() if name not in model.kernel.constants}
         yield from (replace(model, kernel=k, shape=others) for k in KERNELS if k is not model.kernel)
         named = {part.name for part in model.factors}
-        scalings = [scaling(name) for name in tracks.properties if name not in named]
+        scalings = [scaling(name) for name in self._tracks.properties if name not in named]
         for part in (*scalings, *FACTORS):
             # A factor that reads the direction of the pull means something only for a single source.
             lone = np.count_nonzero(model.strengths) == 1 and not model.unseen
             if part not in model.factors and (lone or "pull" not in part.formula):
                 yield _with(model, "factors", part)
         yield from (_with(model, "fields", part) for part in FIELDS if part not in model.fields)
-        if len(model.species) > 1 and not model.unseen:
+        if self._tracks.probed and not model.unseen:
             yield replace(model, unseen=True)

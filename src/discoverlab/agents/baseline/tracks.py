@@ -50,6 +50,11 @@ class Tracks:
         return max(self.sources.shape[1], 1)
 
     @cached_property
+    def probed(self) -> bool:
+        """Whether probes fly among many sources. Only they can tell sources apart, or find unseen ones."""
+        return self.source_count > 1 and len(self.t) > np.unique(self.sources).size
+
+    @cached_property
     def separation(self) -> np.ndarray:
         return self.relative(self.z)
 
