@@ -16,11 +16,16 @@ _TAIL_DEGREE = 17
 def bessel_k1(xp: Any, z: Array) -> Array:
     """K₁(z) for z > 0: the ascending series up to 2, and beyond it a polynomial in 1/z times e^−z / √z."""
     i1, regular, tail = _coefficients()
-    small, large = xp.minimum(z, 2.0), xp.maximum(z, 2.0)
-    q = small * small / 4
-    near = 1 / small + small / 2 * (xp.log(small / 2) * _horner(i1, q) - _horner(regular, q))
-    far = xp.exp(-large) / xp.sqrt(large) * _horner(tail, 4 / large - 1)
-    return xp.where(z <= 2, near, far)
+    close, inverse = z <= 2, 1 / z
+    # XLA has a vector logarithm only in float32. The exponential that the tail needs anyway corrects it.
+    rough = xp.log(xp.asarray(xp.maximum(xp.minimum(z / 2, 1.0), 1e-30), dtype="float32")).astype("float64")
+    decay = xp.exp(-xp.where(close, rough, z))
+    small = xp.minimum(z, 2.0) / 2
+    miss = small * decay - 1
+    log, q = rough + miss * (1 - miss / 2), small * small
+    near = inverse + small * (log * _horner(i1, q) - _horner(regular, q))
+    far = decay * xp.sqrt(inverse) * _horner(tail, xp.minimum(4 * inverse - 1, 1.0))
+    return xp.where(close, near, far)
 
 
 def _horner(coefficients: Sequence[float], x: Array) -> Array:

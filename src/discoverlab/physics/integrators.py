@@ -3,6 +3,7 @@
 diffrax's time counts steps, so that it is exact however long the run is. `length` is that of one step.
 """
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import diffrax
@@ -60,3 +61,42 @@ class RungeKutta(_FourthOrder):
 
 
 SOLVERS: dict[str, type[_FourthOrder]] = {"yoshida": Yoshida, "rk4": RungeKutta}
+
+
+class WholeSteps(diffrax.AbstractStepSizeController):
+    """Steps of exactly 1. Those of `ConstantStepSize` are rounded in a way that depends on the last time."""
+
+    def wrap(self, direction: Any) -> "WholeSteps":
+        return self
+
+    def init(self, terms: Any, t0: Any, *_: Any, **__: Any) -> tuple[Any, None]:
+        return t0 + 1, None
+
+    def adapt_step_size(self, t0: Any, t1: Any, *_: Any, **__: Any) -> Any:
+        return True, t1, t1 + 1, False, None, diffrax.RESULTS.successful
+
+
+def integrate(
+    accelerate: Callable[[Array, Array, Array], Array],
+    integrator: str,
+    length: float,
+    state: State,
+    start: Array,
+    stop: Array,
+) -> State:
+    """From step number `start` to `stop`. `accelerate` takes a step number, positions and velocities."""
+    # With `dt0`, `SaveAt(ts=...)` or `throw`, diffrax would add checks that call back into Python.
+    solution = diffrax.diffeqsolve(
+        diffrax.ODETerm(lambda n, y, _: (y[1], accelerate(n, *y))),
+        SOLVERS[integrator](length),
+        t0=start,
+        t1=stop,
+        dt0=None,
+        y0=state,
+        stepsize_controller=WholeSteps(),
+        adjoint=diffrax.ForwardMode(),
+        max_steps=None,
+        throw=False,
+    )
+    x, v = solution.ys
+    return x[0], v[0]

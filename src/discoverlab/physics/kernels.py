@@ -35,7 +35,11 @@ class Power(Kernel):
     exponent: float = pydantic.Field(ge=-4, le=8)
 
     def apply(self, xp: Any, r: Array) -> Array:
-        return self.strength / r**self.exponent
+        if self.exponent % 0.5:
+            return self.strength / r**self.exponent
+        # Products and roots have vector instructions, and a general power has none.
+        whole = r ** int(self.exponent // 1)
+        return self.strength / (whole * xp.sqrt(r) if self.exponent % 1 else whole)
 
     def traits(self) -> Traits:
         return _power_law(self.exponent)

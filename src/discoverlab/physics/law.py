@@ -28,16 +28,22 @@ class Scene(NamedTuple):
 
 def pull(xp: Any, law: Law, t: Array, x: Array, y: Array, dx: Array, dy: Array) -> tuple[Array, Array]:
     """The pull on a body at (x, y) of a unit source at (x + dx, y + dy), element by element."""
+    size = pull_per_distance(xp, law, t, x, y, dx, dy)
+    return size * dx, size * dy
+
+
+def pull_per_distance(xp: Any, law: Law, t: Array, x: Array, y: Array, dx: Array, dy: Array) -> Array:
+    """What (dx, dy) is multiplied by to give that pull."""
     squared = dx * dx + dy * dy
-    pair = Pair(t, x, y, dx, dy, xp.sqrt(squared + SOFTENING**2))
+    # Neither root is divided by directly: XLA would make that a reciprocal root, which it does not vectorise.
+    pair = Pair(t, x, y, dx, dy, xp.maximum(xp.sqrt(squared + SOFTENING**2), SOFTENING))
     size = sum(term.apply(xp, pair.r) for term in law if isinstance(term, Kernel))
     sent = pair._replace(t=t - sum(term.apply(xp, pair) for term in law if isinstance(term, Delay)))
     for term in law:
         if isinstance(term, Factor):
             size = size * term.apply(xp, sent)
     # Only the kernel's argument is softened. Coincident bodies have dx = dy = 0, and so feel nothing.
-    size = size / xp.sqrt(xp.where(squared > 0, squared, 1.0))
-    return size * dx, size * dy
+    return size / xp.where(squared > 0, xp.sqrt(squared), 1.0)
 
 
 def respond(xp: Any, law: Law, body: Body, pull_x: Array, pull_y: Array) -> tuple[Array, Array]:

@@ -1,50 +1,75 @@
-"""Integrates batches of scenes with diffrax, in float64."""
+"""Integrates batches of scenes, in float64."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
-import diffrax
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from discoverlab.physics.integrators import SOLVERS, State
-from discoverlab.physics.law import Law, Scene, accelerate
-from discoverlab.physics.terms import Array, Body
+from discoverlab.physics.law import Scene
+from discoverlab.physics.layout import QUANTITIES, Layout, System, lay_out
+from discoverlab.physics.program import STOPS, Program, build_program
 
 
-def solve(
-    law: Law, integrator: str, step: float, sources: tuple[int, ...], scenes: Scene, steps: Array
-) -> State:
-    """Positions and velocities, scenes × times × bodies × 2, after each of a scene's sorted `steps`."""
-    with jax.enable_x64(True):
-        positions, velocities = _compiled(law, integrator, step, sources)(scenes, steps)
-        return np.asarray(positions), np.asarray(velocities)
+def solve(system: System, scenes: Sequence[Scene], steps: Sequence[Sequence[int]]) -> list[np.ndarray]:
+    """For each scene, (x, y, vx, vy) after each of its sorted numbers of steps: times × bodies × 4."""
+    solver = solver_for(system, jax.default_backend())
+    return solver.solve(scenes, steps)
 
 
-@lru_cache(maxsize=256)
-def _compiled(law: Law, integrator: str, step: float, sources: tuple[int, ...]) -> Callable[..., State]:
-    def derivative(n: Any, state: State, scene: Scene) -> State:
-        x, v = state
-        body = Body(scene.start_time + n * step, x[0], x[1], v[0], v[1], scene.responses)
-        return v, scene.free * jnp.stack(accelerate(jnp, law, body, scene.strengths, np.array(sources)))
+class Solver:
+    def __init__(self, system: System, platform: str) -> None:
+        self._system, self._platform = system, platform
+        self._layout: Layout = lay_out(system, platform)
+        self._program: Program | None = None
+        self._compiling = threading.Lock()
 
-    def one(scene: Scene, steps: Array) -> State:
-        solution = diffrax.diffeqsolve(
-            diffrax.ODETerm(derivative),
-            SOLVERS[integrator](step),
-            t0=0.0,
-            t1=jnp.maximum(steps[-1], 1.0),
-            dt0=1.0,
-            y0=(scene.positions.T, scene.velocities.T),
-            args=scene,
-            saveat=diffrax.SaveAt(ts=steps),
-            adjoint=diffrax.ForwardMode(),
-            max_steps=None,
-            throw=False,
-        )
-        x, v = solution.ys
-        return x.swapaxes(1, 2), v.swapaxes(1, 2)
+    def solve(self, scenes: Sequence[Scene], steps: Sequence[Sequence[int]]) -> list[np.ndarray]:
+        layout, tables = self._layout, _tabulate(scenes)
+        paths: dict[int, np.ndarray] = {}
+        for block in layout.blocks(tables, [row[-1] for row in steps]):
+            members = [
+                (index, lane, seat) for lane, row in enumerate(block) for seat, index in enumerate(row)
+            ]
+            counts = [len(steps[index]) for index, _, _ in members]
+            _, lanes, seats = np.repeat(members, counts, axis=0).T
+            wanted = np.array([step for index, _, _ in members for step in steps[index]])
+            rows, end = self._read(layout.pack(tables, block), wanted, lanes, layout.columns[seats]), 0
+            for (index, _, _), count in zip(members, counts, strict=True):
+                paths[index], end = rows[end : end + count], end + count
+        return [paths[index] for index in range(len(scenes))]
 
-    return jax.jit(jax.vmap(one))
+    def _read(
+        self, table: np.ndarray, steps: np.ndarray, lanes: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
+        """Readings × bodies × 4. Each reading has a number of steps, a lane, and a column for each body."""
+        stops, places = np.unique(steps, return_inverse=True)
+        stops = np.concatenate([[0.0], stops])
+        readings = np.empty((*columns.shape, 4))
+        for first in range(0, len(stops) - 1, STOPS):
+            saved = self._advance(table, stops[first : first + STOPS + 1])
+            now = np.flatnonzero(places // STOPS == first // STOPS)
+            readings[now] = saved[places[now, None] - first, :, columns[now], lanes[now, None]]
+            table = np.concatenate([saved[-1], table[4:]])
+        return readings
+
+    def _advance(self, table: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        padded = np.zeros(STOPS + 1)
+        padded[: len(stops)] = stops
+        with jax.enable_x64(True):  # for this thread only
+            with self._compiling:
+                self._program = self._program or build_program(self._system, self._layout, self._platform)
+            return np.asarray(self._program(table, padded, np.int64(len(stops) - 1)))
+
+
+solver_for = lru_cache(maxsize=256)(Solver)
+
+
+def _tabulate(scenes: Sequence[Scene]) -> np.ndarray:
+    """Scenes × quantities × bodies."""
+    x, v, strengths, responses, _, clock = zip(*scenes, strict=True)
+    tables = np.empty((len(scenes), QUANTITIES, len(strengths[0])))
+    tables[:, :2], tables[:, 2:4] = np.array(x).swapaxes(1, 2), np.array(v).swapaxes(1, 2)
+    tables[:, 4], tables[:, 5], tables[:, 6] = strengths, responses, np.array(clock)[:, None]
+    return tables

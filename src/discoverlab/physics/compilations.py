@@ -1,0 +1,81 @@
+"""Keeps compiled programs on disk between runs.
+
+JAX's own cache is a setting of the whole process, and it saves neither importing diffrax nor tracing it.
+"""
+
+import hashlib
+import os
+import pickle
+import platform
+import tempfile
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import jax
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
+
+MAX_FILES = 1000
+
+
+def kept_on_disk(identity: str, compile_anew: Callable[[], jax.stages.Compiled]) -> jax.stages.Compiled:
+    """The program with this identity. A cache that is damaged or cannot be written costs only time."""
+    name = hashlib.sha256(f"{_toolchain()} {identity}".encode()).hexdigest() + ".xla"
+    with suppress(Exception):
+        return _load(_folder() / name)
+    compiled = compile_anew()
+    with suppress(Exception):
+        _save(_folder() / name, compiled)
+    return compiled
+
+
+def _folder() -> Path:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "discoverlab" / "compiled"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = folder.stat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o022:
+        raise PermissionError(f"others can write to {folder}, and loading a program runs its code")
+    return folder
+
+
+def _load(path: Path) -> jax.stages.Compiled:
+    parts = pickle.loads(zlib.decompress(path.read_bytes()))  # zlib's checksum catches a damaged file
+    with suppress(OSError):
+        os.utime(path)
+    return deserialize_and_load(*parts, execution_devices=jax.local_devices()[:1])
+
+
+def _save(path: Path, compiled: jax.stages.Compiled) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch) / path.name
+        draft.write_bytes(zlib.compress(pickle.dumps(serialize(compiled))))
+        draft.replace(path)
+    for stale in sorted(path.parent.glob("*.xla"), key=lambda file: file.stat().st_mtime)[:-MAX_FILES]:
+        stale.unlink(missing_ok=True)
+
+
+@cache
+def _toolchain() -> str:
+    """All else that a program depends on. Unlike machines may share a home folder."""
+    device = jax.local_devices()[0]
+    return repr(
+        [
+            [version(package) for package in ("jax", "jaxlib", "diffrax", "equinox")],
+            [device.device_kind, device.client.platform_version, _processor(), os.environ.get("XLA_FLAGS")],
+            [
+                hashlib.sha256(file.read_bytes()).digest()
+                for file in sorted(Path(__file__).parent.glob("*.py"))
+            ],
+        ]
+    )
+
+
+def _processor() -> list[str]:
+    try:
+        lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
+    except OSError:
+        return [platform.machine(), platform.node()]
+    return [line for line in lines if line.startswith(("model", "flags", "Features", "CPU part"))]

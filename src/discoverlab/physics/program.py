@@ -1,0 +1,72 @@
+"""The one compiled program of a system: it takes a block from stop to stop."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from discoverlab.physics.compilations import kept_on_disk
+from discoverlab.physics.forces import block_accelerations
+from discoverlab.physics.layout import Layout, System
+from discoverlab.physics.terms import Array
+
+Program = Callable[[Array, Array, Array], Array]
+"""Takes a table, the step number that it is at followed by STOPS later ones, and how many of those to go to.
+
+Gives x, y, vx and vy at each: STOPS × 4 × columns × lanes.
+"""
+STOPS = 128
+
+# XLA's runtime carries out these operations itself, so they cannot be part of one native function.
+_NOT_NATIVE = re.compile(r"stablehlo\.(custom_call|scatter|sort|fft|dot|convolution|rng|cholesky|triangular)")
+
+
+def build_program(system: System, layout: Layout, platform: str) -> Program:
+    """Call this with float64 enabled."""
+    accelerate = partial(block_accelerations, system, layout, platform)
+    table = _floats(*layout.shape)
+    free = _floats(2, layout.shape[1] - layout.held, layout.lanes)
+    # The traced forces identify a law exactly, even one whose plug-in has been edited.
+    forces = jax.jit(accelerate).lower(table, _floats(), free, free).as_text()
+
+    def compile_anew() -> jax.stages.Compiled:
+        run = partial(_visit_stops, accelerate, system, layout.held)
+        native = platform == "cpu" and not _NOT_NATIVE.search(forces)
+        arguments = table, _floats(STOPS + 1), jax.ShapeDtypeStruct((), "int64")
+        return jax.jit(_as_one_function(run) if native else run).lower(*arguments).compile()
+
+    return kept_on_disk(f"{system.integrator} {system.step!r} {layout.shape} {forces}", compile_anew)
+
+
+def _visit_stops(
+    accelerate: Callable[..., Array], system: System, held: int, table: Array, stops: Array, count: Array
+) -> Array:
+    from discoverlab.physics.integrators import (
+        integrate,
+    )  # diffrax is slow to import, and only compiling needs it
+
+    def visit(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        state, saved = carry
+        leg = stops[index], stops[index + 1]
+        state = integrate(partial(accelerate, table), system.integrator, system.step, state, *leg)
+        row = jnp.hstack([table[:4, :held], jnp.vstack(state)])
+        return state, lax.dynamic_update_index_in_dim(saved, row, index, 0)
+
+    start = (table[:2, held:], table[2:4, held:]), jnp.zeros((STOPS, 4, *table.shape[1:]))
+    return lax.fori_loop(0, count, visit, start)[1]
+
+
+def _as_one_function(run: Program) -> Program:
+    """XLA's CPU runtime dispatches each operation of each step, at several times the cost of the arithmetic.
+
+    It compiles the very smallest loops whole instead, and these are the marks that it puts on them.
+    """
+    return lambda *args: set_xla_metadata(jax.jit(run)(*args), xla_cpu_small_call="true", inlineable="false")
+
+
+def _floats(*shape: int) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(shape, "float64")
