@@ -94,9 +94,10 @@ def _table(key: str, title: str, pairs: list[tuple[_Side, _Side]], headline: boo
     for a, b in pairs:
         for metric, tasks in _paired(a, b).items():
             gap = paired_difference(list(tasks.values()))
-            rows.append(
-                [a.name, b.name, metric, gap.mean, gap.low, gap.high, gap.n, gap.above, gap.below, gap.p]
-            )
+            # A Student interval knows no bounds, but a gap between percentages has them.
+            most = 100.0 if metric.endswith("(%)") else math.inf
+            ends = [end and max(-most, min(end, most)) for end in (gap.low, gap.high)]
+            rows.append([a.name, b.name, metric, gap.mean, *ends, gap.n, gap.above, gap.below, gap.p])
     columns = [
         *map(Column, ("A", "B", "Measure")),
         *(Column(name, "+.2f") for name in ("A − B", "95% low", "95% high")),

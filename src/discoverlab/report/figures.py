@@ -3,7 +3,8 @@
 import html
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from discoverlab.core.episode import Json
@@ -49,15 +50,15 @@ def label(text: str) -> str:
     return html.escape(printable(text), quote=False).replace("$", "&#36;").replace("\n", "<br>")
 
 
-def _values(values: Iterable[Any]) -> list[Any]:
-    return [
-        label(value)
-        if isinstance(value, str)
-        else value
-        if value is not None and math.isfinite(value)
-        else None
-        for value in values
-    ]
+def _values(values: Sequence[Any]) -> list[Any]:
+    with suppress(TypeError):  # a run's paths have millions of numbers, nearly always finite
+        if math.isfinite(sum(filter(None, values))):
+            return list(values)
+    return [label(value) if isinstance(value, str) else _finite(value) for value in values]
+
+
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None
 
 
 def _chart(chart: Chart) -> Json:
@@ -71,7 +72,7 @@ def _chart(chart: Chart) -> Json:
         radial = {"range": chart.y_range} if chart.y_range else {}
         return {"data": data, "layout": layout | {"polar": {"radialaxis": radial}}}
     x_axis, y_axis = _axis(chart.x_label, chart.log_x), _axis(chart.y_label, chart.log_y)
-    if any(isinstance(x, str) for series in chart.series for x in series.x):
+    if not chart.square and any(isinstance(x, str) for series in chart.series for x in series.x):
         x_axis["type"] = "category"
     elif marks := ticks(chart):
         x_axis |= {"tickvals": marks, "ticktext": [f"{mark:g}" for mark in marks]}
@@ -91,7 +92,7 @@ def _axis(title: str, log: bool) -> Json:
 
 def _trace(chart: Chart, series: Series, place: int) -> Json:
     x, y, ink = _values(series.x), _values(series.y), colour(series, place)
-    name = label("\n".join(textwrap.wrap(series.name, 48)))
+    name = label(textwrap.fill(series.name, 48) if len(series.name) > 48 else series.name)
     trace: Json = {
         "name": name,
         "legendgroup": name,
@@ -122,7 +123,7 @@ def _trace(chart: Chart, series: Series, place: int) -> Json:
 
 
 def _gaps(upper: Sequence[float | None], lower: Sequence[float | None]) -> list[float | None]:
-    return _values(None if a is None or b is None else a - b for a, b in zip(upper, lower, strict=True))
+    return [None if a is None or b is None else _finite(a - b) for a, b in zip(upper, lower, strict=True)]
 
 
 def _heat_map(view: HeatMap) -> Json:

@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 
 from discoverlab.discovery import analysis
+from discoverlab.discovery.protocols import STRICT
 
 
 def row(model="m", task="w", seed=0, error=0.01, score=1.0, status="scored", judge="j", **settings):
@@ -15,9 +16,10 @@ def row(model="m", task="w", seed=0, error=0.01, score=1.0, status="scored", jud
     label = ", ".join(f"{key}={value}" for key, value in settings.items())
     return {
         **{"trial_id": f"{model}-{task}-{seed}-{label}", "model": model, "task": task, "seed": seed},
-        **{"condition": label, "status": status, "judge": judge, **settings},
+        **{"condition": label, "status": status, "judge": judge, "protocol": "published", **settings},
         **{"mse": error and 4 * error, "norm_mse": error, "no_force_norm_mse": 100.0 if scored else None},
         **{"explanation_score": score, "trajectory_passed": close, "passed": close and (score or 0) >= 0.9},
+        **{"rounds_used": 2 if scored else None, "experiments_run": seed if scored else None},
         **{"input_tokens": 10, "output_tokens": 1, "cost_usd": 0.5, "judge_cost_usd": 0.0},
     }
 
@@ -100,6 +102,24 @@ def test_an_ablation_holds_the_other_settings_equal():
     }
     assert found["ablation_fit_tool_pass"].series[0].x == ["without", "with"]
     assert "ablation_noise_pass" not in found
+
+
+def test_an_ablation_says_how_many_experiments_each_arm_ran():
+    trials = [row(seed=seed, experiments="guided") for seed in (2, 4)] + [row(seed=7, experiments="random")]
+    trials.append(row(seed=8, error=None, score=None, status="pending", experiments="random"))
+    assert views(trials)["ablation_effort"].rows == [
+        ["m", "experiments=guided", 2, 3],
+        ["m", "experiments=random", 2, 7],
+    ]
+
+
+def test_the_leaderboard_states_the_thresholds_that_it_was_scored_by():
+    trials = [row(), row(protocol="strict")]
+    note = views(trials)["leaderboard"].note
+    assert "published protocol, a pass is norm_mse < 0.1 and explanation score ≥ 0.9" in note
+    assert f"strict protocol, a pass is norm_mse < {STRICT.threshold:g} and" in note
+    scores = [scoring(trials[0], thresholds='{"explanation": 0.75, "norm_mse": 1.0}')]
+    assert "norm_mse < 1 and explanation score ≥ 0.75" in analysis.views(trials[:1], scores)[0].note
 
 
 def test_ranks_move_with_the_thresholds():

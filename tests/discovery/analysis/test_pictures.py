@@ -45,4 +45,4 @@ def test_an_answer_is_drawn_against_the_truth():
 def test_a_card_has_the_equation_and_the_true_paths():
     world = find_world("yukawa")
     _, equation, orbits = analysis.task_views(Task(world.id, world.model_dump(mode="json")), {"paths": PATHS})
-    assert (equation.text, orbits.series[0].y) == (world.equation, [0, 1, None])
+    assert (equation.text.splitlines(), orbits.series[0].y) == (world.equation.split("; "), [0, 1, None])

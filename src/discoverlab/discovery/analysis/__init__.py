@@ -30,5 +30,5 @@ def summarize(trials: Rows, scores: Rows) -> list[Json]:
 def views(trials: Rows, scores: Rows) -> list[View]:
     found: list[View] = []
     for board in rank_entries(trials):
-        found += leaderboard_views(board) + ablation_views(board) + threshold_views(board, scores)
+        found += leaderboard_views(board, scores) + ablation_views(board) + threshold_views(board, scores)
     return found + judge_views(scores)

@@ -1,9 +1,10 @@
 """Charts for each setting that a sweep varied, with all else held equal."""
 
 from collections.abc import Callable
+from statistics import fmean
 from typing import Any
 
-from discoverlab.core.views import Chart, Series, View
+from discoverlab.core.views import Chart, Column, Series, Table, View
 from discoverlab.discovery.analysis.entries import Board, Entry, score_name
 
 SECTION = "Ablations"
@@ -49,7 +50,25 @@ def ablation_views(board: Board) -> list[View]:
                 section=SECTION,
             )
             views.append(chart)
-    return views
+    return [*views, _effort(board)] if views else []
+
+
+def _effort(board: Board) -> Table:
+    """A budget is a cap. Two arms compare fairly only if the agents also used as much of it."""
+
+    def mean(entry: Entry, column: str) -> float | None:
+        counts = [row[column] for row in entry.rows if row[column] is not None]
+        return fmean(counts) if counts else None
+
+    return Table(
+        board.key("ablation_effort"),
+        board.title("What each arm used"),
+        [Column("Model"), Column("Condition"), Column("Rounds", ".1f"), Column("Experiments", ".1f")],
+        [[e.model, e.condition, mean(e, "rounds_used"), mean(e, "experiments_run")] for e in board.entries],
+        note="Means over the trials that have finished.",
+        section=SECTION,
+        trials=[[row["trial_id"] for row in entry.rows] for entry in board.entries],
+    )
 
 
 def _lines(board: Board, setting: str) -> dict[str, dict[Any, Entry]]:

@@ -12,21 +12,22 @@ from discoverlab.discovery.analysis.entries import (
     score_name,
     scores_of,
 )
+from discoverlab.discovery.analysis.thresholds import pass_rules
 from discoverlab.results.statistics import PassAtK, bootstrap_mean, geometric_mean
 
 
-def leaderboard_views(board: Board) -> list[View]:
-    return [_leaderboard(board), _curves(board), _pareto(board), _heat_map(board), _pass_table(board)]
+def leaderboard_views(board: Board, scores: Rows) -> list[View]:
+    return [_leaderboard(board, scores), _curves(board), _pareto(board), _heat_map(board), _pass_table(board)]
 
 
-def _leaderboard(board: Board) -> Table:
+def _leaderboard(board: Board, scores: Rows) -> Table:
     cells = [_cells(board, entry) for entry in board.entries]
     return Table(
         board.key("leaderboard"),
         board.title("Leaderboard"),
         list(cells[0]),
         [list(row.values()) for row in cells],
-        note=_note(board),
+        note=_note(board, scores),
         headline=True,
         trials=[[row["trial_id"] for row in entry.rows] for entry in board.entries],
     )
@@ -66,8 +67,13 @@ def _interval(point: PassAtK) -> str:
     return f"{point.low:.0f}–{point.high:.0f}"
 
 
-def _note(board: Board) -> str:
+def _note(board: Board, scores: Rows) -> str:
+    name = score_name(board.judge).lower()
     sentences = [
+        *(
+            f"Under the {protocol} protocol, a pass is norm_mse < {error:g} and {name} ≥ {score:g}."
+            for protocol, error, score in pass_rules(board, scores)
+        ),
         "pass@k: % of worlds passed within k seeds, with a Wilson interval over worlds.",
         "norm_mse: geometric mean over the laws that ran, then with each failure as the no-force error.",
     ]

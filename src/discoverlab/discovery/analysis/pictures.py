@@ -1,7 +1,6 @@
 """What the report shows of one world, one round and one answer."""
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,11 +18,17 @@ PROBES = 5
 def task_views(task: Task, measured: Json) -> list[View]:
     world = World.model_validate(task.data)
     about = f"{world.suite.capitalize()} world on the {world.apparatus.name.replace('_', ' ')} apparatus"
-    views: list[View] = [Text("about", "", about), Text("equation", "", world.equation, code=True)]
-    if cases := _cases(measured):
-        series = [Series(f"Case {number}", *_lines(case["true"]), style="solid") for number, case in cases]
-        views.append(_plane("orbits", "True paths in the held-out cases", series))
-    return views
+    equation = world.equation.replace("; ", "\n")
+    views: list[View] = [Text("about", "", about), Text("equation", "", equation, code=True)]
+    series = []
+    for number, case in _cases(measured):
+        series.append(Series(f"Case {number}", *_lines(case["true"]), style="solid"))
+        series.append(Series(f"Case {number}", *_lines(case["true"][:1]), style="points"))
+    if not series:
+        return [*views, Text("orbits", "", "Its paths are drawn once one of its trials has been scored.")]
+    if world.apparatus.returns_pair:
+        series.append(Series("Source", [0], [0], style="points", muted=True))
+    return [*views, _plane("orbits", "True held-out paths, each from its dot", series)]
 
 
 def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]:
@@ -33,7 +38,7 @@ def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]
     if measured.get("error"):
         views.append(Text("law_error", "Why the law failed", measured["error"], code=True))
     if any(case.get("predicted") is not None for _, case in _cases(measured)):
-        views += _held_out(_cases(measured))
+        views += _held_out(_cases(measured), len(measured["paths"]))
     views.append(Text("law", "Final law", answer["law"], code=True))
     return views + _fit("Final fit", measured.get("fit"))
 
@@ -55,13 +60,16 @@ def _plane(key: str, title: str, series: list[Series], note: str = "") -> Chart:
 
 def _lines(positions: Any) -> tuple[list[Any], list[Any]]:
     """Times × bodies × 2 as one x and one y, with a break after each body."""
-    paths = np.clip(np.asarray(positions, dtype=float), -1e9, 1e9).round(3)
-    paths = paths.reshape(len(paths), -1, 2)
-    x, y = ([value for body in paths[:, :, axis].T.tolist() for value in (*body, None)] for axis in (0, 1))
+    paths = np.asarray(positions, dtype=float).clip(-1e9, 1e9).round(3)
+    x: list[Any] = []
+    y: list[Any] = []
+    for along, up in paths.reshape(len(paths), -1, 2).transpose(1, 2, 0).tolist():
+        x += [*along, None]
+        y += [*up, None]
     return x, y
 
 
-def _held_out(cases: list[tuple[int, Json]]) -> list[View]:
+def _held_out(cases: list[tuple[int, Json]], total: int) -> list[View]:
     paths, errors = [], []
     for number, case in cases:
         name = f"Case {number}"
@@ -72,10 +80,11 @@ def _held_out(cases: list[tuple[int, Json]]) -> list[View]:
                 gaps = (np.asarray(case["predicted"], dtype=float) - case["true"]) ** 2
                 distance = np.sqrt(gaps.reshape(len(gaps), -1, 2).sum(axis=2).mean(axis=1))
             errors.append(Series(name, [float(time) for time in case["times"]], distance.tolist()))
+    note = "Lines are the truth, and points are the law's predictions."
+    if total > len(cases):
+        note += f" These are the first {len(cases)} of the {total} cases that are scored."
     return [
-        _plane(
-            "paths", "Held-out paths", paths, "Lines are the truth, and points are the law's predictions."
-        ),
+        _plane("paths", "Held-out paths", paths, note),
         Chart(
             "errors", "Distance from the truth", "line", errors, "Time", "RMS distance over the scored bodies"
         ),
@@ -106,11 +115,11 @@ def _experiments(experiments: list[Json]) -> Table:
 
 
 def _setting(value: Any) -> Cell:
-    return f"({', '.join(_words(value))})" if isinstance(value, list) else value
-
-
-def _words(values: Iterable[Any]) -> list[str]:
-    return [str(_setting(value)) if isinstance(value, list) else f"{value:.3g}" for value in values]
+    if not isinstance(value, list):
+        return value
+    if value and isinstance(value[0], list):
+        return " ".join(f"({x:.3g}, {y:.3g})" for x, y in value)
+    return f"({', '.join(f'{number:.3g}' for number in value)})"
 
 
 def _fit(title: str, fit: Json | None) -> list[View]:

@@ -12,6 +12,7 @@ from discoverlab.discovery.analysis.entries import (
     score_name,
     scores_of,
 )
+from discoverlab.discovery.analysis.thresholds import pass_rules
 from discoverlab.results.statistics import GeometricMean, Mean, bootstrap_mean, geometric_mean
 
 SEEDS = 5
@@ -31,7 +32,7 @@ def exports(trials: Rows, scores: Rows) -> dict[str, Json]:
                 _result(name, entry) for name, entry in zip(_names(board, entries), entries, strict=True)
             ]
             files[f"{board.key('leaderboard')}.json"] = {
-                "metadata": _metadata(board, entries),
+                "metadata": _metadata(board, entries, scores),
                 "results": results,
             }
     return files
@@ -46,7 +47,7 @@ def _names(board: Board, entries: list[Entry]) -> list[str]:
     ]
 
 
-def _metadata(board: Board, entries: list[Entry]) -> Json:
+def _metadata(board: Board, entries: list[Entry], scores: Rows) -> Json:
     worlds = sorted({world for entry in entries for world in entry.worlds})
 
     def shared(setting: str) -> object:
@@ -56,6 +57,10 @@ def _metadata(board: Board, entries: list[Entry]) -> Json:
     return {
         "benchmark_version": "discoverlab",
         "protocol": shared("protocol"),
+        "thresholds": [
+            {"protocol": protocol, "norm_mse": error, "explanation": score}
+            for protocol, error, score in pass_rules(board, scores)
+        ],
         "judge": board.judge,
         "explanation_score_is": score_name(board.judge).lower(),
         "complete": all(entry.tally.complete for entry in board.entries),

@@ -7,6 +7,7 @@ from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
 from discoverlab.core.views import Cell, Chart, Column, Series, Table, View
 from discoverlab.discovery.analysis.entries import Board, Entry, score_name
+from discoverlab.discovery.protocols import find_protocol
 
 SECTION = "Comparison"
 ERROR_LIMITS = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0)
@@ -19,6 +20,18 @@ def score_threshold(score: Json) -> float:
     """The least explanation score that passed in this scoring."""
     given = json.loads(score["thresholds"]).get("explanation")
     return PUBLISHED_SCORE_LIMIT if given is None else given
+
+
+def pass_rules(board: Board, scores: Rows) -> list[tuple[str, float, float]]:
+    """Each protocol on this board, with the two thresholds that it was scored by."""
+    ids = {row["trial_id"] for entry in board.entries for row in entry.rows}
+    used = {(s["protocol"], s["thresholds"]): s for s in scores if s["primary"] and s["trial_id"] in ids}
+    rules = set()
+    for (protocol, thresholds), score in used.items():
+        error = json.loads(thresholds).get("norm_mse")
+        error = find_protocol(protocol).threshold if error is None else error
+        rules.add((protocol, error, score_threshold(score)))
+    return sorted(rules)
 
 
 def reaches(score: float | None, threshold: float) -> bool:

@@ -15,6 +15,7 @@ def overview(parts: Sequence[tuple[Merged, list[View]]]) -> list[Json]:
         {
             "name": printable(part.name),
             "facts": _facts(part),
+            "settings": _settings(part),
             "warnings": part.warnings,
             "tabs": _tabs(views),
             "cards": _cards(part),
@@ -57,6 +58,13 @@ def _facts(part: Merged) -> list[str]:
     return [
         printable(fact) for fact in (names, _count(len(part.trials), "trial"), *counts, f"judge: {judges}")
     ]
+
+
+def _settings(part: Merged) -> list[str]:
+    """What all trials share. The rest is in the name of each condition."""
+    first, *others = (source.trial.condition for source in part.sources.values())
+    shared = {name: value for name, value in first.items() if all(c.get(name) == value for c in others)}
+    return [printable(f"{name}={value}") for name, value in shared.items() if value is not None]
 
 
 def _tabs(views: list[View]) -> list[Json]:

@@ -1,7 +1,7 @@
 """One trial's page: its outcome, its judges, and its conversation."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from discoverlab.core.chat import Message, Reply
@@ -30,18 +30,25 @@ def story(part: Merged, row: Json) -> Json:
         notice = "This task is private, so its transcript is left out. Add --include-private to show it."
         return head | {"notice": notice, "outcome": [], "judges": [], "steps": []}
     transcript = source.run.transcript(source.trial)
-    outcome = (
-        source.run.benchmark.trial_views(source.trial, transcript.answer, transcript.measured)
-        if transcript.measured is not None
-        else []
-    )
+    outcome = []
+    if transcript.measured is not None:
+        outcome = _drawn(
+            source.run.benchmark.trial_views, source.trial, transcript.answer, transcript.measured
+        )
     return head | {
         "notice": printable(row["error"] or ("" if transcript.dialogue else "This trial has not started.")),
-        "outcome": [block(view) for view in outcome],
+        "outcome": outcome,
         "judges": [block(view) for view in _judges(transcript)],
         "steps": list(_steps(source, transcript)),
         "file": source.run.transcript_path(source.trial).relative_to(source.run.path).as_posix(),
     }
+
+
+def _drawn(views: Callable[..., list[View]], *arguments: Any) -> list[Json]:
+    try:
+        return [block(view) for view in views(*arguments)]
+    except Exception as error:  # one odd trial, or a plug-in's slip, must not cost a whole run its report
+        return [block(Text("undrawn", "This could not be drawn", f"{type(error).__name__}: {error}"))]
 
 
 def _judges(transcript: Transcript) -> Iterator[View]:
@@ -71,8 +78,8 @@ def _steps(source: Source, transcript: Transcript) -> Iterator[Json]:
     speaker, last_round = None, 0
     for entry in transcript.dialogue:
         if isinstance(entry, Turn):
-            views = source.run.benchmark.turn_views(source.trial, entry)
-            step["blocks"] += [*map(block, views), *map(_message, entry.messages)]
+            step["blocks"] += _drawn(source.run.benchmark.turn_views, source.trial, entry)
+            step["blocks"] += map(_message, entry.messages)
             speaker = entry.aside and entry.aside.model
             # An episode may say in a turn's notes which round the turn closes.
             if isinstance(number := entry.notes.get("round"), int) and number > last_round:

@@ -1,4 +1,4 @@
-"""Streams the page to disk, one transcript at a time."""
+"""Writes the page, holding one unpacked transcript at a time."""
 
 import base64
 import hashlib
@@ -7,6 +7,7 @@ import os
 import zlib
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 
 import jinja2
@@ -17,8 +18,7 @@ from discoverlab.report.page.overview import overview
 from discoverlab.report.page.story import story
 
 INLINE_BYTES = 16 * 2**20
-"""Transcripts beyond this go into files beside the page, so that it opens quickly however large the run."""
-SIDE_FOLDER = "report_files"
+"""With more than this, the transcripts go into files beside the page, which then opens at any size."""
 _ASSETS = Path(__file__).parent / "assets"
 _SCRIPTS = ("dom.js", "table.js", "chart.js", "heatmap.js", "trials.js", "app.js")
 
@@ -29,8 +29,8 @@ def write_page(parts: Sequence[tuple[Merged, list[View]]], path: Path) -> None:
         "plotly": (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     }
     template = jinja2.Template((_ASSETS / "page.html.j2").read_text("utf-8"), autoescape=True)
-    side = path.with_name(SIDE_FOLDER)
-    kept: set[Path] = set()
+    side = path.with_name(f"{path.stem}_files")
+    inline, kept = _place(_stories([part for part, _ in parts]), side)
     chunks = template.generate(
         style=(_ASSETS / "page.css").read_text("utf-8"),
         scripts=scripts,
@@ -39,7 +39,8 @@ def write_page(parts: Sequence[tuple[Merged, list[View]]], path: Path) -> None:
         ],
         # With no "<" in it, no text can end its script element.
         overview=_json(overview(parts)).replace("<", "\\u003c"),
-        stories=_stories([part for part, _ in parts], side, kept),
+        stories=inline,
+        side=side.name,
     )
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
@@ -59,17 +60,26 @@ def _json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
 
-def _stories(parts: list[Merged], side: Path, kept: set[Path]) -> Iterator[tuple[str, str]]:
-    """Yields the packed transcripts that fit in the page, and writes the others beside it."""
-    room = INLINE_BYTES
+def _stories(parts: list[Merged]) -> Iterator[tuple[str, str]]:
     for part in parts:
         for row in part.trials:
-            packed = base64.b64encode(zlib.compress(_json(story(part, row)).encode(), 3)).decode()
-            name = row["trial_id"].encode().hex()  # safe in a path, whatever a run folder says
-            if len(packed) <= room:
-                room -= len(packed)
-                yield name, packed
-            else:
-                side.mkdir(exist_ok=True)
-                kept.add(file := side / f"trial-{name}.js")
-                file.write_text(f'document.currentScript.dataset.packed = "{packed}";\n')
+            packed = base64.b64encode(zlib.compress(_json(story(part, row)).encode(), 1)).decode()
+            yield row["trial_id"].encode().hex(), packed  # safe in a path, whatever a run folder says
+
+
+def _place(stories: Iterator[tuple[str, str]], side: Path) -> tuple[list[tuple[str, str]], set[Path]]:
+    """The stories if they all fit in the page, or else the files that they were written to."""
+    held, size = [], 0
+    for name, packed in stories:
+        held.append((name, packed))
+        size += len(packed)
+        if size > INLINE_BYTES:
+            break
+    else:
+        return held, set()
+    side.mkdir(exist_ok=True)
+    written = set()
+    for name, packed in chain(held, stories):
+        written.add(file := side / f"trial-{name}.js")
+        file.write_text(f'document.currentScript.dataset.packed = "{packed}";\n')
+    return [], written

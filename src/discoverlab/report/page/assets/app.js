@@ -11,6 +11,7 @@ function header(part, current) {
   return [
     el("h1", {}, "discoverlab", el("span", { class: "parts" }, others)),
     el("p", { class: "facts" }, part.facts.join(" · ")),
+    el("p", { class: "facts settings" }, part.settings.join(" · ")),
     el("nav", {}, tabs.map(([name, href]) => item(name, href, name === current))),
   ];
 }

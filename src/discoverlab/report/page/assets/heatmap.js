@@ -27,7 +27,9 @@ function heatMap(block, link) {
     return el("td", {}, node);
   }
 
-  const head = el("tr", {}, el("td"), block.columns.map((name) => el("th", { scope: "col" }, name)));
+  const title = (name) => el("th", { scope: "col" }, el("span", {}, name.split(/(?<=_)/).flatMap((word) => [word, el("wbr")])));
+  const head = el("tr", {}, el("td"), block.columns.map(title));
+  const look = { class: block.columns.length > 12 ? "heat crowded" : "heat", style: `--share: ${99 / block.columns.length}%` };
   const line = (name, row) => el("tr", {}, el("th", { scope: "row" }, el("span", {}, name)), block.columns.map((_, column) => cell(row, column)));
-  return el("div", { class: "scroll" }, el("table", { class: "heat" }, el("thead", {}, head), el("tbody", {}, block.rows.map(line))));
+  return el("div", { class: "scroll" }, el("table", look, el("thead", {}, head), el("tbody", {}, block.rows.map(line))));
 }

@@ -42,7 +42,7 @@ async function loadStory(id) {
     document.getElementById(name)?.textContent ??
     (await new Promise((resolve, reject) => {
       const load = () => (script.remove(), resolve(script.dataset.packed));
-      const script = el("script", { src: `report_files/${name}.js`, load, error: reject });
+      const script = el("script", { src: `${encodeURIComponent(document.body.dataset.side)}/${name}.js`, load, error: reject });
       document.head.append(script);
     }));
   const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
@@ -74,7 +74,7 @@ function trialPage(part, id) {
     page.append(...parts.filter(Boolean));
   }
 
-  const missing = "This transcript is in the folder report_files, which must stay beside this page.";
+  const missing = `This transcript is in the folder ${document.body.dataset.side}, which must stay beside this page.`;
   loadStory(id).then(fill, () => page.append(el("p", { class: "warning" }, missing)));
   return page;
 }
