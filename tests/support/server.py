@@ -149,3 +149,20 @@ def _anthropic(request, say):
         "stop_reason": "max_tokens" if say.finish_reason == "length" else "end_turn",
         "usage": {"input_tokens": 200, "cache_read_input_tokens": 800, "output_tokens": OUTPUT_TOKENS},
     }
+
+
+class Gate:
+    """A script that holds back the requests that `holds` picks, until it is opened."""
+
+    def __init__(self, script, holds):
+        self._script, self._holds, self._open = script, holds, threading.Event()
+        self.held = []
+
+    def __call__(self, request):
+        if self._holds(request) and not self._open.is_set():
+            self.held.append(request)
+            self._open.wait(600)
+        return self._script(request)
+
+    def open(self):
+        self._open.set()

@@ -15,6 +15,7 @@ _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])")
 
 def unfenced(text: str) -> str:
     """What is inside the code fences, or all of the text if it has none."""
+    text = text.replace("\r\n", "\n")
     blocks = [textwrap.dedent(block) for block in _FENCED.findall(text) if block.strip()]
     if blocks:
         return "\n".join(blocks).strip()

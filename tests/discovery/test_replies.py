@@ -1,0 +1,148 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from discoverlab.core.loose_json import unfenced
+from discoverlab.discovery.replies import MAX_REPLY_CHARACTERS, read_answers, read_explanation, read_reply
+
+ONE = {"p1": 1, "measurement_times": [1, 2]}
+TEXT = json.dumps(ONE)
+LAW = "def discovered_law(pos2, **rest):\n    return pos2, pos2"
+DRAFT = "def discovered_law(**rest):\n    return 0"
+
+
+def block(name, body):
+    return f"<{name}>{body}</{name}>"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        block("run_experiment", f"[{TEXT}]"),
+        block("run_experiment", TEXT),
+        block("run_experiment", f"\n```json\n[{TEXT}]\n```\n"),
+        f"```xml\n{block('run_experiment', TEXT)}\n```",
+        block("run_experiment", f"[{TEXT},]"),
+        block("run_experiment", '[{"p1": 1, // the source\n "measurement_times": [1, 2,],}]'),
+        block("run_experiment", repr([ONE])),
+        block("run_experiment", json.dumps({"experiments": [ONE]})),
+        block("RUN_EXPERIMENTS", TEXT),
+        f"<run_experiment>[{TEXT}]",
+        f"Here goes: {block('run_experiment', TEXT)} That is all.",
+        f"I will use <run_experiment> now.\n{block('run_experiment', TEXT)}",
+        f"I will use <run_experiment> now: {block('run_experiment', TEXT)}",
+        f"The form is `<run_experiment>[...]</run_experiment>`.\n{block('run_experiment', TEXT)}",
+        f"{block('run_experiment', TEXT)}\nThen I give <final_law> and <explanation>.",
+        f"{block('run_experiment', TEXT)}\nThen I give `<final_law>...</final_law>`.",
+        f"<think>{block('final_law', DRAFT)} {block('run_experiment', '[{}]')}</think>{block('run_experiment', TEXT)}",
+        f"{block('run_experiment', '[{}]')}\n</think>\n{block('run_experiment', TEXT)}",
+        f"{block('run_experiment', TEXT)}\n{block('run_experiment', TEXT)}",
+        block("run_experiment", f"\r\n```json\r\n[{TEXT}]\r\n```\r\n"),
+    ],
+)
+def test_an_untidy_request_is_read(reply):
+    actions = read_reply(reply)
+    assert (actions.experiments, actions.law, actions.explanation, actions.problems) == (
+        [ONE],
+        None,
+        None,
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        block("final_law", LAW) + block("explanation", "It is at rest."),
+        block("explanation", "It is at rest.") + "\n" + block("final_law", f"\n```python\n{LAW}\n```\n"),
+        block("final_law", "\n    " + LAW.replace("\n", "\n    ")) + block("explanation", "It is at rest."),
+        f"My <final_law> follows.\n{block('final_law', LAW)}\n{block('explanation', 'It is at rest.')}",
+        f"{block('final_law', DRAFT)}\nNo, rather:\n{block('final_law', LAW)}\n<explanation>It is at rest.",
+        f"<final_law>\n{LAW}\n{block('explanation', 'It is at rest.')}",
+        block("final_law", LAW.replace("\n", "\r\n")) + block("explanation", "It is at rest."),
+    ],
+)
+def test_an_untidy_answer_is_read(reply):
+    actions = read_reply(reply)
+    assert (actions.law, actions.explanation) == (LAW, "It is at rest.")
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (block("run_experiment", '[{"p1": }]'), "not valid JSON"),
+        (block("run_experiment", "[]"), "at least one"),
+        (block("run_experiment", "[" * 50_000), "nested too deeply"),
+        (f"<run_experiment>[{TEXT}, {{", "was not closed"),
+        (f"<final_law>\n{LAW}", "was not closed"),
+        (block("final_law", "..."), "no Python source"),
+        ("x" * (MAX_REPLY_CHARACTERS + 1), "longer than the limit"),
+    ],
+    ids=range(7),
+)
+def test_an_unreadable_reply_gets_its_cause(reply, cause):
+    actions = read_reply(reply)
+    assert (actions.experiments, actions.law) == (None, None)
+    assert cause in " ".join(actions.problems)
+
+
+def test_a_thought_that_was_cut_off_is_no_action():
+    assert read_reply(f"<think>Perhaps {block('final_law', LAW)} but", truncated=True).law is None
+
+
+def test_an_explanation_that_was_asked_for_needs_no_tag():
+    assert read_explanation("<think>Hm.</think> It falls.", truncated=False) == "It falls."
+
+
+@pytest.mark.parametrize(
+    "reply", [block("answers", '{"a": 1}'), 'Here: {"a": 1}.', '```json\n{"a": 1,}\n```', "<answers>{'a': 1}"]
+)
+def test_an_untidy_form_is_read(reply):
+    assert read_answers(reply) == {"a": 1}
+
+
+def test_the_real_trials_replay(reference):
+    paths = sorted((reference / "discovery" / "trials").rglob("*.json"))
+    rounds = [each for path in paths for each in json.loads(path.read_text())["rounds"]]
+    assert len(paths) == 7
+    for recorded in rounds:
+        actions = read_reply(recorded["llm_reply"] or "")
+        assert actions.experiments == recorded["experiment_input"]
+        assert actions.explanation == recorded["explanation"]
+        for ours, theirs in ((actions.law, "final_law"), (actions.fit, "mse_fit_input")):
+            assert ours == (recorded[theirs] and unfenced(recorded[theirs]))
+
+
+NAMES = ["run_experiment", "run_mse_fit", "final_law", "explanation", "answers", "think"]
+PIECES = [f"<{slash}{name}>" for name in NAMES for slash in ("", "/")] + [
+    "\n",
+    "```",
+    "[",
+    "{",
+    '"',
+    LAW,
+    TEXT,
+]
+PROSE = st.text(st.characters(exclude_characters="<"))
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=6), max_size=30).map("".join), st.booleans())
+def test_no_reply_raises(reply, truncated):
+    actions = read_reply(reply, truncated)
+    assert actions.experiments is None or (isinstance(actions.experiments, list) and actions.experiments)
+    assert isinstance(read_explanation(reply, truncated), str)
+
+
+@given(
+    st.lists(st.dictionaries(st.sampled_from(["p1", "pos2"]), NUMBERS | st.lists(NUMBERS)), min_size=1),
+    PROSE,
+    PROSE,
+    st.sampled_from(["{}", "\n```json\n{}\n```\n", " {} "]),
+    st.sampled_from([None, 2]),
+)
+def test_experiments_survive_any_prose(experiments, before, after, wrapping, indent):
+    body = wrapping.format(json.dumps(experiments, indent=indent))
+    assert read_reply(before + block("run_experiment", body) + after).experiments == experiments

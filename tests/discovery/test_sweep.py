@@ -1,0 +1,94 @@
+"""Discovery through the whole runtime, against a scripted server."""
+
+import math
+from functools import partial
+
+import pytest
+
+from discoverlab import UserError, load_run
+from discoverlab.config.folders import config_folders
+from discoverlab.runtime.rescoring import rescore
+from tests.support.scientist import scientist
+from tests.support.server import Raw
+
+
+@pytest.fixture
+def discover(sweep, server):
+    server.script = scientist
+    return partial(sweep, benchmark="discovery", worlds=["gravity"], rounds=3, judges=[server.entry("judge")])
+
+
+def test_a_pass_needs_both_the_law_and_the_explanation(discover):
+    results = discover(worlds=["gravity", "coulomb"])
+    columns = results.trials.select(["task", "trajectory_passed", "explanation_score", "passed", "calls"])
+    assert [list(row.values()) for row in columns.to_pylist()] == [
+        ["gravity", True, 0.9, True, 3],
+        ["coulomb", False, 0.9, False, 3],
+    ]
+    rescore(results.path, {"thresholds": {"explanation": 0.95}}, config_folders())
+    assert load_run(results.path).trials["passed"].to_pylist() == [False, False]
+
+
+def test_a_questionnaire_that_was_never_asked_is_unavailable(discover, server):
+    results = discover()
+    server.requests.clear()
+    outcome = rescore(results.path, {"judges": ["questionnaire"]}, config_folders())
+    assert "never asked" in " ".join(outcome.remarks) and not server.requests
+    after = load_run(results.path)
+    assert after.trials == results.trials
+    assert {row["judge"]: row["status"] for row in after.scores.to_pylist()}["questionnaire"] == "unavailable"
+
+
+def test_no_law_and_a_broken_law_both_count_against_the_agent(discover, server):
+    broken = "<final_law>def discovered_law(**_): exit()</final_law><explanation>It stops.</explanation>"
+    server.script = lambda request: {"broken": broken, "mute": ""}.get(request.model, scientist(request))
+    results = discover(models=[server.entry("broken"), server.entry("mute")])
+    assert results.trials.select(["status", "norm_mse", "passed"]).to_pylist() == [
+        {"status": "scored", "norm_mse": math.inf, "passed": False},
+        {"status": "no_answer", "norm_mse": None, "passed": False},
+    ]
+    assert results.summary["complete"]
+
+
+def test_the_fit_sees_the_observations_that_the_context_lost(discover, server):
+    def script(request):
+        kept = "".join(request.texts[2:]).count("<experiment_output>")
+        return (
+            Raw(400, '{"error": {"message": "maximum context length"}}') if kept > 1 else scientist(request)
+        )
+
+    [whole] = discover(rounds=5).trials.to_pylist()
+    server.script = script
+    [cut] = discover(rounds=5, temperature=0).trials.to_pylist()
+    assert (cut["dropped_observations"], cut["norm_mse"]) == (3, whole["norm_mse"])
+
+
+def test_other_prompts_and_noise_are_other_trials(discover, server, tmp_path):
+    (tmp_path / "my prompts").mkdir()
+    (tmp_path / "my prompts" / "system.j2").write_bytes(b"\xef\xbb\xbfYou have {{ rounds }} rounds.\r\n")
+    runs = [discover(), discover(noise=0.1), discover(prompts=tmp_path / "my prompts")]
+    assert len({run.trials["trial_id"][0] for run in runs}) == 3
+    assert server.calls("m")[-1].texts[0] == "You have 3 rounds."
+    assert runs[2].trials["prompts"][0].as_py().startswith("my prompts@")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("sytem", "", "did you mean 'system'"),
+        ("round", "{% if %}", "line 1"),
+        ("critic", "{{ world }}", "world"),
+    ],
+)
+def test_a_mistake_in_a_prompt_stops_before_any_call(discover, server, tmp_path, name, text, cause):
+    (tmp_path / f"{name}.j2").write_text(text)
+    with pytest.raises(UserError, match=cause):
+        discover(prompts=tmp_path)
+    assert not server.requests
+
+
+def test_a_critic_is_called_and_billed(discover, server, tmp_path):
+    (tmp_path / "conf" / "model").mkdir(parents=True)
+    (tmp_path / "conf" / "model" / "c.yaml").write_text(str(server.entry("c")))
+    [row] = discover(rounds=4, critic="c", config_dir=tmp_path / "conf").trials.to_pylist()
+    assert (len(server.calls("c")), row["calls"], row["cost_usd"]) == (2, 4, pytest.approx(0.06))

@@ -1,0 +1,102 @@
+"""A Ray cluster of a CPU head and a worker with a pretended GPU. Its driver is a process of its own."""
+
+import asyncio
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+
+from discoverlab.runtime.ray_cluster.connection import ALWAYS, LOOPBACK, OBJECT_STORE_BYTES
+
+ENVIRONMENT = ALWAYS | LOOPBACK | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "0123456789abcdef" * 4}
+_state = {}
+
+
+@contextmanager
+def two_nodes(path):
+    """Yields a function that runs one of those below in the cluster's driver."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+
+        def ask(function, *args):
+            return pool.submit(function, *args).result(300)
+
+        try:
+            ask(_start, path)
+            yield ask
+        finally:
+            ask(_stop)
+
+
+def _start(path):
+    os.environ.update(ENVIRONMENT, PYTHONPATH=path)
+    import ray
+    from ray.cluster_utils import Cluster
+
+    from discoverlab.runtime.ray_cluster.patches import private_head
+
+    cluster = _state["cluster"] = Cluster()
+    small = {"num_cpus": 1, "object_store_memory": OBJECT_STORE_BYTES}
+    with private_head():
+        cluster.add_node(include_dashboard=False, **small)
+        _state["worker"] = cluster.add_node(num_gpus=1, **small)
+        ray.init(cluster.address, log_to_driver=False)
+
+
+def _stop():
+    import ray
+
+    ray.shutdown()
+    _state["cluster"].shutdown()
+
+
+def address():
+    return _state["cluster"].address
+
+
+def worker_node():
+    return _state["worker"].node_id
+
+
+def remove_worker():
+    _state["cluster"].remove_node(_state["worker"], allow_graceful=False)
+
+
+def living_actors():
+    """The class, node and share of a GPU of each."""
+    from ray._private.state import state
+    from ray.core.generated.gcs_pb2 import ActorTableData
+
+    records = map(ActorTableData.FromString, state._connect_and_get_accessor().get_actor_table(None, None))
+    return [
+        (actor.class_name.rpartition(":")[2], actor.node_id.hex(), actor.required_resources.get("GPU", 0))
+        for actor in records
+        if actor.state == ActorTableData.ALIVE
+    ]
+
+
+def applications():
+    from ray import serve
+
+    return sorted(serve.status().applications)
+
+
+def largest_batch(requests, experiment):
+    """Sends that many requests at once to the one sweep's simulator."""
+    from ray import serve
+
+    from discoverlab.discovery.worlds import find_world
+    from discoverlab.runtime.ray_cluster.lab import DEPLOYMENT, RayLab
+
+    [application], world = applications(), find_world("gravity")
+    lab = RayLab(application, [])
+
+    async def burst():
+        await asyncio.gather(
+            *(lab.simulate(world, [world.apparatus.parse(experiment)]) for _ in range(requests))
+        )
+        status = serve.get_deployment_handle(DEPLOYMENT, application).status
+        return max(
+            size for each in [await status.remote() for _ in range(20)] for size in each["batch_sizes"]
+        )
+
+    return asyncio.run(burst())
