@@ -1,0 +1,94 @@
+"""Sweeps on a Ray of their own, started as a user starts them."""
+
+import ipaddress
+import os
+import signal
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tests.support.counting import NAME
+from tests.support.launching import Launch, rows, wait_until
+from tests.support.scientist import scientist
+from tests.support.server import Gate, Raw
+
+KEY = "sk-a-key-that-is-written-nowhere"
+
+
+def kill(launch, title):
+    for process in wait_until(lambda: launch.processes(title)):
+        process.kill()
+
+
+def addresses(launch):
+    found = set()
+    for process in launch.processes():
+        with suppress(psutil.Error):
+            for connection in process.net_connections():
+                found.update(end.ip for end in (connection.laddr, connection.raddr) if end)
+    return {ipaddress.ip_address(ip.removeprefix("::ffff:")) for ip in found}
+
+
+def test_killed_workers_and_drivers_change_no_score_and_repeat_only_calls_in_flight(tmp_path, server, sweep):
+    keys = {"benchmark": "discovery", "worlds": ["gravity", "yukawa"], "seeds": 1, "rounds": 5}
+    keys |= {"models": [server.entry(api_key_env="MY_KEY")], "judges": [server.entry("judge")]}
+    second, third, fourth = (lambda request, n=n: request.round == n for n in (2, 3, 4))
+    gates = [Gate(scientist, second)]
+    for holds in (third, fourth, lambda request: request.model == "judge"):
+        gates.append(Gate(gates[-1], holds))
+    server.script = gates[-1]
+
+    def both_wait_at(gate):
+        wait_until(lambda: len(gate.held) == 2)
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as logs:  # Ray's sockets need a short path
+        env = {"MY_KEY": KEY, "RAY_TMPDIR": logs}
+        with Launch(tmp_path, keys, "run_dir=shaken", env=env) as first:
+            both_wait_at(gates[0])
+            seen = addresses(first)
+            assert seen and all(address.is_loopback for address in seen)
+            kill(first, "ray::AgentActor")
+            kill(first, "ray::ServeReplica")
+            kill(first, "ray::SandboxActor")
+            gates[0].open()
+            both_wait_at(gates[1])
+            first.process.kill()
+            wait_until(lambda: not first.processes())
+        gates[1].open()
+        with Launch(tmp_path, keys, "run_dir=shaken", env=env) as resumed:
+            both_wait_at(gates[2])
+            kill(resumed, "ray::Gateway")
+            gates[2].open()
+            both_wait_at(gates[3])
+            kill(resumed, "ray::JudgeActor")
+            gates[3].open()
+            assert resumed.wait() == 0, resumed.output
+            wait_until(lambda: not resumed.processes())
+        written = [path for folder in (tmp_path, Path(logs)) for path in folder.rglob("*") if path.is_file()]
+        assert [path for path in written if KEY.encode() in path.read_bytes()] == []
+
+    assert {call.headers["authorization"] for call in server.calls("m")} == {f"Bearer {KEY}"}
+    assert Counter(call.round for call in server.calls("m")) == {1: 2, 2: 2, 3: 4, 4: 4, 5: 2}
+    assert len(server.calls("judge")) == 2
+    assert rows(tmp_path / "shaken") == rows(sweep(**keys | {"models": [server.entry()]}).path)
+
+
+def test_ctrl_c_leaves_results_a_readable_error_and_no_process(tmp_path, server, sweep):
+    def script(request):
+        return Raw(400, '{"error": "no thanks"}') if request.texts[0] == "task t0" else "fine"
+
+    server.script = gate = Gate(script, lambda request: request.round == 2)
+    keys = {"benchmark": NAME, "models": [server.entry()], "seeds": 1}
+    with Launch(tmp_path, keys, "run_dir=run", start_new_session=True) as launch:
+        wait_until(lambda: gate.held and "no thanks" in launch.output)
+        assert not launch.processes("Serve")  # this benchmark has no simulator
+        os.killpg(launch.process.pid, signal.SIGINT)  # a terminal signals the whole group
+        assert launch.wait() == 130, launch.output
+        wait_until(lambda: not launch.processes())
+    assert "Traceback" not in launch.output and "To resume" in launch.output
+    assert [(row["status"], row["calls"]) for row in rows(tmp_path / "run")] == [("error", 0), ("pending", 1)]
+    server.script = lambda request: "fine"
+    assert sweep().summary["complete"]
