@@ -6,12 +6,14 @@ from typing import Annotated
 
 import typer
 
+from discoverlab.commands.options import Plugins
 from discoverlab.core.errors import UserError
 
 
 def simulate(
     world: Annotated[str, typer.Argument(help="A world's id or YAML file.")],
     file: Annotated[Path, typer.Argument(help="A JSON list of experiments.")],
+    plugins: Plugins = None,
 ) -> None:
     """Run experiments without noise, and print their outputs as JSON."""
     from discoverlab.discovery import api

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
+from discoverlab.commands.options import AsJson, Plugins, WorldNames
+
 
 def worlds(
-    names: Annotated[
-        list[str] | None, typer.Argument(help="Suites, ids or files. By default, all that ship.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
-    reveal: Annotated[bool, typer.Option(help="Show the laws of private worlds too.")] = False,
+    names: WorldNames = None,
+    as_json: AsJson = False,
+    reveal: Annotated[bool, typer.Option("--reveal", help="Show the laws of private worlds too.")] = False,
+    plugins: Plugins = None,
 ) -> None:
     """List the worlds."""
     from rich.console import Console

@@ -11,6 +11,8 @@ from discoverlab.core.lab import Lab
 from discoverlab.discovery.apparatus import MAX_TIME, Apparatus, Experiment, SimulationFailure
 from discoverlab.discovery.worlds import World
 
+KEPT_SPREADS = 512
+
 _spreads: dict[World, tuple[float, float]] = {}
 
 
@@ -18,7 +20,7 @@ _spreads: dict[World, tuple[float, float]] = {}
 class Protocol:
     name: str
     version: str
-    """Changes whenever a constant here, or the choice of held-out cases, does."""
+    """Changes whenever a constant here, the choice of held-out cases, or the generator of worlds does."""
     threshold: float
     """A law passes when its `norm_mse` is below this."""
     strict: bool = False
@@ -68,12 +70,15 @@ class Protocol:
                 float(np.concatenate([read(output).ravel() for output in outputs]).std())
                 for read in (world.apparatus.positions, world.apparatus.velocities)
             )
+            if len(_spreads) >= KEPT_SPREADS:
+                del _spreads[next(iter(_spreads))]
             _spreads[world] = position, velocity
         position, velocity = _spreads[world]
         return noise * position, noise * velocity
 
 
 PUBLISHED = Protocol("published", "1", threshold=0.1)
+# The threshold lies midway, in logarithm, between the worst right law and the best wrong one of the audit.
 STRICT = Protocol("strict", "1", 0.01, strict=True, max_experiments=64, max_observations=640, max_time=20.0)
 
 

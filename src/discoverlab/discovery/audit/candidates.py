@@ -18,6 +18,8 @@ CLEARANCE = 0.4
 """How near a body that the agent places may come to a source."""
 REACH = 4.0
 """A case ends once its bodies are this far from their straight paths, so that no case outweighs the rest."""
+ROOM = 1.5
+"""It also ends where they leave this multiple of the region that an agent may place them in."""
 SENSITIVITY = 0.004
 """The most that a near miss may cost in one case, as a share of the no-force error. It rules out chaos."""
 
@@ -67,7 +69,9 @@ def _ends(world: World, experiments: list[Experiment], scenes: Scene, x: np.ndar
 
     times = STEP * np.arange(len(x))[:, None, None, None]
     bend = gap(scenes.positions + times * scenes.velocities)
-    sound = np.logical_and.accumulate((bend <= REACH**2) & (_nearest(world, x) >= CLEARANCE))
+    region = max(knob.high for knob in world.apparatus.knobs if "pos" in knob.name or "radius" in knob.name)
+    inside = abs(x[:, :, rows[-5:]]).max(axis=(1, 2)) <= ROOM * region
+    sound = np.logical_and.accumulate(inside & (bend <= REACH**2) & (_nearest(world, x) >= CLEARANCE))
     last = max(int(sound.sum(axis=0).max()) - 1, 0)
     misses = np.max([miss(variant) for variant in near_misses(world)], axis=0)
     ends, size = np.zeros(len(experiments), dtype=int), np.zeros(len(experiments))

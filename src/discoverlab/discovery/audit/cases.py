@@ -35,8 +35,14 @@ def physics_digest(world: World) -> str:
     return digest(world.model_dump(mode="json", include={"apparatus", "bodies", "law"}))
 
 
-def choose_cases(world: World) -> list[Experiment]:
-    rng = np.random.RandomState(int(physics_digest(world)[:8], 16))
+def with_cases(world: World, rng: np.random.RandomState | None = None) -> World:
+    """The world with its strict cases written in, so that no other machine has to choose them."""
+    return world.changed(strict_cases=choose_cases(world, rng) if rng else strict_cases(world))
+
+
+def choose_cases(world: World, rng: np.random.RandomState | None = None) -> list[Experiment]:
+    # RandomState's stream is frozen, where a Generator's may change with NumPy's version.
+    rng = rng or np.random.RandomState(int(physics_digest(world)[:8], 16))
     count = 12 if world.bodies.visible == 2 else 5
     pool = draw_pool(world, rng)
     late = np.flatnonzero(pool.late & (pool.ends > 0))[:1]

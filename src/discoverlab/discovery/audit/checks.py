@@ -1,15 +1,17 @@
 """What a world must meet to be a fair test."""
 
 import asyncio
+import json
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.audit.benches import LabBench, SketchBench
 from discoverlab.discovery.audit.cases import strict_cases
-from discoverlab.discovery.audit.variants import ablations, near_misses, no_force, true_law
+from discoverlab.discovery.audit.power_fit import best_power_law
+from discoverlab.discovery.audit.variants import Variant, ablations, near_misses, no_force, true_law
 from discoverlab.discovery.protocols import STRICT, Protocol
 from discoverlab.discovery.worlds.world import World
 
@@ -23,7 +25,9 @@ SIGMAS = 10.0
 SCREEN_MARGIN = 1.25
 """The screen's limits are tighter by this factor, to cover its coarse step."""
 
-Kind = Literal["right", "step", "wrong", "signal"]
+STEP_NAME = "ten times finer step"
+
+Kind = Literal["right", "wrong", "step", "signal"]
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ async def audit(world: World, protocol: Protocol, lab: Lab) -> list[Check]:
     cases = await protocol.held_out(world, lab)
     bench = LabBench(lab, world, protocol)
     sigma, _ = await protocol.noise_scales(world, lab, NOISE)
-    power = await asyncio.to_thread(lambda: SketchBench(world, cases).best_power_law())
+    power = await asyncio.to_thread(lambda: best_power_law(SketchBench(world, cases)))
     right = [true_law(world), *near_misses(world)]
     wrong = [no_force(world), *ablations(world), *filter(None, [power])]
     scores = await asyncio.gather(*map(bench.score, right + wrong))
@@ -62,7 +66,21 @@ async def audit(world: World, protocol: Protocol, lab: Lab) -> list[Check]:
             signals.append(_signal(world, variant.name, mse, sigma))
     no_force_mse, no_force_norm_mse, _ = scores[len(right)]
     shift = await bench.finer_step_mse(cases) * no_force_norm_mse / max(no_force_mse, 1e-300)
-    return [*checks, _check(protocol, "ten times finer step", "step", shift), *signals]
+    return [*checks, _check(protocol, STEP_NAME, "step", shift), *signals]
+
+
+def discreet(checks: Sequence[Check]) -> list[Check]:
+    """Only the worst of each kind, unnamed, since the list of checks gives a world's parts away."""
+    names = {
+        "right": "worst right law",
+        "wrong": "best wrong law",
+        "step": STEP_NAME,
+        "signal": "faintest part",
+    }
+    worst = {}
+    for check in sorted(checks, key=lambda c: (not c.passes(), c.value if c.upper else -c.value)):
+        worst[check.kind] = replace(check, name=names[check.kind], error=check.error and "it did not run")
+    return [worst[kind] for kind in get_args(Kind)]
 
 
 def screen(world: World) -> bool:
@@ -73,14 +91,22 @@ def screen(world: World) -> bool:
 def _sketched_checks(world: World) -> Iterator[Check]:
     bench = SketchBench(world, strict_cases(world))
     unit = max(bench.no_force_mse, 1e-300)
+    published = SketchBench(world, list(map(json.loads, world.cases))) if world.cases else bench
+
+    def wrong(variant: Variant) -> Iterator[Check]:
+        mse = bench.mse(variant)
+        yield _check(STRICT, variant.name, "wrong", mse / unit)
+        yield _signal(world, variant.name, mse, NOISE * published.spread())
+
+    # Those that are cheap and often fail come first.
+    for variant in (*ablations(world), no_force(world)):
+        yield from wrong(variant)
     for variant in near_misses(world):
         yield _check(STRICT, variant.name, "right", bench.mse(variant) / unit)
     # This step is several times the simulator's, so it errs by more: it is held to a tenth of the threshold.
     yield Check("finer step", "step", bench.mse(true_law(world), finer=2) / unit, STRICT.threshold / 10)
-    for variant in (no_force(world), *ablations(world), *filter(None, [bench.best_power_law()])):
-        mse = bench.mse(variant)
-        yield _check(STRICT, variant.name, "wrong", mse / unit)
-        yield _signal(world, variant.name, mse, NOISE * bench.spread())
+    if power := best_power_law(bench):
+        yield from wrong(power)
 
 
 def _check(protocol: Protocol, name: str, kind: Kind, value: float, error: str | None = None) -> Check:
@@ -90,6 +116,6 @@ def _check(protocol: Protocol, name: str, kind: Kind, value: float, error: str |
 
 
 def _signal(world: World, name: str, mse: float, sigma: float) -> Check:
-    """√χ² between the wrong law and the truth, were the budget spent on experiments like the held-out ones."""
+    """√χ² between a wrong law and the truth, were the budget spent on experiments like the held-out ones."""
     readings = (STRICT.max_observations or 0) * len(world.scored)
     return Check(name, "signal", math.sqrt(readings * mse) / max(sigma, 1e-300), SIGMAS)

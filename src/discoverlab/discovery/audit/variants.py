@@ -1,7 +1,7 @@
 """The laws that a world is tried with: the truth, near misses that must pass, and wrong ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations, count
 from typing import TypeVar
 
@@ -24,17 +24,17 @@ class Variant:
     name: str
     law: Law
     bodies: Bodies
-    rough: bool = False
-    """The unseen bodies are replaced by a ring at rest, of the same total strength and about their extent."""
+    ring: float | None = None
+    """Replaces the unseen bodies by a fixed ring of their total strength, at this multiple of their extent."""
 
     def scene(self, world: World, experiment: Experiment) -> Scene:
         """The world's own state at release, with this variant's strengths and responses."""
         truth, seen = world.scene(experiment), world.bodies.visible
         scene = self.bodies.scene(world.law, experiment)
         positions, free = truth.positions.copy(), scene.free.copy()
-        if self.rough:
+        if self.ring:
             angles = np.linspace(0, 2 * np.pi, len(positions) - seen, endpoint=False)
-            extent = np.hypot(*positions[seen:].T).mean()
+            extent = self.ring * np.hypot(*positions[seen:].T).mean()
             positions[seen:], free[seen:] = extent * np.stack([np.cos(angles), np.sin(angles)], axis=1), 0
         return scene._replace(positions=positions, velocities=truth.velocities, free=free)
 
@@ -65,9 +65,10 @@ def near_misses(world: World) -> list[Variant]:
             return part.model_copy(update={key: shift(value) for key, value in part})
 
         law, bodies = tuple(map(shifted, world.law)), shifted(world.bodies)
-        found[law, bodies] = Variant(name, law, bodies)
-    rough = replace(true_law(world), name="unseen bodies, roughly", rough=True)
-    return [*found.values(), *[rough] * isinstance(world.bodies, Halo)]
+        found.setdefault((law, bodies), Variant(name, law, bodies))
+    rings = (0.5, 2.0) if isinstance(world.bodies, Halo) else ()
+    rough = [Variant(f"unseen ring, {ring:g} × the extent", world.law, world.bodies, ring) for ring in rings]
+    return [*found.values(), *rough]
 
 
 def ablations(world: World) -> list[Variant]:

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -10,8 +9,9 @@ import pydantic
 
 from discoverlab.discovery.apparatus import Experiment
 from discoverlab.discovery.apparatus.kinds import PROBES
-from discoverlab.physics.law import Law, Scene, respond
-from discoverlab.physics.terms import Body, Kernel, Positive, Traits
+from discoverlab.discovery.worlds import layouts
+from discoverlab.physics.law import Law, Scene
+from discoverlab.physics.terms import Positive, Traits
 
 Role = Literal["proportional", "magnitude", "inverse", "square", "none"]
 Seed = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
@@ -139,7 +139,7 @@ class Ring(Bodies):
     sources = scored = tuple(range(11))
 
     def scene(self, law: Law, experiment: Experiment) -> Scene:
-        x, v = _wheel(10, experiment["ring_radius"], experiment["initial_tangential_velocity"])
+        x, v = layouts.wheel(10, experiment["ring_radius"], experiment["initial_tangential_velocity"])
         return Scene(x, v, np.ones(11), np.ones(11), np.ones(11), 0.0)
 
     def meaning(self) -> str:
@@ -164,13 +164,16 @@ class Species(Bodies):
     seed: Seed = 42
 
     def scene(self, law: Law, experiment: Experiment) -> Scene:
-        x, strengths = _scatter(self)
-        return _with_probes(experiment, x, np.zeros((30, 2)), strengths, np.ones(35), 30)
+        x, v = layouts.scatter(self.seed)
+        strengths = np.array(self.strengths)[np.arange(30) * len(self.strengths) // 30]
+        return _with_probes(experiment, x, v, strengths, np.ones(35), 30)
 
     def meaning(self) -> str:
+        if (count := len(set(self.strengths))) == 1:
+            return "The 30 background bodies are alike, and each acts on every other body."
         return (
-            f"The 30 background bodies look alike but fall into {len(set(self.strengths))} species, with source "
-            f"strengths in the ratio {self._listed(' : ')} (a negative one repels). All bodies respond alike."
+            f"The 30 background bodies look alike but fall into {count} species, with source strengths in "
+            f"the ratio {self._listed(' : ')} (a negative one acts in reverse). All bodies respond alike."
         )
 
     def formula(self) -> str:
@@ -200,16 +203,17 @@ class Halo(Bodies):
     seed: Seed = 123
 
     def scene(self, law: Law, experiment: Experiment) -> Scene:
-        x, v, strengths = _halo(self, law)
+        x, v = layouts.halo(law, self.seed, self.unseen_strength, self.unseen_extent)
+        v = v * experiment["background_velocity_scale"]
         return _with_probes(
-            experiment, x, v * experiment["background_velocity_scale"], strengths, np.ones(35), 20
+            experiment, x, v, np.repeat([1.0, self.unseen_strength], [20, 10]), np.ones(35), 20
         )
 
     def meaning(self) -> str:
         return (
-            "The 20 visible bodies are alike, and too weak to explain the motion: unseen matter within about "
-            f"{2 * self.unseen_extent:.2g} of the centre attracts by the same law, as strongly as "
-            f"{10 * self.unseen_strength:.3g} visible bodies. How many bodies it is made of cannot be observed."
+            "The 20 visible bodies are alike, and too weak to explain the motion: unseen matter within "
+            f"about {2 * self.unseen_extent:.2g} of the centre acts by the same law, as strongly as "
+            f"{10 * self.unseen_strength:.3g} visible bodies. Its number of bodies cannot be observed."
         )
 
     def formula(self) -> str:
@@ -230,14 +234,15 @@ class Anchored(Bodies):
     anchor_strength: float = 50.0
 
     def scene(self, law: Law, experiment: Experiment) -> Scene:
-        x, v = _orbiters(self, law)
+        x, v = layouts.orbiters(law, self.anchor_strength)
         first = np.eye(1, 26)[0]
         return _with_probes(experiment, x, v, self.anchor_strength * first[:21], 1 - first, 21)
 
     def meaning(self) -> str:
         return (
-            f"Only the central body is a source, of strength {self.anchor_strength:.3g} (which multiplies the "
-            "force law). The other bodies do not act on each other, and their masses do not affect their motion."
+            f"Only the central body is a source, of strength {self.anchor_strength:.3g} (which multiplies "
+            "the force law). The others do not act on each other, and their masses do not affect their "
+            "motion."
         )
 
     def formula(self) -> str:
@@ -259,49 +264,3 @@ def _with_probes(experiment: Experiment, x: Any, v: Any, strengths: Any, respons
 
     x, v = splice(x, experiment["probe_positions"]), splice(v, experiment["probe_velocities"])
     return Scene(x, v, splice(strengths, np.zeros(PROBES)), responses, np.ones(len(x)), 0.0)
-
-
-def _directions(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Outward and counter-clockwise unit vectors."""
-    cos, sin = np.cos(angles), np.sin(angles)
-    return np.stack([cos, sin], axis=1), np.stack([-sin, cos], axis=1)
-
-
-def _wheel(count: int, radius: float, speed: float) -> tuple[np.ndarray, np.ndarray]:
-    outward, along = _directions(2 * np.pi * np.arange(count) / count)
-    return np.vstack([(0, 0), radius * outward]), np.vstack([(0, 0), speed * along])
-
-
-def _kernel(law: Law, r: np.ndarray) -> np.ndarray:
-    return sum((term.apply(np, r) for term in law if isinstance(term, Kernel)), np.zeros_like(r))
-
-
-@lru_cache(maxsize=256)
-def _scatter(bodies: Species) -> tuple[np.ndarray, np.ndarray]:
-    species = np.arange(30) * len(bodies.strengths) // 30
-    return np.random.RandomState(bodies.seed).uniform(-10, 10, (30, 2)), np.array(bodies.strengths)[species]
-
-
-@lru_cache(maxsize=256)
-def _halo(bodies: Halo, law: Law) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rng = np.random.RandomState(bodies.seed)
-    outward, along = _directions(rng.uniform(0, 2 * np.pi, 20))
-    radii = rng.uniform(8, 15, 20)
-    unseen = rng.normal(0, bodies.unseen_extent, (10, 2))
-    strengths = np.repeat([1.0, bodies.unseen_strength], [20, 10])
-    inside = np.concatenate([radii, np.hypot(*unseen.T)]) < radii[:, None]
-    speeds = np.sqrt(np.maximum((inside @ strengths - 1) * radii * _kernel(law, radii), 0))
-    x = np.vstack([radii[:, None] * outward, unseen])
-    return x, np.vstack([speeds[:, None] * along, np.zeros((10, 2))]), strengths
-
-
-@lru_cache(maxsize=256)
-def _orbiters(bodies: Anchored, law: Law) -> tuple[np.ndarray, np.ndarray]:
-    """At the speed that balances the mean inward acceleration, leaving out factors and softening."""
-    radius = 5.0
-    x, along = _wheel(20, radius, 1.0)
-    ring = x[1:].T
-    pull = -bodies.anchor_strength * _kernel(law, np.full(20, radius)) * ring / radius
-    rest = np.zeros(20)
-    acceleration = respond(np, law, Body(0.0, ring[0], ring[1], rest, rest, rest + 1), *pull)
-    return x, along * np.sqrt(max(-np.mean(np.sum(ring * acceleration, axis=0)), 0))

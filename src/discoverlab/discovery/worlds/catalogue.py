@@ -1,5 +1,7 @@
-"""Finds worlds by id, by suite, or in a user's file."""
+"""Finds worlds by id, by suite, by number from a secret, or in a user's file."""
 
+import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -14,6 +16,9 @@ from discoverlab.discovery.worlds.world import World
 LIBRARY = Path(__file__).parent / "library"
 _SUITES = {"public": ("public",), "extended": ("extended",), "all": ("public", "extended")}
 _ALIASES = {"coulomb_easy": "coulomb"}
+_PRIVATE_ID = re.compile(r"private-([0-9a-f]{8})-(\d{1,18})")
+MAX_PRIVATE = 1000
+"""In one selection, since each takes seconds to make."""
 
 
 @cache
@@ -30,13 +35,22 @@ def find_world(name: str | Path) -> World:
     text = str(name).strip()
     if (key := _ALIASES.get(text, text)) in shipped():
         return shipped()[key]
+    if match := _PRIVATE_ID.fullmatch(text):
+        return _private_world(int(match[2]), match[1])
     if text.lower().endswith((".yaml", ".yml", ".json")) or "/" in text:
         return _read_world(Path(text).expanduser())
-    raise UserError(f"There is no world '{text:.60}'; {suggest(text[:60], shipped())}")
+    if text in _SUITES or text.startswith("private:"):
+        raise UserError(
+            f"'{text:.60}' names several worlds; give one id from `discoverlab worlds {text:.60}`."
+        )
+    raise UserError(f"There is no world '{text:.60}'; {suggest(text[:60], [*shipped(), *_SUITES])}")
 
 
 def select_worlds(spec: str | Sequence[str]) -> list[World]:
-    """The worlds that suites, ids and files name, each once."""
+    """The worlds that suites, ids and files name, each once.
+
+    Each is complete with its held-out cases, so a machine that is sent one needs no secret and no file.
+    """
     names = [spec] if isinstance(spec, str) else spec
     worlds = list(dict.fromkeys(world for name in names for world in _expand(str(name).strip())))
     if not worlds:
@@ -52,7 +66,42 @@ def select_worlds(spec: str | Sequence[str]) -> list[World]:
 def _expand(name: str) -> list[World]:
     if name in _SUITES:
         return [world for world in shipped().values() if world.suite in _SUITES[name]]
-    return [find_world(name)]
+    if name == "private" or name.startswith("private:"):
+        return _private_worlds(name.partition(":")[2].strip())
+    world = find_world(name)
+    if world.strict_cases or world.id in shipped():
+        return [world]
+    from discoverlab.discovery.audit.cases import with_cases
+
+    try:
+        return [with_cases(world)]
+    except UserError:
+        if world.cases:  # which is all that the published protocol needs
+            return [world]
+        raise
+
+
+def _private_worlds(count: str) -> list[World]:
+    from rich.console import Console
+    from rich.progress import track
+
+    if not re.fullmatch(r"\d{1,4}", count) or not 1 <= int(count) <= MAX_PRIVATE:
+        raise UserError(f"'private:{count:.20}' needs a count from 1 to {MAX_PRIVATE}, as in private:10.")
+    shown = {"console": Console(stderr=True), "transient": True, "disable": not sys.stderr.isatty()}
+    return [_private_world(index) for index in track(range(int(count)), "Making private worlds", **shown)]
+
+
+def _private_world(index: int, fingerprint: str | None = None) -> World:
+    # Imported late: the generator uses the audit, which uses this package.
+    from discoverlab.discovery.worlds import private
+
+    secret = private.read_secret()
+    if fingerprint not in (None, private.fingerprint(secret)):
+        raise UserError(
+            f"private-{fingerprint}-{index} was made from another secret, or by another version of the strict "
+            f"protocol; set {private.SECRET_VARIABLE} to the secret that it was made from."
+        )
+    return private.generate_world(secret, index)
 
 
 def _read_world(path: Path) -> World:

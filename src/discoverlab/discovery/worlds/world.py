@@ -3,14 +3,12 @@
 import json
 from collections.abc import Mapping
 from functools import lru_cache
-from importlib.metadata import entry_points
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import PlainSerializer, PlainValidator
 
 from discoverlab.core.errors import UserError, suggest
-from discoverlab.core.plugins import load_plugin
 from discoverlab.discovery.apparatus import APPARATUS, Apparatus, Experiment
 from discoverlab.discovery.worlds import description
 from discoverlab.discovery.worlds.bodies import BODIES, Bodies
@@ -38,14 +36,8 @@ def _tagged(raw: Any, key: str, known: Mapping[str, Any], what: str) -> Any:
 
 
 def _read_term(raw: Any) -> Term:
-    if isinstance(raw, Term):
-        return raw
-    name = raw.get("term") if isinstance(raw, dict) else raw
-    if isinstance(name, str) and name not in TERMS:
-        # Only what an installed package declares is imported, never what the file says.
-        for entry in entry_points(group="discoverlab.terms", name=name):
-            load_plugin(entry.value, "force term")
-    return _tagged(raw, "term", TERMS, "term (a term of your own needs its plug-in loaded)")
+    """A name is only looked up, never imported, so a world file cannot run code."""
+    return raw if isinstance(raw, Term) else _tagged(raw, "term", TERMS, "term (is its plug-in loaded?)")
 
 
 def _read_apparatus(raw: Any) -> Apparatus:
