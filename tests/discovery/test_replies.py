@@ -36,7 +36,8 @@ def block(name, body):
         f"The form is `<run_experiment>[...]</run_experiment>`.\n{block('run_experiment', TEXT)}",
         f"{block('run_experiment', TEXT)}\nThen I give <final_law> and <explanation>.",
         f"{block('run_experiment', TEXT)}\nThen I give `<final_law>...</final_law>`.",
-        f"<think>{block('final_law', DRAFT)} {block('run_experiment', '[{}]')}</think>{block('run_experiment', TEXT)}",
+        block("think", block("final_law", DRAFT) + block("run_experiment", "{}"))
+        + block("run_experiment", TEXT),
         f"{block('run_experiment', '[{}]')}\n</think>\n{block('run_experiment', TEXT)}",
         f"{block('run_experiment', TEXT)}\n{block('run_experiment', TEXT)}",
         block("run_experiment", f"\r\n```json\r\n[{TEXT}]\r\n```\r\n"),

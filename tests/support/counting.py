@@ -62,6 +62,3 @@ class Counting(Benchmark):
     def score(self, trial, answer, measured, grade, thresholds):
         points = grade and grade["points"]
         return {"points": points, "passed": points is not None and points >= thresholds["points"]}
-
-    def summarize(self, trials, scores):
-        return []

@@ -1,4 +1,4 @@
-"""A scripted model server on loopback, which speaks OpenAI's and Anthropic's formats and records every request."""
+"""A scripted model server on loopback, in OpenAI's and Anthropic's formats. It records every request."""
 
 import json
 import threading

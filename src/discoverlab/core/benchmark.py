@@ -3,7 +3,7 @@
 import statistics
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,6 +14,7 @@ from discoverlab.core.chat import Message
 from discoverlab.core.episode import Dialogue, Episode, Json, Turn
 from discoverlab.core.errors import Unavailable
 from discoverlab.core.lab import Lab
+from discoverlab.core.pass_rates import pass_rate_table, pass_rates
 from discoverlab.core.templates import Templates
 from discoverlab.core.views import View
 
@@ -150,7 +151,6 @@ class Benchmark(ABC):
     ) -> Json:
         """`passed` and its `columns`. `grade` is None if there is no answer, or if the judge failed."""
 
-    @abstractmethod
     def summarize(self, trials: Rows, scores: Rows) -> list[Json]:
         """One entry for each model × condition, with the keys `model` and `condition`, for summary.json.
 
@@ -158,10 +158,11 @@ class Benchmark(ABC):
         `seed`, `condition` (a label of the settings that vary), the condition's settings, the task's labels,
         `status`, `judge`, `passed` and the benchmark's columns, which are None until the trial is scored.
         """
+        return pass_rates(trials)
 
     def views(self, trials: Rows, scores: Rows) -> list[View]:
         """Its tables and figures."""
-        return []
+        return [pass_rate_table(trials)]
 
     def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
         """What the report shows of one trial's outcome, beside the messages and the judges' grades."""
@@ -174,6 +175,10 @@ class Benchmark(ABC):
     def task_views(self, task: Task, measured: Json) -> list[View]:
         """A task's card in the report. `measured` is from one of its trials, or empty."""
         return []
+
+    def column_title(self, name: str, judges: Collection[str]) -> str:
+        """What the report calls one of its columns, in trials scored by these judges."""
+        return name
 
     def task_metrics(self, trials: Rows) -> dict[str, float | None]:
         """What models are compared on, by name, from one model's rows for one task and condition."""

@@ -8,6 +8,8 @@ from typing import Literal, Protocol
 
 @dataclass(frozen=True)
 class Message:
+    """One message of a conversation."""
+
     role: Literal["system", "user", "assistant"]
     content: str
     observation: bool = False

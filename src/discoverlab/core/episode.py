@@ -33,6 +33,8 @@ class Turn:
 
 
 class Episode(Protocol):
+    """A benchmark's side of one conversation. It knows nothing of Ray or of providers."""
+
     def start(self) -> Turn:
         """The opening messages."""
 

@@ -1,7 +1,7 @@
 """DiscoverPhysics, as the runtime sees it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
@@ -150,6 +150,9 @@ class Discovery(Benchmark):
 
     def task_views(self, task: Task, measured: Json) -> list[View]:
         return analysis.task_views(task, measured)
+
+    def column_title(self, name: str, judges: Collection[str]) -> str:
+        return analysis.column_title(name, judges)
 
     def task_metrics(self, trials: Rows) -> dict[str, float | None]:
         return analysis.task_metrics(trials)

@@ -33,14 +33,17 @@ class Results:
 
     def messages(self, trial_id: str) -> list[Message]:
         """One trial's conversation."""
-
         run = Run(self.path)
-        return conversation(run.transcript({trial.id: trial for trial in run.trials}[trial_id]).dialogue)
+        for trial in run.trials:
+            if trial.id == trial_id:
+                return conversation(run.transcript(trial).dialogue)
+        raise UserError(
+            f"There is no trial '{trial_id}' in {self.path}; give a value of the trial_id column."
+        )
 
 
 def load_run(path: str | Path) -> Results:
     """Reads a run folder, finished or not, from its transcripts. It changes nothing there."""
-
     run = Run(path)
     rows = run.rows()
     return Results(run.path, *arrow_tables(run.benchmark, *rows), run.summary(*rows))
@@ -51,7 +54,6 @@ def run_sweep(*overrides: str, config_dir: str | Path | None = None, **keys: Any
 
     run_sweep("+sweep=demo", worlds=["gravity"], wandb={"mode": "disabled"})
     """
-
     folders = config_folders(config_dir)
     [given] = split_jobs(overrides, multirun=False)
     config = resolve(_merged(compose(given, folders), keys), folders)

@@ -1,0 +1,96 @@
+"""The discovery episode as a Gymnasium environment."""
+
+import math
+import string
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from discoverlab.core.episode import Json, Turn
+from discoverlab.core.errors import UserError
+from discoverlab.discovery.worlds import World, select_worlds
+from discoverlab.discovery.worlds.private import generate_world
+from discoverlab.library.solo import Solo
+from discoverlab.runtime.blocking import run_blocking
+
+GENERATED = "generated"
+SAMPLED_CHARACTERS = 80
+
+
+class AnyText(gymnasium.spaces.Text):
+    """Every string. Gymnasium's own text space needs a finite alphabet, which here serves only for sampling."""
+
+    def __init__(self) -> None:
+        super().__init__(SAMPLED_CHARACTERS, min_length=0, charset=string.printable)
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str)
+
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+
+class DiscoveryEnv(gymnasium.Env[str, str]):
+    """An observation is what the lab says next, and an action is the agent's whole reply.
+
+    `worlds` is as in a sweep, and each reset picks one; "generated" makes a new world at each reset.
+    `settings` are a sweep's keys, such as `rounds` and `noise`. The last step's reward is the mean of the
+    trajectory and questionnaire scores, and its `info` holds the trial's columns.
+    """
+
+    def __init__(
+        self,
+        worlds: str | Path | Sequence[str | Path] = "public",
+        *,
+        protocol: str = "strict",
+        allow_unisolated: bool = False,
+        **settings: Any,
+    ) -> None:
+        names = [worlds] if isinstance(worlds, str | Path) else worlds
+        self._worlds = None if worlds == GENERATED else select_worlds([str(name) for name in names])
+        self._solo = Solo(settings | {"protocol": protocol}, allow_unisolated)
+        self.observation_space, self.action_space = AnyText(), AnyText()
+
+    def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[str, Json]:
+        if options:
+            raise UserError("reset takes no options; give the settings to DiscoveryEnv.")
+        super().reset(seed=seed)
+        self._world = self._draw_world()
+        return _observation(self._solo.start(self._world, int(self.np_random.integers(2**32))))
+
+    def step(self, action: str) -> tuple[str, float, bool, bool, Json]:
+        turn = run_blocking(self._solo.step(action))
+        text, info = _observation(turn)
+        if not turn.done:
+            return text, 0.0, False, False, info
+        columns = run_blocking(self._solo.score())
+        trajectory = trajectory_score(columns)
+        info |= columns | {"world": self._world.id, "trajectory_score": trajectory}
+        return text, (trajectory + columns["explanation_score"]) / 2, True, False, info
+
+    def close(self) -> None:
+        self._solo.close()
+
+    def _draw_world(self) -> World:
+        if self._worlds is None:
+            # Its own secret, so that training never sees the private worlds that a model is tested on.
+            return generate_world(self.np_random.bytes(16).hex(), 0)
+        return self._worlds[self.np_random.integers(len(self._worlds))]
+
+
+def trajectory_score(columns: Json) -> float:
+    """0 for no force or worse, 1 for a law that passes the gate, and linear in log error between them."""
+    error, no_force = columns["norm_mse"], columns["no_force_norm_mse"]
+    if columns["trajectory_passed"]:
+        return 1.0
+    if error is None or error >= no_force:
+        return 0.0
+    return math.log(no_force / error) / math.log(no_force / columns["threshold"])
+
+
+def _observation(turn: Turn) -> tuple[str, Json]:
+    messages = tuple({"role": message.role, "content": message.content} for message in turn.messages)
+    return "\n\n".join(message.content for message in turn.messages), {"messages": messages}
