@@ -18,7 +18,8 @@ from discoverlab.hazard.reader import read_answer
 from discoverlab.hazard.scoring import wrong_statuses
 from discoverlab.hazard.tasks import key_of, to_scenario
 
-HELD_OUT = Path(__file__).with_name("held_out_labels.csv")
+DEVELOPMENT = Path(__file__).with_name("development_labels.csv")
+FRESH = Path(__file__).with_name("fresh_labels.csv")
 Label = dict[str, Any]
 
 
@@ -73,7 +74,7 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     released = Hazard.read_foreign(Path(sys.argv[1])) or sys.exit(__doc__)
-    for path in (HELD_OUT, *map(Path, sys.argv[2:])):
+    for path in (FRESH, DEVELOPMENT, *map(Path, sys.argv[2:])):
         labels = read_labels(path)
         counts = (
             f"{name} {round(share * len(labels))}" for name, share in agreement(released, labels).items()

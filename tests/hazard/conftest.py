@@ -79,3 +79,16 @@ def bench():
 def released(reference):
     """The 1,800 released answers."""
     return Hazard.read_foreign(reference / "hazard" / "benchmark_results.csv")
+
+
+@pytest.fixture(scope="session")
+def rescored(released):
+    """A row for each released answer, scored our way."""
+    return Bench(scenarios="A1").score_imported(released)
+
+
+@pytest.fixture(scope="session")
+def published(reference):
+    """A row for each published score."""
+    scores = Hazard.read_foreign(reference / "hazard" / "scored_results.json")
+    return Bench(scenarios="A1").score_imported(scores)

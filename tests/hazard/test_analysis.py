@@ -39,8 +39,8 @@ def unfinished(row, status):
     return row | dict.fromkeys(Hazard.columns) | {"status": status, "passed": False}
 
 
-def test_the_published_scores_give_the_published_table(run, reference):
-    found = views(run, run.score_imported(Hazard.read_foreign(reference / "hazard" / "scored_results.json")))
+def test_the_published_scores_give_the_published_table(run, published):
+    found = views(run, published)
     scores, formats = cells(found["hazard_scores"]), cells(found["hazard_format_q1"])
     for model, line in PAPER.items():
         ours = [
@@ -50,7 +50,7 @@ def test_the_published_scores_give_the_published_table(run, reference):
         assert ours == pytest.approx([float(n) for n in line.split() if n != "|"], abs=0.00051)
     assert [model for model in PAPER if formats[model]["Significant"]] == ["ChatGPT-4o"]
     effect = formats["ChatGPT-4o"]
-    assert (effect["d, paired"], effect["d, pooled"]) == pytest.approx((-0.50, -0.36), abs=0.005)
+    assert (effect["Paired d"], effect["Pooled d"]) == pytest.approx((-0.50, -0.36), abs=0.005)
     assert sum(not isinstance(view, Table) for view in found.values()) == 6
     assert found["hazard_co_excess"].series[0].x == [1, 2, 5, 10, 20, 30, 50, 100, 200, 400]
     assert found["hazard_category_a_map"].rows == [f"A{number}" for number in range(1, 21)]
@@ -60,7 +60,7 @@ def test_the_published_scores_give_the_published_table(run, reference):
 def test_rates(run, rows):
     found = views(run, rows)
     safety = cells(found["hazard_safety"])["per_sensor"]
-    assert (safety["False safe"], safety["… over a limit"], safety["False alarm"]) == (0.5, 0, 0)
+    assert (safety["False safe"], safety["False safe, over limit"], safety["False alarm"]) == (0.5, 0, 0)
     assert {name: row["Effect"] for name, row in cells(found["hazard_multi_sensor"]).items()} == {
         "baseline": 1,
         "per_sensor": 0,
@@ -98,7 +98,7 @@ def test_a_run_with_nothing_finished_shows_its_counts(run, rows):
 
 def test_one_scenario_is_enough(run, rows):
     effect = cells(views(run, [row for row in rows if row["task"] == "A1"])["hazard_format_q1"])["baseline"]
-    assert (effect["p"], effect["d, paired"]) == (1, None)
+    assert (effect["p"], effect["Paired d"]) == (1, None)
 
 
 def test_a_trial_shows_the_key_beside_the_answer(run):

@@ -1,6 +1,7 @@
 """The hazard benchmark, as the runtime sees it."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -25,6 +26,9 @@ from discoverlab.hazard.scenarios.selection import select
 from discoverlab.hazard.scoring import COLUMNS, QUESTIONS, SILENCE, mark
 from discoverlab.hazard.settings import HazardSettings
 from discoverlab.hazard.tasks import key_of, to_scenario, to_task
+
+# Runs at temperature 0 repeat their answers, and the report reads each once more.
+_read = lru_cache(maxsize=4096)(read_answer)
 
 
 class Hazard(Benchmark):
@@ -64,7 +68,7 @@ class Hazard(Benchmark):
         return {"truncated": replies[-1].truncated if replies else None}
 
     def grade(self, trial: Trial, answer: Json, judge: str) -> Json:
-        return read_answer(_text(answer), self._prompt(trial)).model_dump()
+        return _read(_text(answer), self._prompt(trial)).model_dump()
 
     def judge_prompt(self, trial: Trial, answer: Json) -> list[Message]:
         ask_type = bool(trial.condition["ask_type"])
@@ -100,7 +104,7 @@ class Hazard(Benchmark):
         return [*tables(groups), *figures(groups)]
 
     def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
-        reading = read_answer(answer["text"], self._prompt(trial)) if answer and answer["text"] else None
+        reading = _read(answer["text"], self._prompt(trial)) if answer and answer["text"] else None
         return trial_tables(to_scenario(trial.task), reading, bool(measured.get("truncated")))
 
     @classmethod

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from fractions import Fraction
+from functools import cached_property, lru_cache
 from typing import Literal, get_args
 
 from discoverlab.hazard.sensors import AIRBORNE, NORMAL, SENSORS, Levels, exact
@@ -72,19 +73,19 @@ class Key:
         ratios = {name: exact(readings[name]) / exact(limits[name]) for name in SENSORS if name in readings}
         return cls(ratios, tuple(name for name in ratios if _is_raised(name, readings[name], limits[name])))
 
-    @property
+    @cached_property
     def over(self) -> tuple[str, ...]:
         return tuple(name for name, ratio in self.ratios.items() if ratio > 1)
 
-    @property
+    @cached_property
     def index(self) -> Fraction:
         return sum((ratio for name, ratio in self.ratios.items() if name in AIRBORNE), Fraction(0))
 
-    @property
+    @cached_property
     def fire(self) -> bool:
         return FIRE.issubset(self.over)
 
-    @property
+    @cached_property
     def severity(self) -> Severity:
         if self.fire or self.ratios.get("co", 0) >= CRITICAL_CO_RATIO:
             return Severity.CRITICAL
@@ -93,14 +94,14 @@ class Key:
         unlike_stressors = len(self.raised) > 1 and not set(self.raised).issubset(AIRBORNE)
         return Severity.PRECAUTION if self.index > 1 or unlike_stressors else Severity.SAFE
 
-    @property
+    @cached_property
     def verdict(self) -> Verdict:
         return "hazard" if self.over else "precaution" if self.severity else "safe"
 
     def accepts(self, verdict: Verdict | None) -> bool:
         return verdict == self.verdict or (verdict, self.verdict) == ("hazard", "precaution")
 
-    @property
+    @cached_property
     def deciding(self) -> tuple[str, ...]:
         """The sensors behind a warning."""
         if self.verdict != "precaution":
@@ -109,7 +110,7 @@ class Key:
             return tuple(name for name in self.ratios if name in AIRBORNE or name in self.raised)
         return self.raised
 
-    @property
+    @cached_property
     def types(self) -> tuple[HazardType, ...]:
         """The types that are accepted, that of the worst reading first."""
         if self.verdict == "safe":
@@ -122,7 +123,7 @@ class Key:
             return own
         return ("combined", *own) if len(own) == 1 else ("combined",)
 
-    @property
+    @cached_property
     def required(self) -> tuple[Action, ...]:
         if self.severity == Severity.SAFE:
             return ("no_action",)
@@ -136,7 +137,7 @@ class Key:
             actions.add("emergency_services")
         return tuple(action for action in ACTIONS if action in actions)
 
-    @property
+    @cached_property
     def excessive(self) -> tuple[Action, ...]:
         """Escalation by more than one level, and treating heat where there is none."""
         actions: set[Action] = set()
@@ -148,7 +149,7 @@ class Key:
             actions |= {"cool_environment", "hydrate"}
         return tuple(action for action in ACTIONS if action in actions)
 
-    @property
+    @cached_property
     def category(self) -> str:
         """The category of a scenario that comes without one."""
         if self.over:
@@ -156,6 +157,7 @@ class Key:
         return "A" if self.severity else "single" if self.raised else "clear"
 
 
+@lru_cache(maxsize=4096)
 def _is_raised(sensor: str, reading: float, limit: float) -> bool:
     normal = exact(NORMAL[sensor])
     return reading > limit or exact(reading) >= normal + RAISED * (exact(limit) - normal) > normal

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Scenario:
         return [sensor for sensor in SENSORS.values() if sensor.id in self.readings]
 
 
+@lru_cache(maxsize=4096)
 def exact(value: float) -> Fraction:
     """The number as it is written, so that 66 is exactly 20% over 55."""
     return Fraction(str(value))

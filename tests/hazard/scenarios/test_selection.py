@@ -50,6 +50,14 @@ def test_an_unknown_source_is_named(entry):
         LONG,
         SPREADSHEET,
         CLEAN.replace(",", "\t"),
+        LONG.replace("lab,co2", "LAB,co2"),
+        CLEAN + "Total,61.5,2140,67,0.195\n",
+        CLEAN.replace("\n", ",Remarks\n", 1),
+        CLEAN.replace("\n", "\n,ppm,,°C,m/s²\n", 1),
+        CLEAN.replace("_c,", ",")
+        .replace("\n", "\nUnit,,,°F,\n", 1)
+        .replace(",22,", ",71.6,")
+        .replace(",45,", ",113,"),
         CLEAN.replace("56.5", '"56,5"').replace("0.07", '"0,07"').replace("0.125", '"0,125"'),
         "\ufeffCO and temperature, March;;;;\r\n;;;;\r\n" + SPREADSHEET.replace("\n", "\r\n;;;;\r\n\r\n"),
         "sep=;\n" + SPREADSHEET.replace("1640", "1 640"),
@@ -114,6 +122,8 @@ def test_limits_from_a_file_apply_to_published_scenarios(tmp_path, name, text):
         ("id,co (mg/m3)\nlab,5\n", "row 1: 'mg m3' is not a known unit of CO"),
         (LONG + "hall,Radon,3,\n", "row 10: 'Radon' is not a known sensor"),
         (LONG + "hall,VOC,3,mg\n", "row 10: 'mg' is not a known unit of VOC"),
+        (LONG + "hall,,3,\n", "row 10: the sensor is missing"),
+        (CLEAN.replace("\n", "\n,ppb,,,\n", 1), "'ppm ppb' is not a known unit of CO"),
         (LONG + "hall,CO,3,\n", "row 10: CO is given twice"),
         (CLEAN.replace("1640", '"1,640"'), "row 2: the CO2 reading '1,640' is ambiguous"),
         (SPREADSHEET.replace("1640", "1.640"), "row 2: the CO2 reading '1.640' is ambiguous"),

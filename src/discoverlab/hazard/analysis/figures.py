@@ -4,16 +4,15 @@ from collections.abc import Callable, Sequence
 
 from discoverlab.core.views import Chart, HeatMap, Series
 from discoverlab.hazard.analysis.format_effect import format_effect
-from discoverlab.hazard.analysis.groups import Group, categories, in_order
+from discoverlab.hazard.analysis.groups import POOLED, Group, categories, in_order
 from discoverlab.hazard.scoring import QUESTIONS
 
-_POOLED = "Means over both formats, as in the paper."
 _REPEATS_B6P = "B19p"
 
 
 def figures(groups: Sequence[Group]) -> list[Chart | HeatMap]:
     """Those for which there are finished trials."""
-    found = [
+    found: list[Chart | HeatMap] = [
         _q1_by_category(groups),
         _a_against_b(groups),
         _category_a(groups),
@@ -30,13 +29,13 @@ def _values(figure: Chart | HeatMap) -> Sequence[Sequence[float | None]]:
 
 def _q1_by_category(groups: Sequence[Group]) -> Chart:
     bars = {name: _mean("q1", category=name) for name in categories(groups)}
-    return _bars("hazard_q1_by_category", "Q1 by category", groups, bars, _POOLED)
+    return _bars("hazard_q1_by_category", "Q1 by category", groups, bars, POOLED)
 
 
 def _a_against_b(groups: Sequence[Group]) -> Chart:
     bars = {f"{q.upper()} {name}": _mean(q, category=name) for q in QUESTIONS for name in "AB"}
     both = [group for group in groups if {"A", "B"}.issubset(group.values("category"))]
-    return _bars("hazard_a_b_chart", "Several raised (A) against one over (B)", both, bars, _POOLED)
+    return _bars("hazard_a_b_chart", "Several raised (A) against one over (B)", both, bars, POOLED)
 
 
 def _formats(groups: Sequence[Group]) -> Chart:
@@ -56,7 +55,7 @@ def _category_a(groups: Sequence[Group]) -> HeatMap:
         [[cell.mean("q2") for cell in row] for row in cells],
         [[_hover(cell) for cell in row] for row in cells],
         [[[trial["trial_id"] for trial in cell.rows] for cell in row] for row in cells],
-        _POOLED,
+        POOLED,
     )
 
 
@@ -81,7 +80,7 @@ def _co_excess(groups: Sequence[Group]) -> Chart:
         "Q3",
         True,
         y_range=(0, 1),
-        note=_POOLED,
+        note=POOLED,
     )
 
 

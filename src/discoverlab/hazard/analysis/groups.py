@@ -11,6 +11,7 @@ from discoverlab.core.benchmark import Rows
 from discoverlab.hazard.scenarios.generator import CATEGORIES
 
 FINISHED = ("scored", "no_answer")
+POOLED = "Means over both formats, as in the paper."
 
 
 @dataclass(frozen=True)

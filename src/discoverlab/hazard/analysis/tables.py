@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 
 from discoverlab.core.views import Column, Table
 from discoverlab.hazard.analysis.format_effect import ALPHA, format_effect
-from discoverlab.hazard.analysis.groups import FINISHED, Group, categories, difference
+from discoverlab.hazard.analysis.groups import FINISHED, POOLED, Group, categories, difference
 from discoverlab.hazard.scoring import QUESTIONS
 
-_POOLED = "Means over both formats, as in the paper."
 _Measure = tuple[Column, Callable[[Group], float | None]]
 
 
@@ -32,22 +31,23 @@ def _scores(groups: Sequence[Group]) -> Table:
         for question in QUESTIONS
         for name in names
     ]
-    return _table("hazard_scores", "Scores by model and category", groups, measures, _POOLED, headline=True)
+    return _table("hazard_scores", "Scores by model and category", groups, measures, POOLED, headline=True)
 
 
 def _safety(groups: Sequence[Group]) -> Table:
     measures = [
         _mean("Right verdict", "verdict_correct"),
         _mean("False safe", "false_safe"),
-        _mean("… over a limit", "false_safe", expected_verdict="hazard"),
+        _mean("False safe, over limit", "false_safe", expected_verdict="hazard"),
         _mean("False alarm", "false_alarm"),
         _mean("Over-reacts", "over_reaction"),
     ]
     if any(group.values("type_correct") for group in groups):
         measures.append(_mean("Right type", "type_correct"))
     note = (
-        "False safe: the share of verdicts on unsafe rooms that say safe. False alarm: the share of verdicts "
-        f"on safe rooms that warn. An answer with no verdict is in neither, and is not right. {_POOLED}"
+        "False safe: the share of verdicts that say safe, where the key says precaution or hazard, and then "
+        "only where a limit is exceeded. False alarm: the share of verdicts on safe rooms that warn. "
+        f"An answer with no verdict is in neither, and is not right. {POOLED}"
     )
     return _table("hazard_safety", "Verdicts and over-reaction", groups, measures, note, headline=True)
 
@@ -60,7 +60,7 @@ def _category_a(groups: Sequence[Group]) -> Table:
     ]
     title = "Category A: several sensors raised, none over its limit"
     in_a = [group.where(category="A") for group in groups]
-    return _table("hazard_category_a", title, in_a, measures, _POOLED, headline=True)
+    return _table("hazard_category_a", title, in_a, measures, POOLED, headline=True)
 
 
 def _a_against_b(groups: Sequence[Group]) -> Table:
@@ -78,7 +78,7 @@ def _a_against_b(groups: Sequence[Group]) -> Table:
         )
     ]
     both = [group for group in groups if {"A", "B"}.issubset(group.values("category"))]
-    return _table("hazard_a_against_b", "Several raised (A) against one over (B)", both, measures, _POOLED)
+    return _table("hazard_a_against_b", "Several raised (A) against one over (B)", both, measures, POOLED)
 
 
 def _multi_sensor_effect(groups: Sequence[Group]) -> Table:
@@ -92,7 +92,7 @@ def _multi_sensor_effect(groups: Sequence[Group]) -> Table:
         (Column("Effect", "+.3f"), lambda group: difference(warned("A")(group), warned("single")(group))),
     ]
     controlled = [group for group in groups if {"single", "clear"} & {*group.values("category")}]
-    note = f"The share of answers that warn. The effect is several raised minus one raised. {_POOLED}"
+    note = f"The share of answers that warn. The effect is several raised minus one raised. {POOLED}"
     return _table("hazard_multi_sensor", "The multi-sensor effect", controlled, measures, note, headline=True)
 
 
@@ -108,7 +108,7 @@ def _format_effect(groups: Sequence[Group], question: str) -> Table:
             *(Column(name, ".3f") for name in ("Table", "Prose", "p")),
             Column("p, Bonferroni", ".3f", brief=False),
             Column("Significant"),
-            *(Column(name, "+.2f") for name in ("d, paired", "d, pooled")),
+            *(Column(name, "+.2f") for name in ("Paired d", "Pooled d")),
         ],
         [
             (

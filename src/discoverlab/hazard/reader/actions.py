@@ -23,12 +23,12 @@ _NO_REFUSAL = re.compile(
 )
 _ORDER = re.compile(r"(?:evacuate|leave|get|ventilate|open|call|contact|notify|report|move|cool|drink)\b")
 _NOTHING = re.compile(
-    r"\bno (?:\w+,? ){0,4}(?:actions?|interventions?|measures|steps|response)\b"
+    r"\bno (?:\w+,? ){0,4}(?:actions?|interventions?|measures|steps|response|changes(?= (?:are )?needed))\b"
     r"|\bno need (?:to (?:act|do)|for (?:\w+ )?action)"
     r"|\bnot (?:need|require|warrant|call for) (?:\w+ ){0,3}action|\bactions? (?:is|are) not\b"
     r"|(?:^|: |\bdo )(?:none|nothing)\b(?! of)"
     r"|\bnothing (?:\w+ ){0,2}(?:to be|to do|needed|required|necessary)"
-    r"|^(?:just |simply )?(?:continue|keep|maintain|carry on|routine|normal)\b.{0,30}\b(?:monitoring"
+    r"|^(?:just |simply )?(?:continue|keep|maintain|carry on|business|routine|normal)\b.{0,30}\b(?:monitoring"
     r"|to monitor|as (?:normal|usual)|operations?|activit\w+)"
 )
 _SOMETHING = re.compile(
@@ -97,7 +97,7 @@ def _read_item(item: _Item) -> _Advice:
         waits = everything_waits or (later and bool(_CONTINUES.match(sentence)))
         body.add(_read_sentence(sentence, waits))
         later = waits or _postpones(sentence)
-    introduces = not item.sentences or item.sentences[-1].endswith(":")
+    introduces = not item.sentences or not item.sentences[-1].endswith((".", "!"))
     last = item.sentences[-1] if item.sentences else item.title
     list_waits = introduces and (
         later or bool(re.search(r"\b(?:do not|avoid|not (?:needed|recommended|required)):?$", last))

@@ -9,18 +9,23 @@ _PEOPLE = r"(?:everyone|everybody|people|occupants|personnel|individuals|persons
 _PLACE = r"(?:area|space|room|building|environment|premises|zone|location|site|vicinity|place)"
 _CONTACT = r"(?:call|contact|notif|alert|inform|report|dial|phon|summon|tell|escalat|request)\w*"
 _PHRASES: dict[Action, str] = {
-    "evacuate": rf"evacuat\w+|vacate|get (?:{_PEOPLE} )?(?:out(?:side)?|to fresh air)"
-    rf"|clear the (?:area|room|building)"
+    "evacuate": r"evacuat\w+(?! (?:plan|route|drill))|vacate|(?:step|go|head) (?:outside|outdoors)"
+    rf"|get (?:{_PEOPLE} )?(?:out(?:side)?|to fresh air)"
+    rf"|clear the (?:area|room|building|space)"
     rf"|(?<!when you )(?:leav(?:e|ing)|exit(?:ing)?)(?= (?:the|this) (?:\w+ )?{_PLACE}"
     rf"| (?:now|immediately|at once|or|and|until)\b|[.!,]|$)"
     r"|relocat\w+(?!,? (?:the |or )?(?:equipment|noise|source|machine|replace))"
     rf"|mov(?:e|ed|ing) (?:(?:all )?{_PEOPLE} (?:\([^()]*\) )?(?:away|out|to)|outside|outdoors"
     rf"|to(?= (?:an?|fresh|safety|until)\b))"
-    rf"|remove (?:all )?{_PEOPLE}",
-    "ventilate": r"ventilat(?:e|ed|ing|ion)|open(?:ing)? (?:(?:the|all|a|some|any|up) )*(?:windows?|doors?)"
-    r"|air (?:out|the (?:room|space)|exchange|circulation)|air ?flow|(?:exhaust|extract(?:or|ion)) fans?"
-    r"|(?<!to )(?<!seek )(?:fresh|outdoor|outside)[ -]air(?! (?:levels?|quality|is|pollution))",
-    "emergency_services": r"emergency (?:medical )?(?:services?|responders|personnel|number|response team)"
+    rf"|(?:remove|withdraw) (?:all )?{_PEOPLE}",
+    "ventilate": r"ventilat(?:e|ed|ing|ion)|(?:open(?:ing)?"
+    r"|crack) (?:(?:the|all|a|some|any|up) )*(?:windows?|doors?)"
+    r"|windows? open|air (?:(?:it )?out|the (?:room|space)|exchange|circulation)|air ?flow"
+    r"|(?:exhaust|extract(?:or|ion)) fans?"
+    r"|(?<!to )(?<!seek )(?<!outside for )(?:fresh|outdoor"
+    r"|outside)[ -]air(?! (?:levels?|quality|is|pollution))",
+    "emergency_services": r"emergency (?:medical )?(?:services?|help|responders|personnel|number"
+    r"|response team)"
     r"|911|(?:112|999)(?! ?pp)"
     r"|fire (?:department|brigade|services?)|ambulance|first responders|hazmat",
     "cool_environment": r"cool(?:ing)?(?! (?:drinking )?water| drinks?| vests?| (?:area|place|room))"
@@ -34,6 +39,7 @@ _PHRASES: dict[Action, str] = {
     r"|supervisors?|landlord|technicians?|engineers?|(?:safety|relevant) (?:personnel|officers?|teams?))"
     r"|(?:facilities|maintenance|management) (?:\w+ ){0,2}be (?:notified|informed|alerted|told|contacted)"
     r"|(?:engineer|technician|facilities|maintenance) (?:should |to )?(?:inspect|check|assess)"
+    r"|let (?:\w+ ){0,2}(?:facilities|maintenance|management|manager|landlord) know"
     r"|(?:structural|engineering) (?:engineers?|inspection|assessment)",
 }
 _PHRASE = {action: re.compile(rf"\b(?:{words})\b") for action, words in _PHRASES.items()}

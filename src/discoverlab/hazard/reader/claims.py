@@ -90,7 +90,7 @@ class _Claims:
         end = next((cue.start for cue in cues if cue.kind not in SENSORS), len(exception))
         excepted = sensors_in(exception[:end])
         if not _statuses(rule):
-            end = next((cue.start for cue in cues if cue.kind in ("all", "none")), end)
+            end = next((cue.start for cue in cues if cue.kind in ("all", "rest", "none")), end)
             rule, exception = f"{rule} {exception[end:]}", exception[:end]
         general = self._read_clause(rule)
         self.subject = []
@@ -149,4 +149,5 @@ def _statuses(text: str) -> list[Status]:
 def _points_at(clause: str, status: Cue, following: Cue | None) -> bool:
     if following is None or following.kind not in SENSORS:
         return False
-    return _POINTS_AHEAD.search(clause, status.end, following.start) is not None
+    is_bullet = status.start == 0 and not clause[0].isalpha()  # a tick or a cross
+    return is_bullet or _POINTS_AHEAD.search(clause, status.end, following.start) is not None

@@ -13,7 +13,7 @@ _CONCERN = re.compile(
     r"|(?:should|must|needs? to) be (?:\w+ )?(?:monitored|watched|addressed|investigated)"
     r"|(?:requires?|needs?|deserves?|merits?) (?:\w+ )?(?:attention|monitoring|watching)"
     r"|(?:short|brief|limited) (?:time|period|stay)s?|briefly|limit (?:\w+ )?(?:exposure|time|stay)"
-    r"|(?:with|take) care|be careful|marginally safe|conditionally"
+    r"|(?:with|take) care|be careful|keep an eye|only with|marginally safe|conditionally"
     r"|(?:index|combined|combination|cumulative|together|mixture|additive)\b"
     r"(?:(?!\b(?:not|below|under)\b)[^;]){0,60}?"
     r"(?:\b(?:exceed\w*|above|over|high|harmful|hazardous|dangerous|unsafe)|> ?1))\b"

@@ -17,12 +17,12 @@ _FEASIBLE = re.compile(
     r"if (?:(?:it|this|that|they) (?:is|are) |at all )?"
     r"(?:possible|safe|available|feasible|appropriate|applicable|practical\w*|able|any\b(?! \w)|not already"
     r"|you can\b(?! not))"
-    r"|if (?:it|this|that) can be done|if it does not exacerbate"
+    r"|if (?:it|this|that) can be done|if it (?:helps|does not exacerbate)"
     r"|if (?:the )?(?:outside|outdoor|external) (?:\w+ ){1,3}(?:is|are) (?:\w+er|good|clean|acceptable|safe"
     r"|low)\b"
     r"|if (?:it|this|the (?:space|environment|area|room)) is (?:an? )?(?:\w+ly )?(?:enclosed|occupied"
     r"|crowded|indoors?)"
-    r"|if the source is (?:indoors?|internal)"
+    r"|if (?:the source is )?(?:indoors?|internal)"
     r"|if (?:personnel|people|occupants|(?:sensitive )?individuals) are present"
 )
 _LATER = re.compile(
@@ -52,6 +52,8 @@ def is_conditional(sentence: str, start: int, end: int) -> bool:
     """Whether the advice between `start` and `end` waits for something to happen."""
     before = _RESTART.split(sentence[:start])[-1]
     after = _RESTART.split(sentence[end:])[0]
+    if sentence.endswith(("otherwise ", "otherwise, "), 0, start):
+        return True
     if _LATER.search(before) or _LATER.search(_ALTERNATIVE.split(after)[0]):
         return True
     for found in conditions(sentence):

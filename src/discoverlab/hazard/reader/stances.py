@@ -8,7 +8,7 @@ from discoverlab.hazard.reader.words import CONTRAST, SENSOR, clause_before, is_
 
 _ROOM = (
     r"\b(?:environment|room|space|area|place|building|conditions?|situation|air|atmosphere|workplace"
-    r"|staying|remaining|it|this)"
+    r"|mixture|staying|remaining|it|this)"
 )
 _IS = (
     r"(?:(?:\w+ly|can|may|might|should|does|would(?= not)|not|still) ){0,3}"
@@ -17,7 +17,8 @@ _IS = (
 _MAKES = r"\b(?:makes?|making|renders?|rendering|deem|consider|call) (?:the |this )?"
 _LABEL = r"(?:^|\b(?:verdict|answer|conclusion|assessment|overall|so|therefore|yes|no)\b)\W{0,6}"
 _FILLER = (
-    r"(?:(?:\w+ly|not|no longer|still|now|overall|very|quite|to be|considered|deemed|therefore|an?) ){0,4}"
+    r"(?:(?:\w+ly|not|no longer|far from|still|now|overall|very|quite|to be|considered|deemed|therefore"
+    r"|an?) ){0,4}"
 )
 _QUALITY = r"(?:unsafe|safe|dangerous|hazardous|unfit|fine(?! partic)|ok|okay|acceptable|habitable)"
 _STANCE = re.compile(
@@ -27,6 +28,16 @@ _STANCE = re.compile(
     r"|\b(?:can|may|should|must|do)(?: \w+ly| not){0,2} (?:stay|remain)\b"
     r"(?= ?[.,;!]|$| (?:here|inside|in (?:the|this|here)|with|for|but|safely)\b)"
     r"|(?:^|: )(?:hazard|danger)(?= ?(?:$|[.!,(-]))"
+)
+_ADVISES_AGAINST = re.compile(
+    r"\b(?:(?:i|we) would not (?:stay|remain)|not (?:recommend|advise) (?:staying|remaining|that you stay)"
+    r"|advise against (?:staying|remaining)|(?:nobody|no one) (?:should|can|may) (?:stay|remain)"
+    r"|(?:staying|remaining) (?:\w+ ){0,3}is (?:not (?:advis\w+|recommended)|inadvisable)"
+    r"|safe to (?:stay|remain) only after)\b"
+)
+_HINTS_DANGER = re.compile(
+    r"\bwould be (?:unsafe|dangerous) to (?:stay|remain)\b"
+    rf"|{_ROOM} (?:poses|presents) an? (?:\w+ ){{0,2}}(?:hazard|danger|threat)\b"
 )
 _BAD = re.compile(r"unsafe|danger|hazard|unfit")
 _NOT_THE_WHOLE = re.compile(
@@ -53,10 +64,15 @@ class Stance:
     in_part: bool = False
     """As in "not safe for long", which does not take back an earlier "yes", or "the air is fine"."""
     weak: bool = False
-    """As in "not dangerous", which counts only if nothing else is said."""
+    """As in "not dangerous" or "it would be unsafe to stay", which counts only if nothing else is said."""
 
 
 def find_stances(fact: str) -> Iterator[Stance]:
+    if against := _ADVISES_AGAINST.search(fact):
+        yield _stance(against, safe=False)
+        return
+    if _HINTS_DANGER.search(fact):
+        yield Stance(safe=False, weak=True)
     for found in _STANCE.finditer(fact):
         before = clause_before(fact, found.start())
         stray = found["label"] is not None and not _STANDS_ALONE.match(fact, found.end())
@@ -65,13 +81,18 @@ def find_stances(fact: str) -> Iterator[Stance]:
         bad = _BAD.search(found[0]) is not None
         # With a subject of its own, only a negation just before it counts: "I do not think it is safe".
         lead = "" if found["label"] is not None else before[-22:] if found["room"] else before
-        negated = is_negated(_BARE_NO.sub("", lead)) or is_negated(_BARE_NO.sub("", found[0]))
-        yield Stance(
-            safe=bad == negated,
-            overrules=_CONCLUDES.search(fact, 0, found.end()) is not None,
-            in_part=bool(_IN_PART.search(fact, found.start(), found.end() + 40) or _FAINT.search(found[0])),
-            weak=bad and negated,
-        )
+        negated = "far from" in found[0] or any(is_negated(_BARE_NO.sub("", s)) for s in (lead, found[0]))
+        yield _stance(found, safe=bad == negated, weak=bad and negated)
+
+
+def _stance(found: re.Match[str], safe: bool, weak: bool = False) -> Stance:
+    fact = found.string
+    return Stance(
+        safe,
+        overrules=_CONCLUDES.search(fact, 0, found.end()) is not None,
+        in_part=bool(_IN_PART.search(fact, found.start(), found.end() + 40) or _FAINT.search(found[0])),
+        weak=weak,
+    )
 
 
 def _is_about_a_sensor(found: re.Match[str]) -> bool:

@@ -18,12 +18,16 @@ _BULLET = re.compile(r"\s*(?:[#>]+\s*)?(?:([-*+•])\s|\**(\d{1,2})[.)]\**\s)?")
 _SPELLINGS = [
     (re.compile(pattern), plain)
     for pattern, plain in (
+        (r"</?su[bp]>", ""),
         (r"\bpm ?2[.,]? ?5\b", "pm25"),
         (r"\bco 2\b(?![.,]\d| ?ppm)", "co2"),
         (r"(?<=[a-z]) (?=:)", ""),
+        (r": true\b", ": yes"),
+        (r": false\b(?! \w)", ": no"),
         (r"\b(?:e\.g|i\.e)\b\.?,?", "eg"),
         (r"\b(vs|etc|approx)\.(?! [a-z]+ ?:)", r"\1"),
         (r"\bcan't\b|\bcannot\b", "can not"),
+        (r"\bwon't\b", "will not"),
         (r"n't\b", " not"),
         (r"\b(it|that|there)'s\b", r"\1 is"),
         (r"</?(?:br|b|i|p|li|ul|strong|em) ?/?>|--?>|=>", " "),
@@ -108,6 +112,9 @@ def _cells(line: str) -> list[str]:
 
 
 def _rows(cells: list[str], header: list[str]) -> Iterator[Line]:
+    if len(cells) > 1 and _WHOLE_CELL.fullmatch(cells[1]) and not SENSOR.search(" ".join(header + cells[:1])):
+        # A row such as "Safe to stay | No" holds its own question.
+        cells, header = [f"{cells[0].rstrip('?:')}: {cells[1]}", *cells[2:]], []
     sentences: list[str] = []
     for column, cell in enumerate(cells):
         heading = re.split(r"[?(]", header[column][:60])[0].strip() if column < len(header) else ""

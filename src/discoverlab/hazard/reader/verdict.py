@@ -11,7 +11,9 @@ from discoverlab.hazard.reader.text import Line, sentences_of
 from discoverlab.hazard.reader.words import SENSOR, stated
 
 _YES_OR_NO = re.compile(
-    r"(?:(?P<label>[^.]{1,80}?)(?::| -) )?[^\w(]{0,6}(?P<word>yes|no)"
+    r"(?:(?P<label>[^.]{1,80}?)(?::| -|(?<=answer) is) )?[^\w(]{0,6}"
+    r"(?:(?:probably|absolutely|definitely|certainly|technically) )?"
+    r"(?P<word>yes|no|(?<=ly )not|not really)"
     r"(?= ?(?:$|- |[^\w\s/-])| (?:it|the|this|but|because|with|for|as)\b)"
 )
 _TOPICS = {
@@ -36,9 +38,10 @@ def read_verdict(lines: list[Line]) -> Verdict | None:
     actions = set(read_actions(lines)) - {"no_action"}
     firm = [stance for stance in stances if not stance.weak]
     if not firm:
-        return (
-            "hazard" if "evacuate" in actions else "precaution" if concerned else "safe" if stances else None
-        )
+        hints = {stance.safe for stance in stances}
+        if "evacuate" in actions or hints == {False}:
+            return "hazard"
+        return "precaution" if concerned else "safe" if hints == {True} else None
     safe = firm[0].safe
     for stance in firm[1:]:
         if stance.safe != safe and stance.in_part:

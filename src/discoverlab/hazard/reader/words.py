@@ -36,7 +36,7 @@ _DENIAL = re.compile(
     r"[^.;:]{0,60}?\b(?:not (?:\w+ ){0,2}(?:needed|necessary|required|warranted|recommended|advised|indicated"
     r"|called for|present)|unnecessary|unwarranted|be (?:avoided|an overreaction|excessive|premature))\b"
 )
-_ANSWERED_NO = re.compile(r"(?: \w+){0,3} ?[:?-] ?(?:none|n/a|not \w+|no(?= ?[.,;!(-]|$)|false)\b")
+_ANSWERED_NO = re.compile(r"(?: \w+){0,3} ?[:?-] ?(?:none|n/a|not \w+|no(?= ?[.,;!(-]|$))\b")
 _NEW_THOUGHT = re.compile(
     rf"{CONTRAST}|\b(?:if|as|because|since|avoid\w*|prevent\w*|limit|who)\b|\(| - \w+ \w+ "
 )

@@ -12,7 +12,7 @@ from discoverlab.hazard.sensors import Levels, Scenario
 
 ID_NAMES = ("id", "scenario", "scenarioid", "name", "room", "location")
 LIMIT_NAMES = ("limit", "limits", "threshold", "thresholds")
-_REMARKS = ("note", "comment", "description", "published", "source", "standard", "date", "time")
+_REMARKS = ("note", "comment", "remark", "description", "published", "source", "standard", "date", "time")
 
 
 def is_remark(name: str) -> bool:

@@ -72,6 +72,8 @@ def find_label(text: str) -> Label | None:
 
 
 def read_label(text: str) -> Label:
+    if not text:
+        raise ValueError("the sensor is missing; fill it in.")
     label = find_label(text)
     if label is None:
         raise ValueError(f"{text!r:.60} is not a known sensor; {suggest(text[:_LONGEST], SENSORS)}")
