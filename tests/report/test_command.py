@@ -44,5 +44,5 @@ def test_compare_prints_the_first_minus_the_second(tmp_path):
 
 def test_the_same_run_gives_the_same_page(tmp_path):
     finished_run(tmp_path)
-    run(tmp_path), run(tmp_path, "--to", tmp_path / "again.html")
-    assert (tmp_path / "report.html").read_bytes() == (tmp_path / "again.html").read_bytes()
+    run(tmp_path), run(tmp_path, "--to", tmp_path / "again")
+    assert (tmp_path / "report.html").read_bytes() == (tmp_path / "again" / "report.html").read_bytes()

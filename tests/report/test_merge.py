@@ -52,6 +52,15 @@ def test_pairs_leave_out_a_task_that_one_side_has_not_finished(tmp_path):
     assert table.rows[1][2:4] == ["mark", pytest.approx(0.85)]
 
 
+def test_an_interval_on_percentages_ends_at_100(tmp_path):
+    store = plan_run(tmp_path, seeds=[0])
+    for trial in store.trials:
+        play(store, trial)
+    trials = [row | {"passed": row["passed"] and row["task"] != "one"} for row in store.rows()[0]]
+    (table,) = paired_views(store.benchmark, trials)
+    assert table.rows[0][3:6] == pytest.approx([66.667, -76.755, 100], abs=0.001)
+
+
 def test_two_judges_scores_are_not_compared(tmp_path):
     parts = merge([run(tmp_path / "a", judge="x"), run(tmp_path / "b", judge="y")], False)
     assert paired_views(parts[0].benchmark, parts[0].trials) == []

@@ -1,43 +1,8 @@
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import expect
 
 from discoverlab.report.publish import write_report
-from tests.report.toy import HOSTILE, SECRET, finished_run, plan_run
-
-MARKUP = HOSTILE.partition("<!--")[0]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        try:
-            found = shutil.which("chromium") or shutil.which("google-chrome")
-            chromium = playwright.chromium.launch(
-                executable_path=found, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-            )
-        except Error:
-            reason = "there is no Chromium; install it, or run `playwright install chromium`"
-            (pytest.fail if os.environ.get("REQUIRE_ALL_TESTS") else pytest.skip)(reason)
-        yield chromium
-        chromium.close()
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a console error, a network request or an injected script."""
-    page, faults = browser.new_page(), []
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
-    yield page
-    assert page.evaluate("window.hacked") is None
-    assert page.locator("img").count() == 0
-    assert faults == []
-    page.close()
+from tests.report.toy import HOSTILE, MARKUP, SECRET, Toy, finished_run, plan_run
 
 
 def open_report(page, run, **options):
@@ -90,6 +55,31 @@ def test_a_private_transcript_is_there_only_when_asked_for(page, tmp_path, monke
     expect(page.locator("article .warning")).to_contain_text("private")
     assert SECRET not in page.content()
     assert not (tmp_path / "report_files").exists()
+
+
+def test_two_pages_in_one_folder_keep_their_own_transcripts(page, tmp_path, monkeypatch):
+    monkeypatch.setattr("discoverlab.report.page.writer.INLINE_BYTES", 0)
+    for name in ("first #1", "second"):
+        write_report([finished_run(tmp_path / name, name, models=[name])], tmp_path / f"{name}.html")
+    page.goto((tmp_path / "first #1.html").as_uri())
+    open_trial(page, 0)
+    expect(page.locator(".speech.agent pre")).to_have_text("first #1")
+
+
+def test_a_view_that_fails_costs_neither_the_page_nor_the_transcript(page, tmp_path, monkeypatch):
+    monkeypatch.setattr(Toy, "trial_views", lambda *_: 1 / 0)
+    open_report(page, finished_run(tmp_path))
+    open_trial(page, 0)
+    expect(page.locator("[data-key=undrawn]")).to_contain_text("ZeroDivisionError")
+    expect(page.locator(".speech.agent pre")).to_have_text("an answer")
+
+
+def test_a_long_table_is_searched_beyond_its_first_page(page, tmp_path):
+    open_report(page, plan_run(tmp_path, seeds=range(20)))
+    page.locator("nav").get_by_text("Trials").click()
+    expect(page.locator("tbody tr")).to_have_count(100)
+    page.get_by_role("searchbox").fill("19 Strong")
+    expect(page.locator("tbody td:first-child")).to_have_text(["one", "two", "secret"])
 
 
 def test_every_tab_of_an_unfinished_run_fits_a_phone(page, tmp_path):

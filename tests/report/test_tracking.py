@@ -1,4 +1,3 @@
-import json
 import socket
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import pytest
 from discoverlab.report.tracking import Tracker
 from discoverlab.report.tracking.records import Records
 from discoverlab.results.rows import trial_row
-from tests.report.toy import HOSTILE, SECRET, finished_run, plan_run, play
+from tests.report.toy import HOSTILE, SECRET, finished_run, offline_runs, plan_run, play
 
 KEY = "0123456789abcdef" * 2 + "01234567"
 
@@ -27,17 +26,6 @@ def logged_out(monkeypatch, tmp_path):
         unused.bind(("127.0.0.1", 0))
         monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{unused.getsockname()[1]}")
         yield
-
-
-def read_back(folder):
-    done = subprocess.run(
-        [sys.executable, "-m", "wandb", "leet", "summary", folder], capture_output=True, check=True
-    )
-    return json.loads(done.stdout)
-
-
-def offline_runs(store):
-    return {run["config"]["model"]: run for run in map(read_back, store.path.glob("wandb/offline-run-*"))}
 
 
 def processes_of(store):

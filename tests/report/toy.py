@@ -1,5 +1,9 @@
 """A small benchmark, and run folders of it written event by event."""
 
+import json
+import subprocess
+import sys
+
 from discoverlab.config.schema import JudgeSpec, ModelSpec, SweepConfig
 from discoverlab.core.benchmark import Benchmark, BenchmarkSettings, Task
 from discoverlab.core.chat import Message, Reply
@@ -15,6 +19,7 @@ HOSTILE = (
     '</script><script>window.hacked=1</script><img src="http://127.0.0.1:9/x" onerror="window.hacked=1">'
     "<!--<script> [bold red]x[/] \x1b[2J\x1b]0;title\x07 \u202e \ud83d $x^$ {{ 7 * 7 }}"
 )
+MARKUP = HOSTILE.partition("<!--")[0]
 SECRET = "the-private-law"
 
 
@@ -112,3 +117,12 @@ def finished_run(folder, text="an answer", **options):
     for trial in store.trials:
         play(store, trial, text)
     return Run(folder)
+
+
+def offline_runs(run):
+    """By model, as W&B's own reader gives them."""
+    command = [sys.executable, "-m", "wandb", "leet", "summary"]
+    folders = run.path.glob("wandb/offline-run-*")
+    records = [json.loads(subprocess.check_output([*command, folder])) for folder in folders]
+    assert len({record["config"]["model"] for record in records}) == len(records)
+    return {record["config"]["model"]: record for record in records}

@@ -35,6 +35,11 @@ def colour(series: Series, place: int) -> str:
     return GREY if series.muted else COLOURS[place % len(COLOURS)]
 
 
+def shape(place: int) -> int:
+    """One of four markers. It differs between two places that have one colour."""
+    return (place + place // len(COLOURS)) % len(_SYMBOLS)
+
+
 def ticks(chart: Chart) -> list[float] | None:
     """The x values of a line chart that has only a few, such as k or a round budget."""
     if chart.kind != "line" or chart.square:
@@ -86,7 +91,7 @@ def _chart(chart: Chart) -> Json:
 
 
 def _axis(title: str, log: bool) -> Json:
-    scale = {"type": "log", "exponentformat": "power"} if log else {}
+    scale = {"type": "log", "exponentformat": "power", "minorloglabels": "complete"} if log else {}
     return {"title": {"text": label(title)}, "automargin": True, **scale}
 
 
@@ -113,7 +118,7 @@ def _trace(chart: Chart, series: Series, place: int) -> Json:
     style = series.style or ("points" if chart.kind == "scatter" else None)
     mode = {"points": "markers", None: "lines+markers"}.get(style, "lines")
     size = 4 if chart.square else 11 if chart.kind == "scatter" else 7
-    trace["marker"] |= {"size": size, "symbol": _SYMBOLS[0 if chart.square else place % len(_SYMBOLS)]}
+    trace["marker"] |= {"size": size, "symbol": _SYMBOLS[0 if chart.square else shape(place)]}
     line = {
         "color": ink,
         "width": 1.3 if chart.square else 2,

@@ -6,10 +6,11 @@ from discoverlab.core.episode import Turn
 from discoverlab.discovery import analysis
 from discoverlab.discovery.observations import observation_message
 from discoverlab.discovery.worlds import find_world, select_worlds
+from discoverlab.report.figures import figure
 
 # A private task reaches the report without its data.
 TRIAL = Trial("id", "m", Task("w", {}, private=True), {}, 0)
-PATHS = [{"times": [1, 2], "true": [[[0, 0]], [[1, 1]]], "predicted": [[[0, 0]], [[4, 5]]]}]
+PATHS = [{"times": [1, 2], "true": [[[0, 0]], [[1, 1]]], "predicted": [[[0, 0]], [[4, -3]]]}]
 ONE_FOR_EACH_APPARATUS = {world.apparatus.name: world for world in select_worlds("all")}
 
 
@@ -40,6 +41,14 @@ def test_an_answer_is_drawn_against_the_truth():
     ]
     assert views["errors"].series[0].y == [0, 5]
     assert views["law"].text == "code"
+
+
+def test_a_law_that_diverges_leaves_the_true_paths_visible():
+    paths = [PATHS[0] | {"predicted": [[[0, 0]], [[1, 1e6]]]}]
+    _, chart, errors, _ = analysis.trial_views(TRIAL, {"law": "code"}, {"paths": paths})
+    assert figure(chart)["data"][1]["y"] == [0, None, None]
+    assert "1 of them" in chart.note
+    assert errors.series[0].y == [0, 1e6 - 1]
 
 
 def test_a_card_has_the_equation_and_the_true_paths():

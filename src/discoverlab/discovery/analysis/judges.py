@@ -7,7 +7,7 @@ from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
 from discoverlab.core.views import Cell, Column, Table, View
 from discoverlab.discovery.analysis.entries import score_name, scores_of
-from discoverlab.discovery.analysis.thresholds import SECTION, reaches, score_threshold
+from discoverlab.discovery.analysis.thresholds import SECTION, limits, reaches
 from discoverlab.results.rows import FINAL
 from discoverlab.results.statistics import cohens_kappa
 from discoverlab.results.tally import group_by
@@ -36,12 +36,12 @@ def judge_views(scores: Rows) -> list[View]:
 def _scorings(number: int, judge: str, scores: Rows) -> Table:
     rows: list[list[Cell]] = []
     for key, own in sorted(group_by(scores, "thresholds", "model", "condition").items()):
-        thresholds, model, condition = key
+        _, model, condition = key
         marks = scores_of(own)
         finished = sum(score["status"] in FINAL for score in own)
         passed = sum(bool(score["passed"]) for score in own)
-        rows.append([model, condition, thresholds, finished, len(own) - finished, passed, _mean(marks)])
-    names = ("Model", "Condition", "Thresholds", "Scored", "Could not score", "Passed")
+        rows.append([model, condition, *limits(own[0]), finished, len(own) - finished, passed, _mean(marks)])
+    names = ("Model", "Condition", "norm_mse <", "Score ≥", "Scored", "Could not score", "Passed")
     return Table(
         f"scorings_{number}",
         f"Every scoring by {judge}",
@@ -75,10 +75,8 @@ def _agreement(scores: Rows) -> list[list[Cell]]:
 def _measures(pairs: list[tuple[Json, Json]]) -> list[Cell]:
     first, second = ([score["explanation_score"] for score in side] for side in zip(*pairs, strict=True))
     gaps = [a - b for a, b in zip(first, second, strict=True)]
-    limits = [score_threshold(b if b["primary"] else a) for a, b in pairs]
-    sides = [
-        (reaches(a, limit), reaches(b, limit)) for a, b, limit in zip(first, second, limits, strict=True)
-    ]
+    needed = [limits(b if b["primary"] else a)[1] for a, b in pairs]
+    sides = [(reaches(a, n), reaches(b, n)) for a, b, n in zip(first, second, needed, strict=True)]
     varied = len(set(first)) > 1 and len(set(second)) > 1
     pearson = correlation(first, second) if varied else None
     return [fmean(gaps), fmean(map(abs, gaps)), pearson, fmean(a == b for a, b in sides), cohens_kappa(sides)]

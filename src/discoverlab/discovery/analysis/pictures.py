@@ -70,17 +70,24 @@ def _lines(positions: Any) -> tuple[list[Any], list[Any]]:
 
 
 def _held_out(cases: list[tuple[int, Json]], total: int) -> list[View]:
-    paths, errors = [], []
+    paths, errors, lost = [], [], 0
+    # A law that diverges would shrink the true paths to a dot.
+    reach = 4 * max(float(np.abs(case["true"]).max()) for _, case in cases)
     for number, case in cases:
         name = f"Case {number}"
         paths.append(Series(name, *_lines(case["true"]), style="solid"))
         if case.get("predicted") is not None:
-            paths.append(Series(name, *_lines(case["predicted"]), style="points"))
+            predicted = np.asarray(case["predicted"], dtype=float)
+            far = (np.abs(predicted) > reach).any(axis=-1, keepdims=True)
+            lost += int(far.sum())
+            paths.append(Series(name, *_lines(np.where(far, np.nan, predicted)), style="points"))
             with np.errstate(all="ignore"):
-                gaps = (np.asarray(case["predicted"], dtype=float) - case["true"]) ** 2
+                gaps = (predicted - case["true"]) ** 2
                 distance = np.sqrt(gaps.reshape(len(gaps), -1, 2).sum(axis=2).mean(axis=1))
             errors.append(Series(name, [float(time) for time in case["times"]], distance.tolist()))
     note = "Lines are the truth, and points are the law's predictions."
+    if lost:
+        note += f" {lost} of them lie far outside the picture."
     if total > len(cases):
         note += f" These are the first {len(cases)} of the {total} cases that are scored."
     return [

@@ -16,22 +16,17 @@ PUBLISHED_SCORE_LIMIT = 0.9
 GRID = [(error, score) for error in (0.01, 0.1, 1.0) for score in (0.5, 0.75, 0.9)]
 
 
-def score_threshold(score: Json) -> float:
-    """The least explanation score that passed in this scoring."""
-    given = json.loads(score["thresholds"]).get("explanation")
-    return PUBLISHED_SCORE_LIMIT if given is None else given
+def limits(score: Json) -> tuple[float, float]:
+    """The thresholds of one scoring, on norm_mse and on the explanation score."""
+    given = {name: value for name, value in json.loads(score["thresholds"]).items() if value is not None}
+    error = given.get("norm_mse", find_protocol(score["protocol"]).threshold)
+    return error, given.get("explanation", PUBLISHED_SCORE_LIMIT)
 
 
 def pass_rules(board: Board, scores: Rows) -> list[tuple[str, float, float]]:
-    """Each protocol on this board, with the two thresholds that it was scored by."""
+    """Each protocol on this board, with the thresholds that it was scored by."""
     ids = {row["trial_id"] for entry in board.entries for row in entry.rows}
-    used = {(s["protocol"], s["thresholds"]): s for s in scores if s["primary"] and s["trial_id"] in ids}
-    rules = set()
-    for (protocol, thresholds), score in used.items():
-        error = json.loads(thresholds).get("norm_mse")
-        error = find_protocol(protocol).threshold if error is None else error
-        rules.add((protocol, error, score_threshold(score)))
-    return sorted(rules)
+    return sorted({(s["protocol"], *limits(s)) for s in scores if s["primary"] and s["trial_id"] in ids})
 
 
 def reaches(score: float | None, threshold: float) -> bool:
@@ -39,7 +34,7 @@ def reaches(score: float | None, threshold: float) -> bool:
 
 
 def threshold_views(board: Board, scores: Rows) -> list[View]:
-    in_use = {score["trial_id"]: score_threshold(score) for score in scores if score["primary"]}
+    in_use = {score["trial_id"]: limits(score)[1] for score in scores if score["primary"]}
 
     def pass_rate(entry: Entry, error: float | None, score: float | None) -> float:
         """pass@1 under other thresholds. None keeps the one in use."""

@@ -12,7 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from discoverlab.core.views import Chart, HeatMap, Series
-from discoverlab.report.figures import SHADES, colour, places, ticks
+from discoverlab.report.figures import SHADES, colour, places, shape, ticks
 from discoverlab.report.text import one_line
 
 # Journals refuse Type 3 fonts. The salt makes the same figure the same file.
@@ -92,7 +92,7 @@ def _draw(axes: Any, chart: Chart, series: Series, x: np.ndarray, place: int, co
     if chart.kind == "bar":
         return axes.bar(x, y, 0.8 / count, color=ink)
     style = series.style or ("points" if chart.kind == "scatter" else None)
-    marker = "osD^"[place % 4] if style in ("points", None) else ""
+    marker = "osD^"[shape(place)] if style in ("points", None) else ""
     line = {"points": "", "dashed": "--"}.get(style or "", "-")
     return axes.plot(x, y, color=ink, marker=marker, markersize=5, linestyle=line)[0]
 

@@ -27,19 +27,18 @@ def overview(parts: Sequence[tuple[Merged, list[View]]]) -> list[Json]:
 
 def trial_table(part: Merged) -> Table:
     """A row for each trial, with the benchmark's numbers."""
-    keys = [
-        "task",
-        "model",
-        *["condition"] * any(row["condition"] for row in part.trials),
-        "seed",
-        "status",
-        "passed",
-    ]
-    keys += [name for name, kind in part.benchmark.columns.items() if kind in (float, int)]
+    condition = ["condition"] if any(row["condition"] for row in part.trials) else []
+    keys = ["task", "model", *condition, "seed", "status", "passed"]
+    judges = {row["judge"] for row in part.trials}
+    columns = [Column(key) for key in keys]
+    for name, kind in part.benchmark.columns.items():
+        if kind in (float, int):
+            keys.append(name)
+            columns.append(Column(part.benchmark.column_title(name, judges), ".3g" if kind is float else ""))
     return Table(
         "trials",
         "Trials",
-        [Column(key, ".3g" if part.benchmark.columns.get(key) is float else "") for key in keys],
+        columns,
         [[row[key] for key in keys] for row in part.trials],
         trials=[[row["trial_id"]] for row in part.trials],
     )

@@ -55,7 +55,7 @@ def _judges(transcript: Transcript) -> Iterator[View]:
     for event in transcript.grade_events.values():
         title, grade = f"Judge: {event['judge']}", event["grade"]
         if grade is None:
-            yield Text("judge", title, f"{event['status']}: {event['error']}")
+            yield Text("judge", title, f"No score ({event['error']})")
         else:
             rows = [[name, _readable(value)] for name, value in grade.items()]
             yield Table("judge", title, [Column("Field"), Column("Finding")], rows)

@@ -31,11 +31,11 @@ function legendHeight({ data, layout }, width) {
 
 function plot(node, block) {
   const { data, layout } = structuredClone(block.figure);
-  const height = Math.min(330, 0.85 * node.clientWidth) + legendHeight(block.figure, node.clientWidth);
-  node.style.height = `${height}px`;
+  const legend = legendHeight(block.figure, node.clientWidth);
+  node.style.height = `${Math.min(330, 0.85 * node.clientWidth) + legend}px`;
   const axes = layout.polar ? {} : { xaxis: { ...AXIS, ...layout.xaxis }, yaxis: { ...AXIS, ...layout.yaxis } };
   const theme = {
-    margin: layout.polar ? { l: 70, r: 70, t: 30, b: 30 } : { l: 48, r: 12, t: 12, b: 44 },
+    margin: layout.polar ? { l: 70, r: 70, t: 30, b: 30 + legend } : { l: 48, r: 12, t: 12, b: 44 },
     font: { family: getComputedStyle(node).fontFamily, size: 12, color: "#39434f" },
     legend: { orientation: "h", x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom", maxheight: 0.9 },
     hovermode: "closest",

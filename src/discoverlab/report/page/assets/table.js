@@ -1,4 +1,5 @@
 const PAGE_ROWS = 100;
+const SEARCH_OVER = 24;
 const collator = new Intl.Collator("en", { numeric: true });
 
 // A cell is its text, or for a number [text, value].
@@ -17,6 +18,7 @@ function table(block, link, chosen = block.rows.map((_, index) => index)) {
   const numeric = block.columns.map((_, column) => block.rows.every((row) => isNumber(row[column])));
   const body = el("tbody");
   let order = chosen;
+  let words = [];
   let limit = PAGE_ROWS;
 
   function cell(index, column) {
@@ -28,9 +30,11 @@ function table(block, link, chosen = block.rows.map((_, index) => index)) {
 
   function fill() {
     const line = (index) => el("tr", {}, block.columns.map((_, column) => cell(index, column)));
-    body.replaceChildren(...order.slice(0, limit).map(line));
-    more.hidden = order.length <= limit;
-    more.textContent = `Show more (${(order.length - limit).toLocaleString("en")} left)`;
+    const texts = (index) => block.rows[index].map(textOf).join(" ").toLowerCase();
+    const found = order.filter((index) => words.every((word) => texts(index).includes(word)));
+    body.replaceChildren(...found.slice(0, limit).map(line));
+    more.hidden = found.length <= limit;
+    more.textContent = `Show more (${(found.length - limit).toLocaleString("en")} left)`;
   }
 
   function sort(column) {
@@ -46,6 +50,10 @@ function table(block, link, chosen = block.rows.map((_, index) => index)) {
   const heads = block.columns.map((name, column) =>
     el("th", { scope: "col", class: numeric[column] && "number", click: () => sort(column) }, el("button", {}, name)),
   );
+  const input = ({ target }) => ((words = target.value.toLowerCase().split(" ")), fill());
+  const hint = "Rows with these words";
+  const search = chosen.length > SEARCH_OVER && el("input", { type: "search", placeholder: hint, "aria-label": hint, input });
   fill();
-  return el("div", {}, el("div", { class: "scroll" }, el("table", {}, el("thead", {}, el("tr", {}, heads)), body)), more);
+  const grid = el("table", {}, el("thead", {}, el("tr", {}, heads)), body);
+  return el("div", {}, search, el("div", { class: "scroll" }, grid), more);
 }

@@ -1,0 +1,36 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import Error, expect, sync_playwright
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        try:
+            found = shutil.which("chromium") or shutil.which("google-chrome")
+            chromium = playwright.chromium.launch(
+                executable_path=found, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+            )
+        except Error:
+            reason = "there is no Chromium; install it, or run `playwright install chromium`"
+            (pytest.fail if os.environ.get("REQUIRE_ALL_TESTS") else pytest.skip)(reason)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a console error, a network request or an injected script."""
+    page, faults = browser.new_page(), []
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
+    yield page
+    assert page.evaluate("window.hacked") is None
+    assert page.locator("img").count() == 0
+    assert faults == []
+    page.close()
