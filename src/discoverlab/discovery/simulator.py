@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from jax.errors import JAXIndexError, JAXTypeError
 
+from discoverlab.core.errors import UserError
 from discoverlab.discovery.apparatus import Experiment, Output, SimulationFailure
 from discoverlab.discovery.apparatus.kinds import PROBES
 from discoverlab.discovery.worlds import World
@@ -21,7 +23,13 @@ def simulate(world: World, experiments: Sequence[Experiment]) -> list[Output | S
         return []
     scenes, step = [world.scene(experiment) for experiment in experiments], world.step
     steps = [[round(time / step) for time in experiment["measurement_times"]] for experiment in experiments]
-    paths = solve(_system(world, scenes[0]), scenes, steps)
+    try:
+        paths = solve(_system(world, scenes[0]), scenes, steps)
+    except (JAXTypeError, JAXIndexError) as error:
+        raise UserError(
+            f"A term of '{world.id}' cannot be compiled ({type(error).__name__}); write its `apply` with xp "
+            "in place of np and math, and xp.where in place of if."
+        ) from error
     return [_report(world, *each) for each in zip(experiments, scenes, paths, strict=True)]
 
 
