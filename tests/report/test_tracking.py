@@ -12,6 +12,7 @@ from discoverlab.report.tracking import Tracker
 from discoverlab.report.tracking.records import Records
 from discoverlab.results.rows import trial_row
 from tests.report.toy import HOSTILE, SECRET, finished_run, offline_runs, plan_run, play
+from tests.report.wandb_server import WandbServer
 
 KEY = "0123456789abcdef" * 2 + "01234567"
 
@@ -75,6 +76,26 @@ def test_a_resumed_sweep_has_one_whole_run_for_each_model(tmp_path, monkeypatch,
     tables = [pq.read_table(path) for path in files if path.read_bytes().startswith(b"PAR1")]
     assert [table.num_rows for table in tables] == [12, 12]
     assert not any(SECRET in str(table.to_pylist()) for table in tables)
+
+
+def test_online_a_resume_goes_on_in_the_same_run_and_dashboard(tmp_path, monkeypatch, capfd):
+    store = plan_run(tmp_path / "run", models=["strong"])
+    with WandbServer() as server:
+        monkeypatch.setenv("WANDB_API_KEY", KEY)
+        monkeypatch.setenv("WANDB_BASE_URL", server.url)
+        sweep(store, store.trials[::2])
+        with Tracker(store, "auto", "tests") as tracker:
+            tracker.spent(0.8), tracker.spent(0.9)  # the second comes too soon
+        sweep(store, store.trials[1::2])
+        server.shutdown()
+
+    assert "Warning" not in capfd.readouterr().err
+    (run,), (history,), (view,) = server.runs.values(), server.history.values(), server.views.values()
+    assert run["groupName"] == view["displayName"] == f"run-{store.id}"
+    done = [step["progress/done"] for step in history if "progress/done" in step]
+    assert done == sorted(done) and set(done) == set(range(7))
+    assert {0.8, 0.9} & {step.get("spend/sweep_usd") for step in history} == {0.8}
+    assert server.artifacts.count(f"results-{store.id}") == 2
 
 
 def test_an_unreachable_server_gives_a_warning_and_offline_runs(tmp_path, monkeypatch, capfd):

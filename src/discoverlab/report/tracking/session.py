@@ -2,7 +2,6 @@
 
 import shlex
 import shutil
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -13,8 +12,8 @@ from wandb.sdk.lib import wbauth
 
 from discoverlab.core.episode import Json
 from discoverlab.report.tracking.media import artifact, run_media, view_media
+from discoverlab.report.tracking.progress import Progress
 from discoverlab.report.tracking.records import Opening, Outcome, Results
-from discoverlab.results.rows import STATUSES
 
 UPLOAD_SECONDS = 60
 
@@ -38,33 +37,6 @@ _SETTINGS: Json = {
 }
 
 
-class Progress:
-    """Totals over the latest outcome of each trial, so that a retry or a resume counts none twice."""
-
-    def __init__(self, planned: int) -> None:
-        self._planned = planned
-        self._outcomes: dict[str, Outcome] = {}
-        self._sums: Counter[str] = Counter()
-        self._cost = 0.0
-
-    def record(self, outcome: Outcome) -> None:
-        for sign, item in ((-1, self._outcomes.get(outcome.trial_id)), (1, outcome)):
-            if item:
-                amounts = {item.status: 1, "passed": item.passed, "tokens": item.tokens}
-                self._sums.update({name: sign * amount for name, amount in amounts.items()})
-                self._sums["unpriced"] += sign * (item.cost_usd is None)
-                self._cost += sign * (item.cost_usd or 0.0)
-        self._outcomes[outcome.trial_id] = outcome
-
-    def metrics(self) -> Json:
-        counts = {status: self._sums[status] for status in STATUSES if status != "pending"}
-        done = sum(counts.values())
-        counts |= {"done": done, "pending": self._planned - done, "passed": self._sums["passed"]}
-        metrics: Json = {f"progress/{name}": count for name, count in counts.items()}
-        cost = None if self._sums["unpriced"] else round(self._cost, 9)
-        return metrics | {"spend/tokens": self._sums["tokens"], "spend/cost_usd": cost}
-
-
 class Session:
     def __init__(self, tell: Callable[[str], None]) -> None:
         self._tell = tell
@@ -72,6 +44,11 @@ class Session:
         self._progress: dict[str, Progress] = {}
         self._online = False
         self._results: Results | None = None
+
+    @property
+    def _first(self) -> Any:
+        """The run that carries what belongs to the whole sweep."""
+        return next(iter(self._runs.values()))
 
     def start(self, folder: Path, target: Json, openings: list[Opening]) -> None:
         self._folder, self._target = folder, target
@@ -138,16 +115,17 @@ class Session:
         progress.record(outcome)
         self._runs[outcome.run_id].log(progress.metrics() | {"spend/sweep_usd": spent_usd})
 
+    def spend(self, usd: float) -> None:
+        self._first.log({"spend/sweep_usd": usd})
+
     def results(self, results: Results) -> None:
         for run_id, own in results.runs.items():
             for outcome in own.outcomes:
                 self._progress[run_id].record(outcome)
             self._runs[run_id].log(self._progress[run_id].metrics() | run_media(own))
             self._runs[run_id].summary.update(own.summary)
-        # What compares models belongs to no one run, so the first one carries it.
-        first = next(iter(self._runs.values()))
-        first.log(view_media(results.views))
-        first.log_artifact(artifact(self._group, results.files))
+        self._first.log(view_media(results.views))
+        self._first.log_artifact(artifact(self._group, results.files))
         self._results = results
 
     def close(self) -> None:
@@ -165,9 +143,8 @@ class Session:
     def _save_dashboard(self, results: Results) -> None:
         from discoverlab.report.tracking.dashboard import save_dashboard
 
-        first = next(iter(self._runs.values()))
         try:
-            url = save_dashboard(self._folder, first.entity, first.project, self._group, results)
+            url = save_dashboard(self._folder, self._first.entity, self._first.project, self._group, results)
             self._tell(f"W&B dashboard: {url}")
         except Exception as error:  # its client raises many kinds, and none should cost the runs
             self._tell(

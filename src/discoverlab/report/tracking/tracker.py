@@ -4,12 +4,14 @@ W&B runs in a process of its own, so that its hangs, output and global settings 
 That process ends when its input closes, which it does however the driver dies.
 """
 
+import math
 import os
 import pickle
 import shlex
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, Self
@@ -26,6 +28,7 @@ from discoverlab.results.store import locked
 CONNECT_SECONDS = 20
 FINISH_SECONDS = 300
 ABORT_SECONDS = 10
+SPEND_SECONDS = 15
 
 
 class Tracker:
@@ -37,6 +40,7 @@ class Tracker:
         self._process: subprocess.Popen[bytes] | None = None
         self._threads = [threading.Thread(target=work, daemon=True) for work in (self._feed, self._relay)]
         self._patience = ABORT_SECONDS
+        self._spend = 0.0, -math.inf
 
     def __enter__(self) -> Self:
         if self._mode == "disabled":
@@ -55,6 +59,13 @@ class Tracker:
     def trial_finished(self, row: Json, spent_usd: float | None) -> None:
         if self._process:
             self._queue.put(("progress", (self._records.outcome(row), spent_usd)))
+
+    def spent(self, usd: float) -> None:
+        """May be called often. A trial can take an hour, and its spend should show before it ends."""
+        logged_usd, logged_at = self._spend
+        if self._process and usd != logged_usd and time.monotonic() > logged_at + SPEND_SECONDS:
+            self._spend = usd, time.monotonic()
+            self._queue.put(("spend", (usd,)))
 
     def finish(self, trials: Rows, scores: Rows, include_private: bool = False) -> None:
         if self._process:
