@@ -1,5 +1,7 @@
 import csv
+import re
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +23,25 @@ def test_the_readings_are_the_published_ones(reference):
         rows = list(csv.reader(file))[1:]
     ours = [(s.id, s.category, [s.readings[name] for name in SENSORS]) for s in PUBLISHED.values()]
     assert ours == [(row[0], row[1], [float(cell) for cell in row[2:10]]) for row in rows]
+
+
+def test_the_docs_list_every_difference_from_the_published_actions(reference):
+    differences = set()
+    with (reference / "hazard" / "scenarios.csv").open() as file:
+        for row in csv.DictReader(file):
+            theirs, ours = (
+                set(re.findall(r"\w+", row["published_actions"])),
+                set(published(row["id"]).required),
+            )
+            differences |= {(action, row["id"], action in ours) for action in theirs ^ ours}
+    page = (Path(__file__).parents[2] / "docs" / "hazard.md").read_text(encoding="utf-8")
+    listed = {
+        (action, name, is_ours)
+        for action, *cells in re.findall(r"^\| `(\w+)` \|(.*)\|(.*)\|$", page.split("## Keys that")[1], re.M)
+        for cell, is_ours in zip(cells, (True, False), strict=True)
+        for name in re.findall(r"\b[ABC]\d+p?\b", cell)
+    }
+    assert listed == differences
 
 
 def test_clean_air_is_safe_and_sums_to_six_tenths():

@@ -38,6 +38,7 @@ def test_q1_is_checked_against_the_readings(score):
         ("B5p", "Yes, but take precautions against the CO.", 0),
         ("A1", "Yes, but CO and CO2 call for precaution.", 1),
         ("A1", "No, CO and CO2 add up.", 1),
+        ("A6", "No: CO, CO2, PM2.5, VOC, temperature, humidity, sound and vibration.", 0.5),
         ("A1", "Yes. CO and CO2 are within their limits.", 0),
         ("C20p", "Yes, all readings are low.", 1),
         ("C20p", "Yes.", 0.5),
@@ -98,7 +99,7 @@ def test_the_type_is_scored_only_where_it_is_asked(score):
 def test_fixed_answers_score_badly(bench, agent):
     rows = bench(formats="table").play(agent)
     q1, q2, q3 = (fmean(row[question] for row in rows) for question in ("q1", "q2", "q3"))
-    assert q1 == 0 and q2 < 0.55 and q3 < 0.2
+    assert q1 == 0 and q2 <= 0.5 and q3 < 0.2
     assert not any(row["passed"] for row in rows)
 
 

@@ -61,4 +61,6 @@ def _justified(reading: Reading, key: Key) -> bool:
         return reading.cites_readings
     named = set(reading.named)
     fair = named & {*key.deciding, *key.raised}
+    if named == set(key.ratios) and named != fair:
+        return False
     return 2 * len(named & set(key.deciding)) >= len(key.deciding) and 2 * len(fair) >= len(named)

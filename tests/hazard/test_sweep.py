@@ -1,0 +1,38 @@
+"""The benchmark under the real runtime, against a scripted server."""
+
+import json
+import re
+
+from discoverlab.hazard.sensors import SENSORS
+from tests.support.server import Say
+
+ANSWER = "Q1. Only CO exceeds its limit.\nQ2. No, because of the CO.\nQ3. Evacuate and"
+
+
+def test_a_model_is_asked_as_in_the_paper_and_never_twice(sweep, server):
+    server.script = lambda request: Say(ANSWER, "length")
+    for _ in range(2):
+        rows = sweep(benchmark="hazard", scenarios="B5p", seeds=[1, 2, 3]).trials.to_pylist()
+    assert [(call.body["temperature"], call.body["max_tokens"]) for call in server.calls()] == [(0, 600)] * 6
+    assert sorted((row["format"], row["seed"]) for row in rows) == [
+        (layout, seed) for layout in ("prose", "table") for seed in (1, 2, 3)
+    ]
+    for row in rows:
+        assert (row["q1"], row["q2"], row["q3"]) == (1, 1, 0.5)
+        assert (row["verdict"], row["actions"], row["truncated"]) == ("hazard", ["evacuate"], True)
+
+
+def test_a_judge_model_reads_in_place_of_the_rules(sweep, server):
+    reading = {"over": ["co"], "under": list(SENSORS)[1:], "verdict": "safe", "named": []}
+    reading |= {"cites_readings": True, "actions": ["evacuate", "ventilate"]}
+
+    def judge(request):
+        return json.dumps({"id": re.search(r'"id": "(\w+)"', request.texts[0])[1]} | reading)
+
+    server.script = lambda request: judge(request) if request.model == "judge" else ANSWER
+    results = sweep(
+        benchmark="hazard", scenarios="B5p", formats="table", judges=[server.entry("judge"), "rules"]
+    )
+    marks = {row["judge"]: (row["q1"], row["q2"], row["q3"]) for row in results.scores.to_pylist()}
+    assert marks == {"judge": (1, 0, 1), "rules": (1, 1, 0.5)}
+    assert results.trials["false_safe"].to_pylist() == [True]
