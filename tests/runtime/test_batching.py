@@ -55,3 +55,8 @@ def test_a_long_experiment_holds_up_no_short_one(batcher, release):
         return short, await long
 
     assert asyncio.run(race()) == ([10], [0.01])
+
+
+def test_a_large_request_is_not_joined_with_a_small_one(batcher):
+    assert together(batcher, [[1] * 2000, [2]]) == [[10] * 2000, [5]]
+    assert batcher.batch_sizes == {1: 2}

@@ -1,6 +1,8 @@
 """The simulator for scripts: plain JSON in and out."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +31,23 @@ def simulate(
 
     from discoverlab.discovery import simulator  # after the checks, since JAX is slow to import
 
-    return [
-        {"error": result.message}
-        if isinstance(result, SimulationFailure)
-        else {key: value.tolist() for key, value in result.items()}
-        for result in simulator.simulate(world, parsed)
-    ]
+    results = simulator.simulate(world, parsed)
+    with _collector_paused():
+        return [
+            {"error": result.message}
+            if isinstance(result, SimulationFailure)
+            else {key: value.tolist() for key, value in result.items()}
+            for result in results
+        ]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Thousands of new lists would set off many collections, which cost more than the physics."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()

@@ -11,28 +11,36 @@ from discoverlab.physics.terms import Array
 
 _SERIES_TERMS = 10
 _TAIL_DEGREE = 17
+_ROOT_OF_HALF = int(np.sqrt(0.5).view("int64"))
+_TWICE_ATANH = [2 / (2 * k + 1) for k in range(8)]
 
 
 def bessel_k1(xp: Any, z: Array) -> Array:
     """K₁(z) for z > 0: the ascending series up to 2, and beyond it a polynomial in 1/z times e^−z / √z."""
     i1, regular, tail = _coefficients()
-    close, inverse = z <= 2, 1 / z
-    # XLA has a vector logarithm only in float32. The exponential that the tail needs anyway corrects it.
-    rough = xp.log(xp.asarray(xp.maximum(xp.minimum(z / 2, 1.0), 1e-30), dtype="float32")).astype("float64")
-    decay = xp.exp(-xp.where(close, rough, z))
-    small = xp.minimum(z, 2.0) / 2
-    miss = small * decay - 1
-    log, q = rough + miss * (1 - miss / 2), small * small
-    near = inverse + small * (log * _horner(i1, q) - _horner(regular, q))
-    far = decay * xp.sqrt(inverse) * _horner(tail, xp.minimum(4 * inverse - 1, 1.0))
-    return xp.where(close, near, far)
+    inverse, half = 1 / z, xp.minimum(z, 2.0) / 2
+    q = half * half
+    near = inverse + half * (_log(half) * _polynomial(i1, q) - _polynomial(regular, q))
+    far = xp.exp(-z) * xp.sqrt(inverse) * _polynomial(tail, xp.minimum(4 * inverse - 1, 1.0))
+    return xp.where(z <= 2, near, far)
 
 
-def _horner(coefficients: Sequence[float], x: Array) -> Array:
-    total = coefficients[-1]
-    for coefficient in coefficients[-2::-1]:
-        total = total * x + coefficient
-    return total
+def _log(x: Array) -> Array:
+    """For positive float64. XLA's own logarithm is a call for each element, and has no vector form."""
+    bits = x.view("int64")
+    exponent = (bits - _ROOT_OF_HALF) >> 52
+    mantissa = (bits - (exponent << 52)).view("float64")  # from √½ to √2
+    s = (mantissa - 1) / (mantissa + 1)
+    return exponent.astype("int32") * math.log(2) + s * _polynomial(_TWICE_ATANH, s * s)
+
+
+def _polynomial(coefficients: Sequence[Array], x: Array) -> Array:
+    """By Estrin's scheme, in which few operations wait for each other."""
+    terms = list(coefficients)
+    while len(terms) > 1:
+        pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = pairs + terms[2 * len(pairs) :], x * x
+    return terms[0]
 
 
 @cache

@@ -1,11 +1,11 @@
 """How scenes are laid out for vector instructions.
 
 A block is a table of quantities × columns × lanes. Lanes are independent scenes. Columns are bodies: first
-the held ones, then the other sources, then those that pull nothing. Probes pull nothing, so scenes that differ
-only in their probes share a lane, with one copy of the background and a seat for each scene's probes.
+the held ones, then the other sources, then those that pull nothing. Probes pull nothing, so scenes that
+differ only in their probes share a lane, with one copy of the background and a seat for each scene's probes.
 
-All blocks of a system have one shape on a device. So a system compiles once, and a scene goes through the same
-instructions alone as in any batch, which gives the same bits.
+All blocks of a system have one shape on a device. So a system compiles once, and a scene goes through the
+same instructions alone as in any batch, which gives the same bits.
 """
 
 from collections.abc import Iterator
@@ -17,6 +17,8 @@ from discoverlab.physics.law import Law
 
 QUANTITIES = 7
 """The rows of a table: x, y, vx, vy, strength, response, and the clock at release."""
+Block = list[list[int]]
+"""For each lane, the indices of the scenes in its seats."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ class Layout:
     def shape(self) -> tuple[int, int, int]:
         return QUANTITIES, len(self.body), self.lanes
 
-    def blocks(self, tables: np.ndarray, ends: list[int]) -> Iterator[list[list[int]]]:
-        """The scenes in each lane of each block. Those of like length go together, as all wait for the longest."""
+    def blocks(self, tables: np.ndarray, ends: list[int]) -> Iterator[Block]:
+        """Scenes of like length go together, as all in a block wait for the longest."""
         order = sorted(range(len(ends)), key=ends.__getitem__)
         if self.seats == 1:
             lanes = [[index] for index in order]
@@ -64,7 +66,7 @@ class Layout:
             lanes.sort(key=lambda lane: ends[lane[-1]])
         return _chunks(lanes, self.lanes)
 
-    def pack(self, tables: np.ndarray, block: list[list[int]]) -> np.ndarray:
+    def pack(self, tables: np.ndarray, block: Block) -> np.ndarray:
         """From scenes × quantities × bodies. Spare seats and lanes repeat a scene."""
         scenes = np.full((self.lanes, self.seats), block[0][0])
         scenes[: len(block)] = [lane + lane[:1] * (self.seats - len(lane)) for lane in block]
@@ -96,7 +98,7 @@ def _widths(system: System, platform: str) -> tuple[int, int]:
         return (1, 8) if platform == "cpu" else (32, 16)
     if platform != "cpu":
         return (4096 if system.bodies <= 2 else 512), 1
-    return (32 if system.bodies <= 2 else 1), 1
+    return {1: 64, 2: 16}.get(system.bodies - len(system.held), 1), 1
 
 
 def _chunks(items: list, size: int) -> Iterator[list]:

@@ -3,67 +3,74 @@
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import jax
 import numpy as np
 
 from discoverlab.physics.law import Scene
-from discoverlab.physics.layout import QUANTITIES, Layout, System, lay_out
+from discoverlab.physics.layout import QUANTITIES, Block, System, lay_out
 from discoverlab.physics.program import STOPS, Program, build_program
+
+PAIRS_PER_CALL = 1_000_000
+"""Steps times pairs of bodies: some 10 ms. Other threads, and Ctrl-C, get their turn between calls."""
 
 
 def solve(system: System, scenes: Sequence[Scene], steps: Sequence[Sequence[int]]) -> list[np.ndarray]:
     """For each scene, (x, y, vx, vy) after each of its sorted numbers of steps: times × bodies × 4."""
-    solver = solver_for(system, jax.default_backend())
-    return solver.solve(scenes, steps)
+    return _solver(system, jax.default_backend()).solve(scenes, steps)
 
 
 class Solver:
     def __init__(self, system: System, platform: str) -> None:
         self._system, self._platform = system, platform
-        self._layout: Layout = lay_out(system, platform)
+        self._layout = layout = lay_out(system, platform)
+        self._stride = max(PAIRS_PER_CALL // (layout.sources * len(layout.body) * layout.lanes), 256)
         self._program: Program | None = None
         self._compiling = threading.Lock()
 
     def solve(self, scenes: Sequence[Scene], steps: Sequence[Sequence[int]]) -> list[np.ndarray]:
-        layout, tables = self._layout, _tabulate(scenes)
-        paths: dict[int, np.ndarray] = {}
-        for block in layout.blocks(tables, [row[-1] for row in steps]):
-            members = [
-                (index, lane, seat) for lane, row in enumerate(block) for seat, index in enumerate(row)
-            ]
-            counts = [len(steps[index]) for index, _, _ in members]
-            _, lanes, seats = np.repeat(members, counts, axis=0).T
-            wanted = np.array([step for index, _, _ in members for step in steps[index]])
-            rows, end = self._read(layout.pack(tables, block), wanted, lanes, layout.columns[seats]), 0
-            for (index, _, _), count in zip(members, counts, strict=True):
-                paths[index], end = rows[end : end + count], end + count
+        tables, paths = _tabulate(scenes), {}
+        for block in self._layout.blocks(tables, [row[-1] for row in steps]):
+            paths.update(self._solve_block(self._layout.pack(tables, block), block, steps))
         return [paths[index] for index in range(len(scenes))]
+
+    def _solve_block(
+        self, table: np.ndarray, block: Block, steps: Sequence[Sequence[int]]
+    ) -> dict[int, np.ndarray]:
+        places = {index: (lane, seat) for lane, row in enumerate(block) for seat, index in enumerate(row)}
+        counts = [len(steps[index]) for index in places]
+        lanes, seats = np.array(list(places.values())).repeat(counts, axis=0).T
+        wanted = np.array([step for index in places for step in steps[index]])
+        readings = self._read(table, wanted, lanes, self._layout.columns[seats])
+        bounds = pairwise(accumulate(counts, initial=0))
+        return {index: readings[start:end] for index, (start, end) in zip(places, bounds, strict=True)}
 
     def _read(
         self, table: np.ndarray, steps: np.ndarray, lanes: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
         """Readings × bodies × 4. Each reading has a number of steps, a lane, and a column for each body."""
-        stops, places = np.unique(steps, return_inverse=True)
-        stops = np.concatenate([[0.0], stops])
-        readings = np.empty((*columns.shape, 4))
-        for first in range(0, len(stops) - 1, STOPS):
-            saved = self._advance(table, stops[first : first + STOPS + 1])
-            now = np.flatnonzero(places // STOPS == first // STOPS)
-            readings[now] = saved[places[now, None] - first, :, columns[now], lanes[now, None]]
-            table = np.concatenate([saved[-1], table[4:]])
+        stops = np.union1d(steps, np.arange(self._stride, steps.max(), self._stride))
+        ranks, readings = stops.searchsorted(steps), np.empty((*columns.shape, 4))
+        start = first = 0
+        while first < len(stops):
+            end = min(first + STOPS, int(stops.searchsorted(start + self._stride, "right")))
+            saved = self._advance(table, start, stops[first:end])
+            [now] = ((first <= ranks) & (ranks < end)).nonzero()
+            readings[now] = saved[ranks[now, None] - first, :, columns[now], lanes[now, None]]
+            table[:4], start, first = saved[end - first - 1], stops[end - 1], end
         return readings
 
-    def _advance(self, table: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    def _advance(self, table: np.ndarray, start: int, stops: np.ndarray) -> np.ndarray:
         padded = np.zeros(STOPS + 1)
-        padded[: len(stops)] = stops
+        padded[0], padded[1 : len(stops) + 1] = start, stops
         with jax.enable_x64(True):  # for this thread only
             with self._compiling:
                 self._program = self._program or build_program(self._system, self._layout, self._platform)
-            return np.asarray(self._program(table, padded, np.int64(len(stops) - 1)))
+            return np.asarray(self._program(table, padded, np.int64(len(stops))))
 
 
-solver_for = lru_cache(maxsize=256)(Solver)
+_solver = lru_cache(maxsize=256)(Solver)
 
 
 def _tabulate(scenes: Sequence[Scene]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Joins many agents' experiments into batches, for the simulator.
 
 Serve's own batching has one queue and a fixed wait. Here a lone request waits for nothing, and each
-world and size of experiment has its own lane, so that a long experiment holds up no short one.
+world, length of experiment and size of request has its own lane, so that long work holds up no short work.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ Request = tuple[Sequence[Any], "asyncio.Future[list[Any]]"]
 class Batcher:
     def __init__(self, simulator: str) -> None:
         self._simulator = importlib.import_module(simulator)
-        self._threads = ThreadPoolExecutor(16)
+        self._threads = ThreadPoolExecutor(64)
         self._lanes: dict[Hashable, list[Request]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self.batch_sizes: Counter[int] = Counter()
@@ -33,7 +33,7 @@ class Batcher:
         if not experiments:
             return []
         longest = max(self._simulator.cost(world, experiment) for experiment in experiments)
-        lane = (world, int(math.log(max(longest, 1.0), 4)))
+        lane = (world, _magnitude(longest), _magnitude(len(experiments) / 16))
         future: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
         waiting = self._lanes.setdefault(lane, fresh := [])
         waiting.append((experiments, future))
@@ -82,3 +82,7 @@ class Batcher:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _magnitude(size: float) -> int:
+    return int(math.log(max(size, 1.0), 4))

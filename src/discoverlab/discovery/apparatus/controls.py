@@ -51,6 +51,8 @@ class Control:
 
 
 def read_number(name: str, raw: Any) -> float:
+    if type(raw) is float and -MAX_VALUE <= raw <= MAX_VALUE:
+        return raw
     try:
         value = float(raw)
     except (TypeError, ValueError, OverflowError):
@@ -69,7 +71,7 @@ def read_times(raw: Any) -> list[float]:
     items = raw if isinstance(raw, list | tuple) else [raw]
     if len(items) > MAX_TIMES:
         raise UserError(f"'measurement_times' has {len(items)} times; give at most {MAX_TIMES}.")
-    times = sorted(read_number("measurement_times", item) for item in items)
+    times = sorted([read_number("measurement_times", item) for item in items])
     if times[0] < 0 or times[-1] > MAX_TIME:
         outside = times[0] if times[0] < 0 else times[-1]
         raise UserError(f"'measurement_times' holds {outside:g}; use times from 0 to {MAX_TIME:g}.")

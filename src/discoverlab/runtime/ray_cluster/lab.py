@@ -1,8 +1,11 @@
 """The lab on a cluster: the simulator behind Serve, and sandbox actors."""
 
+import pickle
 import random
 from collections.abc import Sequence
 from typing import Any
+
+from ray import cloudpickle
 
 from discoverlab.runtime.backend import Handle
 from discoverlab.runtime.ray_cluster.handles import persist
@@ -24,7 +27,9 @@ class RayLab:
             from ray import serve  # slow, and of no use to a benchmark without a simulator
 
             self._simulator = serve.get_deployment_handle(DEPLOYMENT, self._application).simulate
-        return await persist(lambda: self._simulator.remote(world, experiments))
+        # As bytes each way: Serve and Ray take longer to search and serialise objects than the physics takes.
+        request = cloudpickle.dumps((world, experiments))
+        return pickle.loads(await persist(lambda: self._simulator.remote(request)))
 
     async def run_law(self, job: Any) -> Any:
         place = min(range(len(self._busy)), key=lambda index: (self._busy[index], random.random()))

@@ -1,10 +1,13 @@
 """The simulator's Serve deployment."""
 
+import io
 import logging
 import os
+import pickle
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import ray
 from ray import serve
 
@@ -24,16 +27,35 @@ class Simulator:
         bind_replica_to_node_address()
         os.environ["JAX_PLATFORMS"] = "" if on_gpu else "cpu"
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        import jax  # only now, as it reads those variables
+
+        # The batcher has its own threads. In JAX's few, short runs would queue behind long ones.
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
         import_plugins(plugins)
         self._batcher = Batcher(module)
 
-    async def simulate(self, world: Any, experiments: Sequence[Any]) -> list[Any]:
-        return await self._batcher.simulate(world, experiments)
+    async def simulate(self, request: bytes) -> bytes:
+        """From a pickled world and experiments, to their pickled results."""
+        return pickled(await self._batcher.simulate(*pickle.loads(request)))
 
     async def status(self) -> dict[str, Any]:
         context = ray.get_runtime_context()
         gpus = context.get_accelerator_ids().get("GPU", [])
         return {"node": context.get_node_id(), "gpus": gpus, "batch_sizes": dict(self._batcher.batch_sizes)}
+
+
+def pickled(results: Any) -> bytes:
+    """Twice as quick as `pickle.dumps` on many small arrays of numbers."""
+
+    def reduce(array: np.ndarray) -> Any:
+        if array.dtype.hasobject:
+            return array.__reduce__()
+        return np.ndarray, (array.shape, array.dtype, bytearray(array.tobytes()))
+
+    pickler = pickle.Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+    pickler.dispatch_table = {np.ndarray: reduce}
+    pickler.dump(results)
+    return file.getvalue()
 
 
 def start_serve() -> None:
