@@ -76,6 +76,10 @@ def test_encodings(read, encoding):
     assert read("id;PM2,5 (µg/m³)\nbüro;12,5\n", encoding=encoding)[0].readings == {"pm25": 12.5}
 
 
+def test_fahrenheit_is_rounded_as_a_thermometer_would_show_it(read):
+    assert read("id,temperature\nlab,72 F\n")[0].readings == {"temperature": 22.22}
+
+
 def test_the_reference_table_reads_as_the_published_scenarios(reference):
     assert select([str(reference / "hazard" / "scenarios.csv")], 0, None) == list(PUBLISHED.values())
 

@@ -105,7 +105,8 @@ def read_level(value: object, label: Label, marks: str = ".") -> float:
         raise ValueError(f"{what} is {text!r}, but its heading says {label.unit}; use one unit.")
     # Where readings run into thousands, "1.640" is too likely a slip to go by the file's other numbers.
     in_thousands = sensor.limit >= 1000 and factor == 1
-    level = float(round(_number(found[1], "" if in_thousands else marks, what) * factor + offset, 9))
+    decimals = 2 if (factor, offset) == _FAHRENHEIT else 9  # a model should not see 22.222222222 °C
+    level = float(round(_number(found[1], "" if in_thousands else marks, what) * factor + offset, decimals))
     _check_range(level, label, f"{what} is {text!r}")
     return level
 
