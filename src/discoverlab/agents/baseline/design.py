@@ -11,8 +11,8 @@ WANTED = {"pair": 32, "duo": 32, "ring": 10, "probes": 16, "weighted_probes": 16
 TIMES = 20
 MOST_TIMES = 50
 """When few experiments are allowed, each is watched more often."""
-SURVEY = 10
-"""With two particles, this many blind experiments show how strong the force is, and the rest suit that."""
+SURVEY = {"pair": 10, "duo": 10, "ring": 3}
+"""This many blind experiments show how strong the force is, and the rest suit that."""
 LONGEST = 10.0
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -26,11 +26,11 @@ def next_experiments(
     count = int(min(total - len(data), cap)) if rounds_left else 0
     if setup["random_experiments"] or count <= 0:
         return [{}] * count
-    guide = None
-    if kind in ("pair", "duo") and len(data) >= SURVEY:
-        guide = investigate(data[:SURVEY], setup["noisy_velocities"], thorough=False)
-    elif kind in ("pair", "duo") and total - SURVEY <= cap * (rounds_left - 1):
-        count = min(count, SURVEY - len(data))
+    guide, survey = None, SURVEY.get(kind)
+    if survey and len(data) >= survey:
+        guide = investigate(data[:survey], setup["noisy_velocities"], thorough=False)
+    elif survey and total - survey <= cap * (rounds_left - 1):
+        count = min(count, survey - len(data))
     observations = min(WANTED[kind] * TIMES, setup["max_observations"] or np.inf)
     times = int(np.clip(observations // total, 1, MOST_TIMES))
     indices = range(len(data), len(data) + count)
@@ -47,7 +47,7 @@ class _Design:
     def experiment(self, times: int, guide: Findings | None) -> Json:
         kind = self._setup["apparatus"]
         if kind == "ring":
-            controls, duration = self._ring(), LONGEST
+            controls, duration = self._ring(guide)
         elif kind in ("pair", "duo"):
             controls, duration = self._two(guide)
         else:
@@ -93,10 +93,16 @@ class _Design:
             return float(high * self._random.uniform(0.15, 1) * self._random.choice([-1, 1]))
         return float(high * least * (most / least) ** self._random.uniform())
 
-    def _ring(self) -> Json:
+    def _ring(self, guide: Findings | None) -> tuple[Json, float]:
+        """Spins the ring fast enough that it does not collapse."""
         low, high = self._setup["controls"]["ring_radius"]
-        radius = low * (high / low) ** self._share**2
-        return {"ring_radius": radius, "initial_tangential_velocity": self._random.uniform(0.2, 0.8)}
+        radius, speed = low * (high / low) ** self._share**2, self._random.uniform(0.8, 1.4)
+        if guide is not None:
+            others = len(guide.model.species) - 1
+            sines = np.sin(np.pi * np.arange(1, others) / others)
+            inward = guide.pull(radius) + sum(sine * guide.pull(2 * radius * sine) for sine in sines)
+            speed = np.sqrt(radius * abs(inward) + 1e-9) * self._random.uniform(0.5, 1.0)
+        return {"ring_radius": radius, "initial_tangential_velocity": speed}, 0.2 * TIMES * radius / speed
 
     def _probes(self) -> Json:
         ranges, draw = self._setup["controls"], self._random.uniform

@@ -35,7 +35,7 @@ class Part:
     name: str
     formula: str
     words: str
-    """For the explanation, with the constants in braces."""
+    """For the explanation, with the constants in braces. Empty if the findings word it themselves."""
     constants: Mapping[str, Constant] = field(default_factory=dict)
     slot: str = ""
     """Parts with one slot replace each other."""
@@ -175,10 +175,5 @@ UNSEEN = Part(
 def scaling(setting: str, signed: bool = False) -> Part:
     """A power of one of the numbers that the law is given."""
     size = f"clip(abs({setting}), 1e-3, 1e3) ** {setting}_power"
-    return Part(
-        setting,
-        f"sign({setting}) * {size}" if signed else size,
-        f"It scales as {setting}^{{{setting}_power:.3g}}{', sign included' if signed else ''}.",
-        {f"{setting}_power": Constant((-1.0, 0.0, 1.0), -3.0, 3.0, 0.5)},
-        setting,
-    )
+    power = {f"{setting}_power": Constant((-1.0, 0.0, 1.0), -3.0, 3.0, 0.5)}
+    return Part(setting, f"sign({setting}) * {size}" if signed else size, "", power, setting)

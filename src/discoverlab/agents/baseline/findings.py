@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discoverlab.agents.baseline.families import UNSEEN
+from discoverlab.agents.baseline.families import UNSEEN, scaling
 from discoverlab.agents.baseline.model import Model
 from discoverlab.agents.baseline.search import discover
 from discoverlab.agents.baseline.submission import write_law
@@ -18,6 +18,7 @@ from discoverlab.core.episode import Json
 QUOTED_DISTANCE = 2.0
 """Where the questionnaire asks for the strength."""
 _ROLES = {1: "proportional", -1: "inverse", 2: "square", 0: "none"}
+_TITLES = {"p_other": "the other particle's p", "p_own": "a particle's own p", "masses": "a body's mass"}
 _DIRECTIONS = {
     "attracts": "attracts",
     "repels": "repels",
@@ -37,7 +38,9 @@ def investigate(
             model = tracks and discover(tracks, thorough)
         except np.linalg.LinAlgError:
             return None
-    return Findings(model, tuple(tracks.properties)) if tracks and model and model.chi2 < np.inf else None
+    if not (tracks and model and model.chi2 < np.inf and model.strengths.any()):
+        return None
+    return Findings(model, tuple(tracks.properties), tracks.probed)
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Findings:
     model: Model
     properties: tuple[str, ...]
     """With two particles, the source's and then the responder's. With weighted probes, the masses."""
+    probed: bool
 
     def law(self, apparatus: str) -> str:
         return write_law(self.model, apparatus)
@@ -64,11 +68,11 @@ class Findings:
             f"A central force {_DIRECTIONS[answers['direction']]}. It {model.kernel.words.format(**values)}.",
             f"The strongest source gives an acceleration of about {answers['strength']:.3g} at distance "
             f"{QUOTED_DISTANCE:g}{', with all properties at 1' if self.properties else ''}.",
-            *(part.words.format(**values) for part in (*model.factors, *model.fields)),
-            *(f"The motion does not depend on {name}." for name in self.properties if not self._power(name)),
+            *(self._about_property(name) for name in self.properties),
+            *(part.words.format(**values) for part in (*model.factors, *model.fields) if part.words),
             *self._about_sources(),
         ]
-        return " ".join(sentences)
+        return " ".join(sentences).replace("+ -", "- ")
 
     def answers(self) -> Json:
         return NOTHING_FOUND | self._falloff() | self._sources() | self._variations() | self._fields()
@@ -76,19 +80,30 @@ class Findings:
     def _power(self, name: str) -> float:
         return self.model.shape.get(f"{name}_power", 0.0)
 
+    def _about_property(self, name: str) -> str:
+        power, title = self._power(name), _TITLES.get(name, name)
+        if not power:
+            return f"The acceleration does not depend on {title}."
+        if power == -1:
+            return f"The acceleration is inversely proportional to {title}, as to an inertia."
+        how = title if power == 1 else f"{title} to the power {power:.3g}"
+        signed = scaling(name, signed=True) in self.model.factors
+        return f"The acceleration is proportional to {how}{', sign included' if signed else ''}."
+
     def _about_sources(self) -> list[str]:
         model, sentences = self.model, []
-        if len(model.species) > 1:
-            unit = abs(model.strengths[model.strengths != 0]).min()
-            for label in sorted(set(model.species)):
-                bodies = _ranges([body for body, species in enumerate(model.species) if species == label])
-                strength = model.amplitudes.get(f"strength_{label}", 0.0) / unit
-                role = "no force" if label < 0 else f"this force with relative strength {strength:.2g}"
-                sentences.append(f"{bodies} {role}{', which repels' if strength < 0 else ''}.")
-            sentences.append("Any probes only respond to it.")
-            if model.unseen:
-                total = model.amplitudes["unseen_strength"] / unit
-                sentences.append(f"{UNSEEN.words.format(**model.shape)} Its total strength is {total:.3g}.")
+        if not self.probed:
+            return ["All the bodies are alike, and each acts on every other."] * (len(model.species) > 1)
+        unit = abs(model.strengths[model.strengths != 0]).min()
+        for label in sorted(set(model.species)):
+            bodies = _ranges([body for body, species in enumerate(model.species) if species == label])
+            strength = model.amplitudes.get(f"strength_{label}", 0.0) / unit
+            role = "no force" if label < 0 else f"this force with relative strength {strength:.2g}"
+            sentences.append(f"{bodies} {role}{', which repels' if strength < 0 else ''}.")
+        sentences.append("The probes only respond to it.")
+        if model.unseen:
+            total = model.amplitudes["unseen_strength"] / unit
+            sentences.append(f"{UNSEEN.words.format(**model.shape)} Its total strength is {total:.3g}.")
         return sentences
 
     def _falloff(self) -> Json:
