@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from discoverlab.library.environment import DiscoveryEnv
     from discoverlab.library.episodes import Played, play, score_law
     from discoverlab.library.runs import Results, load_run, run_sweep
+    from discoverlab.physics.terms import Boost, Delay, Factor, Field, Kernel
 
 _MODULES = {
     "core.benchmark": ["Benchmark", "BenchmarkSettings", "Task", "Trial"],
@@ -27,17 +28,23 @@ _MODULES = {
     "library.environment": ["DiscoveryEnv"],
     "library.episodes": ["Played", "play", "score_law"],
     "library.runs": ["Results", "load_run", "run_sweep"],
+    "physics.terms": ["Boost", "Delay", "Factor", "Field", "Kernel"],
 }
 
 __all__ = [
     "Agent",
     "Benchmark",
     "BenchmarkSettings",
+    "Boost",
     "Chart",
     "Column",
+    "Delay",
     "DiscoveryEnv",
     "Episode",
+    "Factor",
+    "Field",
     "JudgeError",
+    "Kernel",
     "Message",
     "Played",
     "Reply",

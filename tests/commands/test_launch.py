@@ -92,10 +92,11 @@ def test_a_key_in_a_config_is_refused_and_not_repeated(launch, tmp_path, entry):
         SWEEP.encode("utf-16"),
         ("# Zoë's\n" + SWEEP).encode("cp1252"),
         "---\n" + SWEEP,
+        SWEEP.replace("10", "010"),
         SWEEP.replace("0.001", "1e-3"),
         SWEEP.replace("0.001", "'0.001'").replace("4", '"4"').replace("2", "'2'").replace("10", "'10'"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_sweep_reads_alike_however_it_was_saved(launch, tmp_path, saved):
     write(tmp_path / "conf/sweep/clean.yaml", SWEEP)

@@ -14,7 +14,8 @@ assert not {"numpy", "jax", "ray", "hydra", "litellm", "wandb", "pyarrow"} & set
 
 import jax, psutil
 def state():
-    return dict(os.environ), dict(jax.config.values), logging.root.handlers[:], signal.getsignal(signal.SIGTERM)
+    handlers = logging.root.handlers[:], signal.getsignal(signal.SIGTERM)
+    return dict(os.environ), dict(jax.config.values), handlers
 before = state()
 for name in discoverlab.__all__:
     getattr(discoverlab, name)

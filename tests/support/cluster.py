@@ -6,9 +6,9 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 
-from discoverlab.runtime.ray_cluster.connection import ALWAYS, LOOPBACK, OBJECT_STORE_BYTES
+from discoverlab.runtime.ray_cluster.connection import ALWAYS, OBJECT_STORE_BYTES, PRIVATE
 
-ENVIRONMENT = ALWAYS | LOOPBACK | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "0123456789abcdef" * 4}
+ENVIRONMENT = ALWAYS | PRIVATE | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "0123456789abcdef" * 4}
 _state = {}
 
 

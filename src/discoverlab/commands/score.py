@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from discoverlab.commands.options import Plugins
+
 
 def score(
     world: Annotated[str, typer.Argument(help="A world's id or YAML file.")],
@@ -13,6 +15,7 @@ def score(
     allow_unisolated: Annotated[
         bool, typer.Option("--allow-unisolated", help="Run the law even where it cannot be isolated.")
     ] = False,
+    plugins: Plugins = None,
 ) -> None:
     """Score a law on a world's held-out cases, and print JSON. Parameters keep their init."""
     from discoverlab.core.files import read_text

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from discoverlab.config.folders import group_files
 from discoverlab.core.errors import UserError, suggest
-from discoverlab.core.files import read_text, read_yaml
+from discoverlab.core.files import read_yaml
 
 _GLOBAL = "# @package _global_\n"
 
@@ -45,17 +46,16 @@ def split_jobs(overrides: Sequence[str], multirun: bool) -> list[list[str]]:
 
 def compose(overrides: Sequence[str], folders: Sequence[Path]) -> dict[str, Any]:
     sweeps = group_files(folders, "sweep")
-    # Hydra reads copies. So a user's file wins over ours, and may be saved in any usual encoding.
+    # Hydra reads copies. So a user's file wins over ours, and is read like all the user's other files.
     with tempfile.TemporaryDirectory() as scratch:
-        for name, path in sweeps.items():
-            copy = Path(scratch, "sweep", f"{name}.yaml")
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_text(_GLOBAL + read_text(path), encoding="utf-8")
+        _copy_sweeps(sweeps, Path(scratch, "sweep"))
         try:
             with hydra.initialize_config_dir(scratch, version_base="1.3"):
                 config = hydra.compose(overrides=[_loosen(text, sweeps) for text in overrides])
             data = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         except MissingConfigException as error:
+            if broken := sweeps.get(str(error.missing_cfg_file).removeprefix("sweep/")):
+                _read_sweep(broken)
             raise UserError(
                 f"There is no '{error.missing_cfg_file}' to build on; check 'defaults'."
             ) from None
@@ -65,6 +65,21 @@ def compose(overrides: Sequence[str], folders: Sequence[Path]) -> dict[str, Any]
     return {str(key): value for key, value in data.items()}
 
 
+def _copy_sweeps(sweeps: dict[str, Path], folder: Path) -> None:
+    for name, path in sweeps.items():
+        with suppress(UserError):  # a broken file matters only to those who name it
+            copy = folder / f"{name}.yaml"
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_text(_GLOBAL + yaml.safe_dump(_read_sweep(path), sort_keys=False), encoding="utf-8")
+
+
+def _read_sweep(path: Path) -> dict[str, Any]:
+    sweep = read_yaml(path) or {}
+    if not isinstance(sweep, dict):
+        raise UserError(f"{path} is not a sweep; write it as lines of 'key: value'.")
+    return sweep
+
+
 def _loosen(override: str, sweeps: dict[str, Path]) -> str:
     """Lets any key be set with or without a plus. The typed config then refuses unknown ones, by name."""
     key, _, value = override.lstrip("+").partition("=")
@@ -72,7 +87,6 @@ def _loosen(override: str, sweeps: dict[str, Path]) -> str:
         name = re.sub(r"\.ya?ml$", "", value.strip("'\""))
         if name not in sweeps:
             raise UserError(f"There is no sweep '{name}'; {suggest(name, sweeps)}")
-        if not isinstance(read_yaml(sweeps[name]) or {}, dict):
-            raise UserError(f"{sweeps[name]} is not a sweep; write it as lines of 'key: value'.")
+        _read_sweep(sweeps[name])
         return f"+sweep='{name}'"
     return override if override.startswith(("~", "hydra.", "hydra/")) else f"++{key}={value}"

@@ -10,6 +10,7 @@ import yaml
 from discoverlab.core.errors import UserError
 
 MAX_FILE_BYTES = 64 * 2**20
+MAX_YAML_VALUES = 2_000_000
 
 
 def read_text(path: Path) -> str:
@@ -40,11 +41,35 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _count(node, {}) > MAX_YAML_VALUES:
+            raise yaml.MarkedYAMLError(problem=f"it expands to more than {MAX_YAML_VALUES:,} values")
+        return super().construct_document(node)
 
-# YAML 1.1 reads 1e-3 as text.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
-)
+
+def _count(node: yaml.Node, known: dict[int, int]) -> int:
+    """Its values, with those of each alias counted again."""
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    if id(node) not in known:
+        inner = [value for _, value in node.value] if isinstance(node, yaml.MappingNode) else node.value
+        known[id(node)] = 1 + sum(_count(each, known) for each in inner)
+    return known[id(node)]
+
+
+# Numbers as people mean them. YAML 1.1 reads 1e-3 as text, 045 as 37 and 1:30 as 90.
+_INT, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
+_NUMBERS = {
+    _INT: r"[-+]?\d[\d_]*",
+    _FLOAT: r"[-+]?((\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?|\.(inf|Inf|INF|nan|NaN|NAN))",
+}
+_Loader.yaml_implicit_resolvers = {
+    first: [resolver for resolver in resolvers if resolver[0] not in _NUMBERS]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+for _tag, _pattern in _NUMBERS.items():
+    _Loader.add_implicit_resolver(_tag, re.compile(f"^{_pattern}$"), list("-+.0123456789"))
+_Loader.add_constructor(_INT, lambda _, node: int(node.value.replace("_", "")))
 
 
 def read_yaml(path: Path) -> Any:
@@ -54,5 +79,5 @@ def read_yaml(path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(f"{path} is not valid YAML: {error.problem}; mend line {line}.") from None
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, ValueError):
         raise UserError(f"{path} is not valid YAML; save it as plain text.") from None

@@ -20,7 +20,7 @@ SAMPLED_CHARACTERS = 80
 
 
 class AnyText(gymnasium.spaces.Text):
-    """Every string. Gymnasium's own text space needs a finite alphabet, which here serves only for sampling."""
+    """Every string. The finite alphabet that Gymnasium asks for serves only for sampling."""
 
     def __init__(self) -> None:
         super().__init__(SAMPLED_CHARACTERS, min_length=0, charset=string.printable)

@@ -3,11 +3,12 @@
 import asyncio
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from discoverlab.core.episode import Json
 from discoverlab.models.routes import Route
 from discoverlab.report.terminal import LiveProgress
+from discoverlab.report.tracking import Tracker
 from discoverlab.runtime.backend import Backend
 from discoverlab.runtime.backlog import Backlog
 from discoverlab.runtime.blocking import run_blocking
@@ -22,7 +23,7 @@ def drive(
     journal: Journal,
     backlog: Backlog,
     routes: Sequence[Route],
-    on_row: Callable[[Json, float], None],
+    tracker: Tracker,
 ) -> bool:
     """Returns whether the budget ran out. Raises KeyboardInterrupt after Ctrl-C or SIGTERM."""
     counts, noted = backlog.counts, set[str]()
@@ -33,7 +34,7 @@ def drive(
         if row["error"] and row["error"] not in noted and len(noted) < MAX_NOTES:
             noted.add(row["error"])
             progress.note(f"{row['model']}, {row['task']}, seed {row['seed']}: {row['error']}")
-        on_row(row, journal.spent_usd)
+        tracker.trial_finished(row, journal.spent_usd)
 
     async def work() -> bool:
         scheduler = Scheduler(backend, journal, routes, finished)
@@ -44,6 +45,7 @@ def drive(
             while not running.done():
                 await asyncio.wait([running], timeout=0.25)
                 progress.update(dict(counts), journal.spent_usd)
+                tracker.spent(journal.spent_usd)
         finally:
             running.cancel()
             await asyncio.wait([running])

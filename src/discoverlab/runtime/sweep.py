@@ -74,11 +74,10 @@ def work_off(store: Store, play: bool) -> Outcome:
                 with open_backend(
                     config, simulator, unisolated, on_ray=play and config.ray.enabled
                 ) as backend:
-                    over_budget = drive(backend, journal, backlog, routes, tracker.trial_finished)
+                    over_budget = drive(backend, journal, backlog, routes, tracker)
         except KeyboardInterrupt:
             interrupted = True
-        trials, scores = publish(store)
-        tracker.finish(trials, scores)
+        trials, scores = publish(store, tracker)
     outcome = describe(store, trials, scores)
     if over_budget:
         spent = f"${journal.spent_usd:,.2f} of ${config.budget.usd:,.2f}"
@@ -86,9 +85,11 @@ def work_off(store: Store, play: bool) -> Outcome:
     return replace(outcome, interrupted=interrupted)
 
 
-def publish(store: Store) -> tuple[Rows, Rows]:
+def publish(store: Store, tracker: Tracker | None = None) -> tuple[Rows, Rows]:
     trials, scores = store.rows()
     store.write_tables(trials, scores)
+    if tracker:
+        tracker.finish(trials, scores)  # its process works while the page is written
     with writing(store.path / "report.html"):
         write_report([Run(store.path)], store.path / "report.html", store.config.report.include_private)
     return trials, scores

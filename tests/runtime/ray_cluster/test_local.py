@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import signal
 import tempfile
 from collections import Counter
@@ -88,7 +89,8 @@ def test_ctrl_c_leaves_results_a_readable_error_and_no_process(tmp_path, server,
         os.killpg(launch.process.pid, signal.SIGINT)  # a terminal signals the whole group
         assert launch.wait() == 130, launch.output
         wait_until(lambda: not launch.processes())
-    assert "Traceback" not in launch.output and "To resume" in launch.output
+    assert "To resume" in launch.output
+    assert not re.search(r"Traceback|\.cc:|\.py:|pid=", launch.output)  # Ray's chatter
     assert [(row["status"], row["calls"]) for row in rows(tmp_path / "run")] == [("error", 0), ("pending", 1)]
     server.script = lambda request: "fine"
     assert sweep().summary["complete"]

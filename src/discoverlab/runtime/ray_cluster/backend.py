@@ -26,6 +26,16 @@ def _actor_class(kind: type, _job: str) -> Any:
     return ray.remote(**_ACTOR)(kind)
 
 
+class _Packed:
+    """Arrives as the value. Ray warns of actor handles among an actor's arguments, but we keep ours alive."""
+
+    def __init__(self, value: Any) -> None:
+        self._pickled = ray.cloudpickle.dumps(value)
+
+    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
+        return ray.cloudpickle.loads, (self._pickled,)
+
+
 def _on(node_id: str) -> NodeAffinitySchedulingStrategy:
     return NodeAffinitySchedulingStrategy(node_id, soft=True)
 
@@ -46,7 +56,7 @@ class RayBackend:
 
     def _spawn(self, kind: type, args: tuple[Any, ...], strategy: Any) -> Handle:
         actor_class = _actor_class(kind, self.application)
-        self._actors.append(actor_class.options(scheduling_strategy=strategy).remote(*args))
+        self._actors.append(actor_class.options(scheduling_strategy=strategy).remote(*map(_Packed, args)))
         return ActorHandle(self._actors[-1])
 
     def _start_sandboxes(self, allow_unisolated: bool) -> list[Handle]:

@@ -15,11 +15,13 @@ from discoverlab.core.errors import UserError
 # Ray reads these when it is imported, and its processes inherit them.
 ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_BACKEND_LOG_LEVEL": "warning",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` would build a second environment
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # hides the GPUs from actors that asked for none
 }
-LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # or Ray finds its address through a public DNS server
+PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray finds its address through a public DNS server
+    "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the sweep
+}
 OBJECT_STORE_BYTES = 512 * 2**20
 
 
@@ -33,7 +35,7 @@ def connect(address: str | None) -> Iterator[bool]:
         raise UserError(
             "Ray Client addresses are not supported; run on a node of the cluster, or use ray job submit."
         )
-    with mock.patch.dict(os.environ, ALWAYS if address else ALWAYS | LOOPBACK), _own_sigterm():
+    with mock.patch.dict(os.environ, ALWAYS if address else ALWAYS | PRIVATE), _own_sigterm():
         import ray
 
         try:
