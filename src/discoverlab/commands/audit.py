@@ -32,11 +32,11 @@ def audit(
 
     from discoverlab.discovery.audit import checks as auditor
     from discoverlab.discovery.protocols import find_protocol
-    from discoverlab.discovery.worlds import World, select_worlds
+    from discoverlab.discovery.worlds import World, named_worlds
     from discoverlab.runtime.local_lab import LocalLab, local_cores
 
     rules = find_protocol(protocol)
-    worlds = select_worlds(names or "all")
+    worlds = named_worlds(names or "all")
     results: dict[str, list[Check]] = {}
     turns = asyncio.Semaphore(min(local_cores(), 4))
 

@@ -29,23 +29,12 @@ def simulate(
 
 
 def _read_experiments(file: Path) -> list[object]:
-    import json5
-
+    from discoverlab.core import loose_json
     from discoverlab.core.files import read_text
 
-    text = read_text(file)
     try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        problem = f"{error.msg} at line {error.lineno}"
-    except (ValueError, RecursionError):
-        problem = "a value is too large"
-    try:
-        # Comments and trailing commas. That parser is slow, and only files written by hand need it.
-        if len(text) < 200_000:
-            return json5.loads(text)
-    except (ValueError, RecursionError):
-        pass
-    raise UserError(
-        f"{file} is not valid JSON ({problem}); write a list of experiments, as [{{...}}, {{...}}]."
-    )
+        return loose_json.loads(read_text(file))
+    except ValueError as error:
+        raise UserError(
+            f"{file} is not valid JSON ({error}); write a list of experiments, as [{{...}}, {{...}}]."
+        ) from None

@@ -19,7 +19,7 @@ def worlds(
     from rich.table import Table
     from rich.text import Text
 
-    from discoverlab.discovery.worlds import select_worlds
+    from discoverlab.discovery.worlds import named_worlds
 
     rows = [
         {
@@ -28,7 +28,7 @@ def worlds(
             "apparatus": world.apparatus.name,
             "equation": world.equation if reveal or world.suite != "private" else None,
         }
-        for world in select_worlds(names or "all")
+        for world in named_worlds(names or "all")
     ]
     if as_json:
         print(json.dumps(rows, indent=2))

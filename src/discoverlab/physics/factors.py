@@ -34,7 +34,8 @@ class Diffusion(Factor):
     formula = "exp(−r² / (4 · {diffusivity} t))"
     meaning = (
         "The field spreads from the source by diffusion from clock time 0, with a diffusivity of "
-        "{diffusivity}: at distance r the force is absent at first, and builds up over a time that goes as r²."
+        "{diffusivity}: at distance r the force is absent at first, and builds up over a time that goes "
+        "as r²."
     )
 
     diffusivity: Positive
@@ -43,7 +44,8 @@ class Diffusion(Factor):
         return xp.exp(-(pair.r**2) / (4 * self.diffusivity * xp.maximum(pair.t, 1e-12)))
 
     def traits(self) -> Traits:
-        return {"time_dependence": "spreading", "diffusivity": self.diffusivity, "falloff": None}
+        blurred: Traits = dict.fromkeys(("falloff", "far_exponent"))
+        return {"time_dependence": "spreading", "diffusivity": self.diffusivity, **blurred}
 
 
 class Retardation(Delay):
@@ -118,7 +120,12 @@ class Gradient(Factor):
         return 1 + self.depth * xp.tanh((pair.x * xp.cos(angle) + pair.y * xp.sin(angle)) / self.width)
 
     def traits(self) -> Traits:
-        return {"spatial_dependence": "place", "strong_side_angle": self.angle}
+        # Two free bodies stand in different places, so their forces do not balance.
+        return {
+            "spatial_dependence": "place",
+            "strong_side_angle": self.angle,
+            "action_reaction_broken": None,
+        }
 
 
 class LowAcceleration(Boost):

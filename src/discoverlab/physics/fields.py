@@ -30,7 +30,7 @@ class Expansion(Field):
     formula = "{rate} x"
     meaning = (
         "Every free body, whatever its mass, also has an acceleration away from the origin of {rate} times "
-        "its distance from it."
+        "its distance from it (a negative rate pulls inwards)."
     )
 
     rate: float
@@ -61,7 +61,7 @@ class Gyration(Field):
     formula = "{rate} (−v_y, v_x)"
     meaning = (
         "Every moving body, whatever its mass, is also pushed at right angles to its velocity, as in a "
-        "magnetic field: its heading turns counter-clockwise at a rate of {rate}, and its speed is unchanged."
+        "magnetic field: its heading turns at a rate of {rate} (positive is counter-clockwise)."
     )
 
     rate: float

@@ -8,7 +8,9 @@ standing for `numpy` or `jax.numpy`, and uses nothing but its arguments and thos
 serves the simulator, the audit, and the law written out as a submission.
 """
 
+import inspect
 from abc import abstractmethod
+from string import Formatter
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import pydantic
@@ -60,10 +62,19 @@ class Term(pydantic.BaseModel):
         if "name" not in vars(cls):
             return
         if missing := [key for key in ("formula", "meaning") if not hasattr(cls, key)]:
-            raise TypeError(f"the term '{cls.name}' needs a class attribute `{missing[0]}`")
+            raise ValueError(f"the term '{cls.name}' needs a class attribute `{missing[0]}`")
+        named = {
+            key for text in (cls.formula, cls.meaning) for _, key, _, _ in Formatter().parse(text) if key
+        }
+        if unknown := sorted(named - set(cls.model_fields)):
+            raise ValueError(
+                f"the text of the term '{cls.name}' names {{{unknown[0]}}}, which is not a field"
+            )
+        if inspect.isabstract(cls) or not hasattr(cls, "apply"):
+            raise ValueError(f"the term '{cls.name}' needs a method `apply`")
         holder = TERMS.get(cls.name, cls)
         if holder.__module__ != cls.__module__:
-            raise TypeError(f"the term name '{cls.name}' is taken by {holder.__module__}")
+            raise ValueError(f"the term name '{cls.name}' is taken by {holder.__module__}")
         TERMS[cls.name] = cls
 
     def fill(self, text: str) -> str:

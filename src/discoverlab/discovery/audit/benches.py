@@ -1,9 +1,12 @@
 """Two ways to measure a variant's error on held-out cases: as a submission, or roughly and quickly."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from discoverlab.core.episode import Json
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.apparatus import Experiment, SimulationFailure
 from discoverlab.discovery.audit.candidates import STEP, scored_rows, substeps
@@ -13,8 +16,6 @@ from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.scoring import score_law
 from discoverlab.discovery.worlds.world import World
 from discoverlab.physics.sketch import sketch
-
-FINER = 10
 
 
 class SketchBench:
@@ -42,22 +43,23 @@ class SketchBench:
         return readings.reshape(copies, -1, *readings.shape[1:])
 
 
+@dataclass(frozen=True)
 class LabBench:
     """The simulator for the truth, and the sandbox for each law, exactly as a trial is scored."""
 
-    def __init__(self, lab: Lab, world: World, protocol: Protocol) -> None:
-        self.lab, self.world, self.protocol = lab, world, protocol
+    lab: Lab
+    world: World
+    protocol: Protocol
+    cases: Sequence[Experiment]
 
-    async def score(self, variant: Variant) -> tuple[float, float, str | None]:
-        """`mse`, `norm_mse`, and why the law did not run, if so."""
-        source = law_source(self.world, variant)
-        score = await score_law(self.lab, self.world, self.protocol, source, None)
-        return score["mse"], score["norm_mse"], score["error"]
+    async def submit(self, variant: Variant) -> Json:
+        return await score_law(self.lab, self.world, self.protocol, law_source(self.world, variant), None)
 
-    async def finer_step_mse(self, cases: Sequence[Experiment]) -> float:
+    async def simulated_mse(self, **changes: Any) -> float:
+        """The error of the simulator itself, with other values for some fields of the world."""
         paths = []
-        for world in (self.world, self.world.model_copy(update={"step": self.world.step / FINER})):
-            outputs = await self.lab.simulate(world, cases)
+        for world in (self.world, self.world.model_copy(update=changes)):
+            outputs = await self.lab.simulate(world, self.cases)
             if any(isinstance(output, SimulationFailure) for output in outputs):
                 return np.inf
             paths.append(np.concatenate([world.apparatus.positions(o)[:, world.scored] for o in outputs]))

@@ -82,7 +82,7 @@ def _ends(world: World, experiments: list[Experiment], scenes: Scene, x: np.ndar
         good = sound[end] & (misses[read].sum(axis=0) <= allowed * bend[read].sum(axis=0))
         ends[good], size[good] = end, bend[end, good]
     # Cases that hardly bend would carry no weight.
-    floor = min(REACH**2, np.quantile(size, 0.9)) / 8
+    floor = np.clip(np.quantile(size, 0.9), 1e-20, REACH**2) / 8
     return np.where(size >= floor, ends, 0)
 
 

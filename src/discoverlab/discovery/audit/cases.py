@@ -49,8 +49,8 @@ def choose_cases(world: World, rng: np.random.RandomState | None = None) -> list
     usable = np.concatenate([late, np.flatnonzero(~pool.late & (pool.ends > 0))])
     if len(usable) < count:
         raise UserError(
-            f"Nearly every experiment in '{world.id}' is chaotic, overflows or hits a source, so it has no "
-            "held-out cases; weaken its law, or list 'strict_cases' in its file."
+            f"'{world.id}' has no held-out cases, as nearly every experiment is chaotic, overflows, hits a "
+            "source or feels no force; change its strengths, or list 'strict_cases' in its file."
         )
     chosen = _amend(_estimator(world, pool, usable), count, len(usable), keep=len(late))
     return [

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.audit.benches import LabBench, SketchBench
 from discoverlab.discovery.audit.cases import strict_cases
@@ -51,22 +52,42 @@ class Check:
 
 async def audit(world: World, protocol: Protocol, lab: Lab) -> list[Check]:
     """Every law is submitted and scored as an agent's would be."""
-    cases = await protocol.held_out(world, lab)
-    bench = LabBench(lab, world, protocol)
-    sigma, _ = await protocol.noise_scales(world, lab, NOISE)
-    power = await asyncio.to_thread(lambda: best_power_law(SketchBench(world, cases)))
+    try:
+        return await _measure(LabBench(lab, world, protocol, await protocol.held_out(world, lab)))
+    except UserError as error:
+        return [_check(protocol, "true law", "right", math.inf, str(error).rstrip("."))]
+
+
+async def _measure(bench: LabBench) -> list[Check]:
+    world, protocol = bench.world, bench.protocol
+    sigma, _ = await protocol.noise_scales(world, bench.lab, NOISE)
+    power = await asyncio.to_thread(lambda: best_power_law(SketchBench(world, bench.cases)))
     right = [true_law(world), *near_misses(world)]
     wrong = [no_force(world), *ablations(world), *filter(None, [power])]
-    scores = await asyncio.gather(*map(bench.score, right + wrong))
+    scores = await asyncio.gather(*map(bench.submit, right + wrong))
     checks, signals = [], []
-    for variant, (mse, norm_mse, error) in zip(right + wrong, scores, strict=True):
+    for variant, score in zip(right + wrong, scores, strict=True):
         kind: Kind = "right" if variant in right else "wrong"
-        checks.append(_check(protocol, variant.name, kind, norm_mse, error))
-        if kind == "wrong":
-            signals.append(_signal(world, variant.name, mse, sigma))
-    no_force_mse, no_force_norm_mse, _ = scores[len(right)]
-    shift = await bench.finer_step_mse(cases) * no_force_norm_mse / max(no_force_mse, 1e-300)
-    return [*checks, _check(protocol, STEP_NAME, "step", shift), *signals]
+        checks.append(_check(protocol, variant.name, kind, score["norm_mse"], score["error"]))
+        if kind == "wrong" and score["error"] is None:
+            signals.append(_signal(world, variant.name, score["mse"], sigma))
+    coasting = scores[len(right)]
+    if not coasting["norm_mse"] > 0:
+        raise UserError("no force acts in the held-out cases")
+    return checks + await _step_checks(bench, coasting["mse"] / coasting["norm_mse"]) + signals
+
+
+async def _step_checks(bench: LabBench, normaliser: float) -> list[Check]:
+    world, protocol = bench.world, bench.protocol
+    shift = await bench.simulated_mse(step=world.step / 10) / normaliser
+    checks = [_check(protocol, STEP_NAME, "step", shift)]
+    if not checks[0].passes():
+        # Then a score depends on the law's integrator, and a wrong law does best with the simulator's.
+        checks.append(_check(protocol, "true law, with that step", "right", shift))
+        for variant in ablations(world):
+            mse = await bench.simulated_mse(law=variant.law, bodies=variant.bodies)
+            checks.append(_check(protocol, f"{variant.name}, same step", "wrong", mse / normaliser))
+    return checks
 
 
 def discreet(checks: Sequence[Check]) -> list[Check]:
@@ -80,7 +101,7 @@ def discreet(checks: Sequence[Check]) -> list[Check]:
     worst = {}
     for check in sorted(checks, key=lambda c: (not c.passes(), c.value if c.upper else -c.value)):
         worst[check.kind] = replace(check, name=names[check.kind], error=check.error and "it did not run")
-    return [worst[kind] for kind in get_args(Kind)]
+    return [worst[kind] for kind in get_args(Kind) if kind in worst]
 
 
 def screen(world: World) -> bool:

@@ -14,6 +14,9 @@ from discoverlab.discovery.worlds.world import World
 from discoverlab.physics import Boost, Delay, Factor, Field, Kernel, Term
 from discoverlab.physics.law import SOFTENING
 
+_PROVIDED = ("math", "np", "bessel_k1")
+"""The names that the template defines for a term."""
+
 _TEMPLATE = """\
 import math
 from collections import namedtuple
@@ -141,16 +144,24 @@ def _function(name: str, term: Term) -> str:
 
 
 class _Constants(ast.NodeTransformer):
-    def __init__(self, own: str, term: Term) -> None:
+    def __init__(self, own: str, term: Any) -> None:
         self.own, self.term = own, term
+        self.outside = inspect.getclosurevars(term.apply).globals
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        if not (isinstance(node.value, ast.Name) and node.value.id == self.own):
-            return self.generic_visit(node)
-        value = getattr(self.term, node.attr)
-        if callable(value):
+        if isinstance(node.value, ast.Name) and node.value.id == self.own:
+            return self._literal(f"self.{node.attr}", getattr(self.term, node.attr))
+        return self.generic_visit(node)
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        if node.id in _PROVIDED or node.id not in self.outside or not isinstance(node.ctx, ast.Load):
+            return node
+        return self._literal(node.id, self.outside[node.id])
+
+    def _literal(self, name: str, value: Any) -> ast.AST:
+        if np.asarray(value).dtype == object:
             raise UserError(
-                f"The term '{self.term.name}' calls self.{node.attr}; write it out inside `apply`."
+                f"The term '{self.term.name}' uses {name}; write `apply` with only its arguments and numbers."
             )
         # Parsed rather than inserted, so that a negative number keeps its brackets under a power.
         return ast.parse(repr(np.asarray(value).tolist()), mode="eval").body

@@ -25,7 +25,7 @@ class Variant:
     law: Law
     bodies: Bodies
     ring: float | None = None
-    """Replaces the unseen bodies by a fixed ring of their total strength, at this multiple of their extent."""
+    """Makes the unseen bodies a fixed ring of their total strength, at this multiple of their extent."""
 
     def scene(self, world: World, experiment: Experiment) -> Scene:
         """The world's own state at release, with this variant's strengths and responses."""

@@ -10,7 +10,7 @@ from discoverlab.discovery.worlds import World
 EXPONENT_TOLERANCE = 0.25
 ANGLE_TOLERANCE = 25.0
 CAP = 0.5
-"""The most that a form scores with a defining fact wrong."""
+"""The most that a form scores with a defining fact wrong, or with every size wrong."""
 
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "none": False}
 
@@ -21,12 +21,16 @@ def grade(world: World, answers: Any) -> dict[str, Any]:
     facts = world.facts
     asked = [question for question in QUESTIONS if question.key in facts]
     wrong = [q for q in asked if not _agrees(q, given.get(q.key), facts[q.key])]
+    sizes = [question for question in asked if question.kind == "size"]
     score = 1 - len(wrong) / len(asked)
     reason = f"{len(asked) - len(wrong)} of {len(asked)} facts are right."
     if wrong:
         reason += " Wrong or missing: " + "; ".join(f"{q.key} (it is {facts[q.key]})" for q in wrong) + "."
     if any(_defines(question, facts) for question in wrong):
         score, reason = min(score, CAP), f"{reason} A defining fact is wrong, which caps the score at {CAP}."
+    elif sizes and all(question in wrong for question in sizes):
+        # Or the textbook's answers, given without a measurement, would pass the plainest worlds.
+        score, reason = min(score, CAP), f"{reason} No size is right, which caps the score at {CAP}."
     return {"score": round(score, 6), "reason": reason}
 
 

@@ -25,8 +25,8 @@ QUESTIONS = (
     Question(
         "falloff",
         "choice",
-        "How does one source's force change with distance r? One power of r; cut off exponentially; one power "
-        "far out and a steeper one close in; levelling off far out; or a power times a + b ln r.",
+        "How does one source's force change with distance r? One power of r; cut off exponentially; one "
+        "power far out and a steeper one close in; levelling off far out; or a power times a + b ln r.",
         ("power_law", "screened", "steeper_close_in", "tends_to_constant", "log_drift", "other"),
     ),
     Question(
@@ -66,7 +66,8 @@ QUESTIONS = (
     Question(
         "spatial_dependence",
         "choice",
-        "At one distance, is a source's force stronger along both ends of an axis, or on one side of the plane?",
+        "At one distance, is a source's force stronger along both ends of an axis, or on one side of the "
+        "plane?",
         ("none", "axis", "place"),
     ),
     Question("axis_angle", "axis", "The angle of the strong axis, in degrees counter-clockwise from +x."),
@@ -94,7 +95,8 @@ QUESTIONS = (
     Question(
         "background",
         "choice",
-        "Is there an acceleration without a source: the same everywhere, or growing with distance from the origin?",
+        "Is there an acceleration without a source: the same everywhere, or growing with distance from the "
+        "origin?",
         ("none", "uniform", "outward", "inward"),
     ),
     Question("background_strength", "size", "Its size if uniform; otherwise its size per unit of distance."),
@@ -104,9 +106,9 @@ QUESTIONS = (
 
 FORM = "\n".join(
     [
-        "The form is the same for every world, so most features that it names are absent from yours. Give one "
-        'value for each key: "none" or false for a feature that is absent, and null where a question does not '
-        "apply. Sizes count as right within a factor of two.",
+        "The form is the same for every world, so most features that it names are absent from yours. Give "
+        'one value for each key: "none" or false for a feature that is absent, and null where a question '
+        "does not apply. Sizes count as right within a factor of two.",
         "",
         *(question.line() for question in QUESTIONS),
         "",

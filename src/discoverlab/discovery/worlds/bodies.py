@@ -80,12 +80,13 @@ class Held(Bodies):
 
     def meaning(self) -> str:
         effects = {
-            "inverse": "inversely proportional to {}, which acts as an inertia",
+            "inverse": "inversely proportional to {}",
             "square": "proportional to the square of {}",
             "none": "independent of {}",
         }
         p1, p2 = (effects.get(role, "proportional to {}").format(name) for name, role in self)
-        return f"The acceleration that particle 1 gives particle 2 is {p1}, and {p2}."
+        inertia = ", which acts as an inertia" if self.p2 == "inverse" else ""
+        return f"The acceleration that particle 1 gives particle 2 is {p1}, and {p2}{inertia}."
 
     def formula(self) -> str:
         return f"s = {ROLES[self.p1][1].format('p1')}, c = {ROLES[self.p2][1].format('p2')}"
@@ -118,14 +119,16 @@ class Free(Bodies):
         balance = (
             "The forces on the two particles are equal and opposite."
             if self.reaction == 1
-            else f"Action and reaction do not balance: particle 1 is pulled towards particle 2 "
-            f"{self.reaction:.3g} times as hard as 2 is towards 1, so momentum is not conserved."
+            else f"Action and reaction do not balance: the force on particle 1 is {abs(self.reaction):.3g} "
+            f"times that on particle 2, and points the {'same' if self.reaction < 0 else 'opposite'} way, "
+            "so momentum is not conserved."
         )
         return f"The force is proportional to {product}. {balance}"
 
     def formula(self) -> str:
         p1, p2 = ("p1", "p2") if self.signed else ("|p1|", "|p2|")
-        return f"s = ({p1}, {p2}), c = ({self.reaction:.3g} {p1}, {p2})"
+        reaction = "" if self.reaction == 1 else f"{self.reaction:.3g} "
+        return f"s = ({p1}, {p2}), c = ({reaction}{p1}, {p2})"
 
     def traits(self) -> Traits:
         roles: Traits = {"p1_role": "proportional", "p2_role": "proportional"}

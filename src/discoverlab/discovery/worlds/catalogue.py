@@ -47,10 +47,17 @@ def find_world(name: str | Path) -> World:
 
 
 def select_worlds(spec: str | Sequence[str]) -> list[World]:
-    """The worlds that suites, ids and files name, each once.
+    """The named worlds with their held-out cases, so that another machine needs no secret and no file."""
+    worlds = named_worlds(spec)
+    if all(world.strict_cases or world.id in shipped() for world in worlds):
+        return worlds
+    from discoverlab.discovery.audit.cases import with_cases
 
-    Each is complete with its held-out cases, so a machine that is sent one needs no secret and no file.
-    """
+    return [world if world.id in shipped() else with_cases(world) for world in worlds]
+
+
+def named_worlds(spec: str | Sequence[str]) -> list[World]:
+    """The worlds that suites, ids and files name, each once."""
     names = [spec] if isinstance(spec, str) else spec
     worlds = list(dict.fromkeys(world for name in names for world in _expand(str(name).strip())))
     if not worlds:
@@ -68,17 +75,7 @@ def _expand(name: str) -> list[World]:
         return [world for world in shipped().values() if world.suite in _SUITES[name]]
     if name == "private" or name.startswith("private:"):
         return _private_worlds(name.partition(":")[2].strip())
-    world = find_world(name)
-    if world.strict_cases or world.id in shipped():
-        return [world]
-    from discoverlab.discovery.audit.cases import with_cases
-
-    try:
-        return [with_cases(world)]
-    except UserError:
-        if world.cases:  # which is all that the published protocol needs
-            return [world]
-        raise
+    return [find_world(name)]
 
 
 def _private_worlds(count: str) -> list[World]:
@@ -98,8 +95,8 @@ def _private_world(index: int, fingerprint: str | None = None) -> World:
     secret = private.read_secret()
     if fingerprint not in (None, private.fingerprint(secret)):
         raise UserError(
-            f"private-{fingerprint}-{index} was made from another secret, or by another version of the strict "
-            f"protocol; set {private.SECRET_VARIABLE} to the secret that it was made from."
+            f"private-{fingerprint}-{index} was made from another secret, or by another version of the "
+            f"strict protocol; set {private.SECRET_VARIABLE} to the secret that it was made from."
         )
     return private.generate_world(secret, index)
 
@@ -111,11 +108,13 @@ def _read_world(path: Path) -> World:
     if data.get("suite", "custom") not in ("custom", "private"):
         raise UserError(f"In {path}, 'suite' can only be custom or private; remove the key.")
     try:
-        world = World.model_validate({"id": "_".join(path.stem.split())} | data)
+        world = World.model_validate(
+            {"id": "_".join(re.findall(r"\w[\w.-]*", path.stem))[:64] or "world"} | data
+        )
     except ValidationError as error:
         reason = describe_invalid(error)
         raise UserError(f"In {path}, {reason}{'' if reason.endswith('?') else '.'}") from None
-    if world.id in (*shipped(), *_ALIASES):
+    if world.id in (*shipped(), *_ALIASES) or _PRIVATE_ID.fullmatch(world.id):
         raise UserError(
             f"In {path}, 'id' is {world.id}, which is one of our worlds; give it an id of its own."
         )

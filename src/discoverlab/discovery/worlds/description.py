@@ -1,4 +1,4 @@
-"""A world's equation, rubric and facts. They come from its parts, so they cannot disagree with its physics."""
+"""A world's equation, rubric and facts. They come from its parts, so they agree with its physics."""
 
 import numpy as np
 
@@ -44,19 +44,23 @@ def equation(law: Law, bodies: Bodies) -> str:
 
 
 def rubric(law: Law, bodies: Bodies) -> str:
-    points = [*(term.fill(term.meaning) for term in law), bodies.meaning()]
+    points = [term.fill(term.meaning) for term in law]
+    if _has_sources(law):
+        qualified = any(isinstance(term, Factor | Boost) for term in law)
+        points.append(("Apart from the effects above: " if qualified else "") + bodies.meaning())
     directions = {
         "attracts": "The force between bodies attracts.",
         "repels": "The force between bodies repels.",
         "like_repel": "Like signs repel, and unlike signs attract.",
         "like_attract": "Like signs attract, and unlike signs repel.",
     }
-    if direction := directions.get(str(facts(law, bodies).get("direction"))):
+    if direction := directions.get(str(_measured(law, bodies).get("direction"))):
         points.append(direction)
     return "\n".join(
         [
             f"The true law is {equation(law, bodies)}.",
-            "Here n is the unit vector towards a source of strength s at distance r, and c is the body's response.",
+            "Here n is the unit vector towards a source of strength s at distance r, and c is the response "
+            "of the body that it acts on.",
             "Its defining features, which a full explanation gives:",
             *(f"- {point}" for point in points),
             "Nothing else acts.",
@@ -67,17 +71,24 @@ def rubric(law: Law, bodies: Bodies) -> str:
 
 def facts(law: Law, bodies: Bodies) -> Traits:
     stated: Traits = {}
-    for part in (*(term for term in law if not isinstance(term, Kernel)), bodies):
+    for part in [term for term in law if not isinstance(term, Kernel)] + [bodies] * _has_sources(law):
         for key, value in part.traits().items():
             # Two parts that answer one question differently leave it without a single right answer.
             stated[key] = value if stated.get(key, value) == value else None
-    found = _falloff(law) | _measured(law, bodies) | stated
+    shape = _falloff(law)
+    if stated.get("falloff") == "log_drift" and shape.get("falloff") != "power_law":
+        stated["falloff"] = None
+    found = shape | _measured(law, bodies) | stated
     if found.get("other_effect"):
         # A term that does not describe itself could be taken for any of the features on the form.
         found.pop("falloff", None)
     else:
         found = _ABSENT | found
     return {key: value for key, value in found.items() if value is not None}
+
+
+def _has_sources(law: Law) -> bool:
+    return any(isinstance(term, Kernel) for term in law)
 
 
 def _falloff(law: Law) -> Traits:

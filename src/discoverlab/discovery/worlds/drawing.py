@@ -16,7 +16,7 @@ REDRAW_FACTOR = 1.5
 
 
 def first_fair(draw: Callable[[Dice], World], dice: Callable[[int], Dice]) -> World:
-    """The first draw that passes the audit's screen, with its held-out cases. Each attempt has its own dice."""
+    """The first draw that passes the audit's screen, with its held-out cases. Each has its own dice."""
     for attempt in range(MAX_ATTEMPTS):
         thrown = dice(attempt)
         drawn = draw(thrown)

@@ -17,7 +17,7 @@ SECRET_VARIABLE = "DISCOVERLAB_SECRET"
 def read_secret() -> str:
     if not (secret := os.environ.get(SECRET_VARIABLE, "").strip()):
         raise UserError(
-            f"Private worlds are made from a secret; set {SECRET_VARIABLE} to a long random text, and keep it."
+            f"Private worlds are made from a secret; set {SECRET_VARIABLE} to a long random text."
         )
     return secret
 
@@ -44,6 +44,6 @@ def _derived(secret: str, purpose: str) -> bytes:
 
 @lru_cache(maxsize=16)
 def _key(secret: str) -> bytes:
-    """Slow, so that a fingerprint is little help in guessing. Each version has other worlds, and other ids."""
+    """Slow, so that a fingerprint is little help in guessing. Each version has other worlds and ids."""
     salt = f"discoverlab strict {STRICT.version}".encode()
     return hashlib.pbkdf2_hmac("sha256", secret.encode(errors="surrogateescape"), salt, 200_000)

@@ -1,0 +1,3 @@
+apparatus: pair
+law:
+  - {term: fading, strength: 0.2, reach: 3}

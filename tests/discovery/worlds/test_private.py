@@ -1,0 +1,94 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from discoverlab import UserError
+from discoverlab.commands.app import app
+from discoverlab.core.digest import digest
+from discoverlab.discovery.audit import cases
+from discoverlab.discovery.benchmark import Discovery
+from discoverlab.discovery.worlds import find_world, private, select_worlds
+from discoverlab.discovery.worlds.drawing import redraw
+from discoverlab.discovery.worlds.private import SECRET_VARIABLE, fingerprint, generate_world
+
+SECRET = "a long random text"
+GOLDEN = [("private-6a2f1fdd-0", "df70fb1d29b76b69"), ("private-6a2f1fdd-1", "74da36eb665748d5")]
+
+
+@pytest.fixture(autouse=True)
+def secret(monkeypatch):
+    monkeypatch.setenv(SECRET_VARIABLE, SECRET + "\r\n")
+
+
+def test_a_secret_gives_the_same_worlds_on_any_machine():
+    """If this fails after a change to the generator, raise the strict protocol's version."""
+    worlds = select_worlds("private:2")
+    assert [(world.id, digest(world.model_dump(mode="json"))) for world in worlds] == GOLDEN
+    assert find_world(worlds[1].id) == generate_world(SECRET, 1) == worlds[1]
+    assert fingerprint(SECRET + "!") != fingerprint(SECRET)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        *(
+            (name, "needs a count")
+            for name in ("private", "private:0", "private:x", "private:-1", "private:1001")
+        ),
+        ("private-00000000-0", "another secret"),
+    ],
+)
+def test_a_bad_name_is_refused(name, message):
+    with pytest.raises(UserError, match=message):
+        select_worlds(name)
+
+
+def test_a_missing_secret_is_named(monkeypatch):
+    monkeypatch.setenv(SECRET_VARIABLE, " ")
+    with pytest.raises(UserError, match=SECRET_VARIABLE):
+        select_worlds("private:1")
+
+
+def test_commands_withhold_the_law_unless_asked():
+    def output(*arguments):
+        result = CliRunner().invoke(app, [*arguments, "private:1", "--json"])
+        assert result.exit_code == 0
+        return json.loads(result.output)[0]
+
+    assert output("worlds")["equation"] is None
+    assert output("worlds", "--reveal")["equation"] == generate_world(SECRET, 0).equation
+    names = [check["name"] for check in output("audit")["checks"]]
+    assert names == ["worst right law", "best wrong law", "ten times finer step", "faintest part"]
+
+
+def test_trials_need_no_secret_and_no_file_and_the_run_keeps_neither(sweep, tmp_path, monkeypatch):
+    file, plan = tmp_path / "mine.yaml", Discovery.tasks
+    file.write_text("{suite: private, apparatus: pair, law: [{term: poisson, strength: 1.2345}]}")
+
+    def plan_then_forget(self):
+        tasks = plan(self)
+        file.unlink()
+        monkeypatch.delenv(SECRET_VARIABLE)
+        for module, name in ((private, "generate_world"), (cases, "_chosen")):
+            monkeypatch.setattr(module, name, None)
+        return tasks
+
+    world = generate_world(SECRET, 0)
+    monkeypatch.setattr(Discovery, "tasks", plan_then_forget)
+    results = sweep(
+        benchmark="discovery", worlds=["private:1", str(file)], models=["inertial"], protocol="strict"
+    )
+    assert results.trials["task"].to_pylist() == [world.id, "mine"]
+    assert results.trials["norm_mse"].to_pylist() == pytest.approx([1, 1])
+    kept = b"".join(path.read_bytes() for path in results.path.rglob("*") if path.is_file())
+    assert fingerprint(SECRET).encode() in kept
+    assert not [text for text in (SECRET, "1.2345", '"term"', world.equation) if text.encode() in kept]
+
+
+def test_a_redrawn_world_keeps_its_parts_and_changes_its_constants():
+    world, redrawn = find_world("ether"), redraw(find_world("ether"), 0)
+    assert [term.name for term in redrawn.law] == ["poisson", "uniform"]
+    for old, new in ((world.law[1].y, redrawn.law[1].y), (50, redrawn.bodies.anchor_strength)):
+        assert old != new and old / 1.5 <= new <= old * 1.5
+    assert redrawn.strict_cases and redrawn.cases == world.cases
