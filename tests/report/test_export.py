@@ -46,6 +46,15 @@ def test_latex_gets_no_command_from_a_cell():
     assert r"{[}1cm{]}  $\pm$$\kappa$ & -0.33 \\" in latex
 
 
+def test_latex_is_plain_ascii_where_pdflatex_would_stop():
+    assert r"\'{e}\H{o} (U+6A21)(U+1F600) &" in as_latex(table_of("e\u0301ő 模😀"))
+
+
+def test_a_long_latex_table_runs_over_pages():
+    pages = as_latex(table_of(*"a" * 41)).split(r"\begin{table}")[1:]
+    assert [page.count("a & -0.33") for page in pages] == [40, 1]
+
+
 @pytest.mark.parametrize("kind", ["line", "bar", "scatter", "radar", "heat", "empty"])
 def test_figures_keep_their_labels_as_text(kind):
     name = r"_$\bad{$ <b>"

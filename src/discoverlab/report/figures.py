@@ -3,7 +3,7 @@
 import html
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -76,7 +76,8 @@ def _chart(chart: Chart) -> Json:
     if chart.kind == "radar":
         radial = {"range": chart.y_range} if chart.y_range else {}
         return {"data": data, "layout": layout | {"polar": {"radialaxis": radial}}}
-    x_axis, y_axis = _axis(chart.x_label, chart.log_x), _axis(chart.y_label, chart.log_y)
+    x_axis = _axis(chart.x_label, chart.log_x, (x for series in chart.series for x in series.x))
+    y_axis = _axis(chart.y_label, chart.log_y, (y for series in chart.series for y in series.y))
     if not chart.square and any(isinstance(x, str) for series in chart.series for x in series.x):
         x_axis["type"] = "category"
     elif marks := ticks(chart):
@@ -90,9 +91,13 @@ def _chart(chart: Chart) -> Json:
     return {"data": data, "layout": layout | {"xaxis": x_axis, "yaxis": y_axis}}
 
 
-def _axis(title: str, log: bool) -> Json:
-    scale = {"type": "log", "exponentformat": "power", "minorloglabels": "complete"} if log else {}
-    return {"title": {"text": label(title)}, "automargin": True, **scale}
+def _axis(title: str, log: bool, values: Iterable[Any]) -> Json:
+    axis = {"title": {"text": label(title)}, "automargin": True}
+    if not log:
+        return axis
+    sizes = [value for value in values if isinstance(value, int | float) and value > 0] or [1]
+    minor = "none" if max(sizes) >= 100 * min(sizes) else "complete"  # two powers of ten are label enough
+    return axis | {"type": "log", "exponentformat": "power", "minorloglabels": minor}
 
 
 def _trace(chart: Chart, series: Series, place: int) -> Json:

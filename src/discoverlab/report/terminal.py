@@ -15,7 +15,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from discoverlab.core.views import Table, View
-from discoverlab.report.text import one_line, printable
+from discoverlab.report.text import halves, one_line, printable
 
 MAX_CELL_WIDTH = 44
 QUIET_SECONDS = 60
@@ -47,7 +47,7 @@ def _print_table(console: Console, table: Table) -> None:
     # The leading text columns name a row, so each part of a wide table repeats them.
     labels = shown[: next((n for n, i in enumerate(shown) if not is_text[i]), 1)][:3]
     limit = min(MAX_CELL_WIDTH, console.width // (len(labels) + 1)) if console.width < 1000 else console.width
-    widths = {i: min(limit, max(map(cell_len, [*cells[i], *_halves(table.columns[i].name)]))) for i in shown}
+    widths = {i: min(limit, max(map(cell_len, [*cells[i], *halves(table.columns[i].name)]))) for i in shown}
     console.print()
     console.print(_text(console, table.title, "bold"))
     for part in _parts(labels, shown[len(labels) :], widths, console.width):
@@ -63,13 +63,6 @@ def _print_table(console: Console, table: Table) -> None:
         console.print()
     if table.note:
         console.print(_text(console, table.note, "dim"), width=min(console.width, 110))
-
-
-def _halves(name: str) -> tuple[str, str]:
-    """A header in two lines, as narrow as they can be."""
-    words = name.split()
-    splits = [(" ".join(words[:n]) or " ", " ".join(words[n:])) for n in range(len(words) + 1)]
-    return min(splits, key=lambda lines: max(map(cell_len, lines)))
 
 
 def _parts(labels: list[int], others: list[int], widths: Mapping[int, int], room: int) -> list[list[int]]:

@@ -92,9 +92,7 @@ def _held_out(cases: list[tuple[int, Json]], total: int) -> list[View]:
         note += f" These are the first {len(cases)} of the {total} cases that are scored."
     return [
         _plane("paths", "Held-out paths", paths, note),
-        Chart(
-            "errors", "Distance from the truth", "line", errors, "Time", "RMS distance over the scored bodies"
-        ),
+        Chart("errors", "Distance from the truth", "line", errors, "Time", "RMS over the bodies"),
     ]
 
 

@@ -6,7 +6,7 @@ import re
 import unicodedata
 
 from discoverlab.core.views import Cell, Table
-from discoverlab.report.text import one_line, printable
+from discoverlab.report.text import halves, one_line, printable
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -29,6 +29,10 @@ _LATEX = {
     **{letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεηθκμπρστφχω"},
     **{"λ": r"$\lambda$", "Δ": r"$\Delta$", "Σ": r"$\Sigma$"},
 }
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030b\u030c\u0327", "`'^~=\"rHvc", strict=True)
+)
+FLOAT_ROWS = 40
 
 
 def as_csv(table: Table) -> str:
@@ -63,22 +67,41 @@ def _markdown(text: str) -> str:
 
 
 def as_latex(table: Table) -> str:
-    header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in _texts(table))
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{_latex(table.title)}. {_latex(table.note)}}}",
-        rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in _numeric(table))}}}",
-        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
+    """Floats that shrink to the line's width, each short enough for a page."""
+    names, *rows = _texts(table)
+    header = " & ".join(map(_stacked, names)) + r" \\"
+    body = [" & ".join(map(_latex, row)) + r" \\" for row in rows]
+    layout = "".join("r" if numeric else "l" for numeric in _numeric(table))
+    lines = [r"% Needs \usepackage{booktabs,graphicx}"]
+    for start in range(0, len(body) or 1, FLOAT_ROWS):
+        caption = f"{table.title}, continued." if start else f"{table.title}. {table.note}"
+        lines += [
+            *(r"\begin{table}", r"\centering\small", rf"\caption{{{_latex(caption)}}}\smallskip"),
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{layout}}}",
+            *(r"\toprule", header, r"\midrule", *body[start : start + FLOAT_ROWS], r"\bottomrule"),
+            *(r"\end{tabular}}", r"\end{table}"),
+        ]
     return "\n".join(lines) + "\n"
 
 
+def _stacked(name: str) -> str:
+    first, second = map(_latex, halves(name))
+    return rf"\shortstack[r]{{{first} \\ {second}}}" if first.strip() and second else _latex(name)
+
+
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in one_line(text))
+    return "".join(map(_latex_character, unicodedata.normalize("NFC", one_line(text))))
+
+
+def _latex_character(character: str) -> str:
+    """pdfLaTeX stops at a character that it has no glyph for, so any other is given by its number."""
+    if character in _LATEX or character.isascii() or character in "ßøØæÆœŒłŁ":
+        return _LATEX.get(character, character)
+    letter, *marks = unicodedata.normalize("NFD", character)
+    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+    return f"(U+{ord(character):04X})"
 
 
 def _texts(table: Table) -> list[list[str]]:

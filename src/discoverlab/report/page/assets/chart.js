@@ -37,7 +37,7 @@ function plot(node, block) {
   const theme = {
     margin: layout.polar ? { l: 70, r: 70, t: 30, b: 30 + legend } : { l: 48, r: 12, t: 12, b: 44 },
     font: { family: getComputedStyle(node).fontFamily, size: 12, color: "#39434f" },
-    legend: { orientation: "h", x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom", maxheight: 0.9 },
+    legend: { orientation: "h", x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom", maxheight: 0.9, tracegroupgap: 0 },
     hovermode: "closest",
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger scrolls the page
   };
