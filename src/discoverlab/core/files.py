@@ -75,7 +75,7 @@ _Loader.add_constructor(_INT, lambda _, node: int(node.value.replace("_", "")))
 def read_yaml(path: Path) -> Any:
     """The file's data. It builds no objects and runs no code."""
     try:
-        return yaml.load(read_text(path), _Loader)
+        return yaml.load(read_text(path).replace("\u00a0", " "), _Loader)  # as pasted from a web page
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(f"{path} is not valid YAML: {error.problem}; mend line {line}.") from None

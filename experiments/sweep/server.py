@@ -1,0 +1,56 @@
+"""A chat server on loopback that answers at once: one experiment a round, then a law. It prints its address."""
+
+import json
+import re
+import socket
+from typing import Any
+
+from aiohttp import web
+
+LAW = """
+import numpy as np
+
+def fit_parameters():
+    return {"k": {"init": 0.1, "bounds": [-5, 5]}}
+
+def discovered_law(duration, k, **state):
+    pair = "pos2" in state
+    x = np.array(state["pos2" if pair else "positions"])
+    v = np.array(state["velocity2" if pair else "velocities"])
+    pull = -k * x / (1 + (x * x).sum(-1, keepdims=True))
+    end = x + v * duration + pull * duration**2 / 2
+    return (end, v + pull * duration) if pair else end
+"""
+
+
+def reply(messages: list[dict[str, Any]]) -> str:
+    setup = re.search(r"<setup>(.*)</setup>", messages[1]["content"]) if len(messages) > 1 else None
+    if setup is None:
+        return "<score>5</score>"
+    if "is the last." in messages[-1]["content"]:
+        return f"<final_law>{LAW}</final_law><explanation>A pull to the origin.</explanation>"
+    experiment = json.loads(setup[1])["example"] | {"measurement_times": list(range(1, 11))}
+    return f"<run_experiment>{json.dumps([experiment])}</run_experiment>"
+
+
+async def complete(request: web.Request) -> web.Response:
+    body = await request.json()
+    message = {"role": "assistant", "content": reply(body["messages"])}
+    return web.json_response(
+        {
+            "id": "1",
+            "object": "chat.completion",
+            "created": 0,
+            "model": body["model"],
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+        }
+    )
+
+
+if __name__ == "__main__":
+    application = web.Application(client_max_size=2**26)
+    application.router.add_post("/v1/chat/completions", complete)
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", flush=True)
+    web.run_app(application, sock=listener, print=None)
