@@ -103,6 +103,20 @@ class Served:
     def empty(self):
         return self._loop.run_until_complete(self._lab.simulate(None, []))
 
+    def behind(self, long, short):
+        """The seconds that the short batch takes when it is sent just after the long one."""
+
+        async def race():
+            task = asyncio.create_task(self._lab.simulate(*parsed(long)))
+            await asyncio.sleep(0.02)
+            start = time.perf_counter()
+            await self._lab.simulate(*parsed(short))
+            elapsed = time.perf_counter() - start
+            await task
+            return elapsed
+
+        return self._loop.run_until_complete(race())
+
     def peak_mb(self):
         import psutil
 

@@ -1,11 +1,12 @@
 """The speed targets. Each is a ratio of two things that are measured in turn."""
 
 from functools import partial
+from statistics import median
 from typing import NamedTuple
 
 from cases import draw_batch
 from contenders import c_loop, dop853, in_process
-from measure import apart, in_turn, parsed, peak_after
+from measure import apart, in_turn, parsed, peak_after, seconds
 
 WORLDS = {"gravity": 7, "three_species": 1}
 """With the number of turns that each gets."""
@@ -67,3 +68,6 @@ def serving(served):
             f"{world}, round of 8: Serve, {through:.1f} ms, to 1.5 × {direct:.1f} direct + {empty:.1f} empty"
         )
         yield Target(name, through / (1.5 * direct + empty), 1)
+    short, long = draw_batch("three_species", 8), draw_batch("three_species", 8, 200.0)
+    slowdown = median(served.behind(long, short) / seconds(served(short)) for _ in range(3))
+    yield Target("three_species, round of 8: Serve behind one 20 times as long, to alone", slowdown, 3)

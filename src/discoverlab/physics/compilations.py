@@ -42,10 +42,11 @@ def _folder() -> Path:
 
 
 def _load(path: Path) -> jax.stages.Compiled:
-    parts = pickle.loads(zlib.decompress(path.read_bytes()))  # zlib's checksum catches a damaged file
+    # zlib's checksum catches a damaged file.
+    code, inputs, outputs = pickle.loads(zlib.decompress(path.read_bytes()))
     with suppress(OSError):
         os.utime(path)
-    return deserialize_and_load(*parts, execution_devices=jax.local_devices()[:1])
+    return deserialize_and_load(code, inputs, outputs, execution_devices=jax.local_devices()[:1])
 
 
 def _save(path: Path, compiled: jax.stages.Compiled) -> None:

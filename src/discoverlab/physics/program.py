@@ -1,7 +1,7 @@
 """The one compiled program of a system: it takes a block from stop to stop."""
 
-import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import jax
@@ -21,9 +21,6 @@ Gives x, y, vx and vy at each: STOPS × 4 × columns × lanes.
 """
 STOPS = 128
 
-# XLA's runtime carries out these operations itself, so they cannot be part of one native function.
-_NOT_NATIVE = re.compile(r"stablehlo\.(custom_call|scatter|sort|fft|dot|convolution|rng|cholesky|triangular)")
-
 
 def build_program(system: System, layout: Layout, platform: str) -> Program:
     """Call this with float64 enabled."""
@@ -35,9 +32,11 @@ def build_program(system: System, layout: Layout, platform: str) -> Program:
 
     def compile_anew() -> jax.stages.Compiled:
         run = partial(_visit_stops, accelerate, system, layout.held)
-        native = platform == "cpu" and not _NOT_NATIVE.search(forces)
         arguments = table, _floats(STOPS + 1), jax.ShapeDtypeStruct((), "int64")
-        return jax.jit(_as_one_function(run) if native else run).lower(*arguments).compile()
+        if platform == "cpu":
+            with suppress(jax.errors.JaxRuntimeError):  # a term that sorts, say, needs XLA's runtime
+                return jax.jit(_as_one_function(run)).lower(*arguments).compile()
+        return jax.jit(run).lower(*arguments).compile()
 
     return kept_on_disk(f"{system.integrator} {system.step!r} {layout.shape} {forces}", compile_anew)
 
@@ -45,9 +44,8 @@ def build_program(system: System, layout: Layout, platform: str) -> Program:
 def _visit_stops(
     accelerate: Callable[..., Array], system: System, held: int, table: Array, stops: Array, count: Array
 ) -> Array:
-    from discoverlab.physics.integrators import (
-        integrate,
-    )  # diffrax is slow to import, and only compiling needs it
+    # diffrax is slow to import, and only compiling needs it.
+    from discoverlab.physics.integrators import integrate
 
     def visit(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         state, saved = carry

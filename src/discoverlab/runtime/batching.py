@@ -35,7 +35,8 @@ class Batcher:
         longest = max(self._simulator.cost(world, experiment) for experiment in experiments)
         lane = (world, _magnitude(longest), _magnitude(len(experiments) / 16))
         future: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
-        waiting = self._lanes.setdefault(lane, fresh := [])
+        fresh: list[Request] = []
+        waiting = self._lanes.setdefault(lane, fresh)
         waiting.append((experiments, future))
         if waiting is fresh:
             task = asyncio.create_task(self._drain(lane, world, waiting))
