@@ -72,7 +72,11 @@ def test_other_files_are_not_ours(tmp_path):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"world": "gravty"}, "did you mean 'gravity'"), ({"max_rounds": "many"}, "'max_rounds' is 'many'")],
+    [
+        ({"world": "gravty"}, "did you mean 'gravity'"),
+        ({"rounds": None}, "'rounds'"),
+        ({"max_rounds": "many"}, "'max_rounds' is 'many'"),
+    ],
 )
 def test_a_bad_trial_is_named(tmp_path, changes, message):
     with pytest.raises(UserError, match=message) as raised:

@@ -87,7 +87,10 @@ def _read(file: Path) -> _Record | None:
         if _SEED_IN_NAME.search(file.name):
             raise UserError(f"{file} is not valid JSON; restore it, or move it out of the folder.") from None
         return None
-    if not (isinstance(data, dict) and "world" in data and isinstance(data.get("rounds"), list)):
+    if not isinstance(data, dict):
+        return None
+    # Two marks make it a trial, so that one which lacks the third is refused and not skipped.
+    if ("world" in data) + ("final_law" in data) + isinstance(data.get("rounds"), list) < 2:
         return None
     try:
         return _Record.model_validate(data)
