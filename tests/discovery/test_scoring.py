@@ -103,13 +103,15 @@ def test_the_truth_is_simulated_once_and_never_reaches_the_sandbox(lab):
     assert set(jobs[0].cases[0].arguments) == {"pos1", "pos2", "p1", "p2", "velocity2"}
 
 
-@pytest.mark.parametrize(("final", "used"), [(False, 6), (True, 4)])
-def test_a_fit_finds_the_constant_and_says_what_it_left_out(lab, final, used):
+@pytest.mark.parametrize(
+    ("final", "protocol", "used"), [(False, "published", 6), (True, "published", 4), (True, "strict", 6)]
+)
+def test_a_fit_finds_the_constant_and_says_what_it_left_out(lab, final, protocol, used):
     world = find_world("gravity")
     asked = [world.apparatus.example | {"p1": p1, "start_time": 2 * (p1 == 1)} for p1 in range(1, 8)]
     experiments = [world.apparatus.parse(experiment) for experiment in asked]
     data = list(zip(experiments, asyncio.run(lab.simulate(world, experiments)), strict=True))
-    fit = asyncio.run(fit_law(lab, world, GRAVITY, data, final=final))
+    fit = asyncio.run(fit_law(lab, world, GRAVITY, data, final=final, protocol=find_protocol(protocol)))
     assert fit["fitted_params"]["k"] == pytest.approx(1 / (2 * math.pi), rel=1e-3)
     assert (fit["n_training"], fit["error"]) == (used, None)
     assert "Left out 1 " in fit["note"]

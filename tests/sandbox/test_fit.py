@@ -74,3 +74,9 @@ def test_a_fit_that_dies_keeps_its_best_point(run):
 def test_lost_measurements_and_a_time_zero_that_the_law_cannot_take_are_left_out(run):
     case = Case({}, [0.0, 1.0, 2.0], 1, observed=[[[9, 9]], [[None, math.nan]], [[2, 0]]])
     assert run(law("a / t", a=(1, 0, 9)), [case], fit=True).params["a"] == pytest.approx(4)
+
+
+def test_the_fit_clears_a_dip_beside_its_init(run):
+    case = Case({}, TIMES, 1, observed=[[[9 * math.cos(0.1 * t), 0]] for t in TIMES])
+    outcome = run(law("9 * cos(w * t)", w=(1.9, 0.1, 9)), [case], fit=True)
+    assert outcome.params["w"] == pytest.approx(0.1)

@@ -56,6 +56,7 @@ def test_a_pair_gives_its_last_position(run, value):
         ("import ctypes\nctypes.string_at(0)", "crashed"),
         ("kept = []\nwhile True:\n    kept.append(b'x' * 2**26)", "out of memory"),
         ("raise Exception('\\x1b[2J' + 'x' * 10**6)", "[2Jxxx"),
+        ("raise OSError(2, 'Gone', '/home/my name/law.py')", "Gone: '[path]'"),
         ("from numpy import nothing", "from 'numpy' ([path])"),
         ("def fit_parameters():\n    return {k: {'init': 1} for k in 'abcdef'}", "the limit is 5"),
         ("def fit_parameters():\n    return {'a': 1}", "declare the parameter 'a'"),

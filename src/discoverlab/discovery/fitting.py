@@ -6,6 +6,7 @@ from typing import Any
 from discoverlab.core.episode import Json
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.apparatus import Experiment
+from discoverlab.discovery.protocols import PUBLISHED, Protocol
 from discoverlab.discovery.worlds import World
 from discoverlab.sandbox import Case, Job, Limits, Outcome
 
@@ -16,13 +17,21 @@ TOOL_LIMITS = Limits(cpu_seconds=60.0, calls=20_000)
 
 
 async def fit_law(
-    lab: Lab, world: World, source: str, data: Sequence[tuple[Experiment, Json]], *, final: bool
+    lab: Lab,
+    world: World,
+    source: str,
+    data: Sequence[tuple[Experiment, Json]],
+    *,
+    final: bool,
+    protocol: Protocol = PUBLISHED,
 ) -> Json:
     """`data` pairs each experiment with its output as the agent saw it. The agent may see the result.
 
-    The fit tool uses all the data, and the `final` fit a sample.
+    The fit tool uses all the data, and the published `final` fit a sample. A strict one repeats the tool's,
+    because the noise in so small a sample would fail most right laws.
     """
-    outcome: Outcome = await lab.run_law(fitting_job(world, source, data, final=final))
+    job = fitting_job(world, source, data, sampled=final and not protocol.strict)
+    outcome: Outcome = await lab.run_law(job)
     result = {
         "loss_before": outcome.loss_before,
         "loss_after": outcome.loss_after,
@@ -42,12 +51,12 @@ async def fit_law(
     return result | ({"note": " ".join(notes)} if notes else {})
 
 
-def fitting_job(world: World, source: str, data: Sequence[tuple[Experiment, Any]], *, final: bool) -> Job:
+def fitting_job(world: World, source: str, data: Sequence[tuple[Experiment, Any]], *, sampled: bool) -> Job:
     cases = []
     for experiment, output in data:
         observed = world.apparatus.positions(output)
         arguments, start_time = world.law_arguments(experiment), experiment.get("start_time", 0.0)
         times = [float(time) for time in output["measurement_times"]]
         cases.append(Case(arguments, times, observed.shape[1], start_time, observed.tolist()))
-    sample, limits = (FINAL_SAMPLE, FINAL_LIMITS) if final else (None, TOOL_LIMITS)
+    sample, limits = (FINAL_SAMPLE, FINAL_LIMITS) if sampled else (None, TOOL_LIMITS)
     return Job(source, cases, world.apparatus.returns_pair, fit=True, sample=sample, limits=limits)

@@ -39,12 +39,18 @@ def fit(law: Law, job: Job, report: Report) -> None:
     try:
         start = problem.first_point()
         if start.size:
-            least_squares(
-                problem.residuals, start, problem.jacobian, (problem.low, problem.high),
-                method="dogbox", x_scale=1.0, ftol=TOLERANCE, xtol=1e-8, gtol=None, max_nfev=100,
-            )  # fmt: skip
+            _descend(problem, start)
+            if problem.improves(leap := problem.leap(start)):
+                _descend(problem, leap)
     except _OutOfBudget:
         report(out_of_budget=True)
+
+
+def _descend(problem: "_Problem", start: np.ndarray) -> None:
+    least_squares(
+        problem.residuals, start, problem.jacobian, (problem.low, problem.high),
+        method="dogbox", x_scale=1.0, ftol=TOLERANCE, xtol=1e-8, gtol=None, max_nfev=100,
+    )  # fmt: skip
 
 
 def training_cases(
@@ -119,6 +125,16 @@ class _Problem:
         low = np.where(np.isfinite(self.low), self.low, self.init - 1)
         high = np.where(np.isfinite(self.high), self.high, self.init + 1)
         return (low + share * (high - low) for share in RESTARTS if self._free)
+
+    def leap(self, point: np.ndarray) -> np.ndarray:
+        """A whole step down the gradient, as L-BFGS-B begins. It can clear a dip that holds short steps."""
+        slope = 4 * self.jacobian(point).T @ self.residuals(point) / self._observed.size
+        return np.clip(point - slope / self._scale**2, self.low, self.high)
+
+    def improves(self, point: np.ndarray) -> bool:
+        before = self._best
+        self.residuals(point)
+        return self._best < before
 
     def residuals(self, point: np.ndarray) -> np.ndarray:
         """Infinite where the law fails, which makes the solver take a shorter step."""

@@ -8,7 +8,8 @@ from typing import Any
 
 from discoverlab.sandbox.job import MAX_ERROR_CHARS, MAX_NAME_CHARS, MAX_PARAMETERS, Job, Outcome
 
-_PATH = re.compile(r"(?<![\w)\]])/[^\s/'\"()]+(?:/[^\s/'\"()]*)+")
+_QUOTED_PATH = r"(?<=')/[^'/]+/[^']*(?=')"  # which may hold spaces
+_PATH = re.compile(_QUOTED_PATH + r"|(?<![\w)\]])/[^\s/'\"()]+(?:/[^\s/'\"()]*)+")
 
 
 def read_outcome(job: Job, written: bytes, ending: str) -> Outcome:

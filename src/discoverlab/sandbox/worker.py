@@ -76,7 +76,9 @@ def _readable() -> Iterator[Path]:
     for folder in map(Path, sys.path):
         entries = folder.iterdir() if folder.is_dir() else [folder]
         yield from (entry for entry in entries if not entry.name.endswith("-packages"))
-    yield from (Path(sys.modules[name].__path__[0]) for name in ("numpy", "scipy"))
+    for name in ("numpy", "scipy"):
+        start = Path(sys.modules[name].__path__[0], "__init__.py")
+        yield from (start.parent, start.resolve().parent)  # some installers link each file to a cache
     yield Path("/etc/ld.so.cache")
     mapped = (line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines())
     for folder in {Path(name).parent for name in mapped if name.startswith("/") and ".so" in name}:

@@ -1,0 +1,112 @@
+"""Measures the baseline agent: its error and questionnaire score in each world, and its CPU time.
+
+    python experiments/baseline/measure.py
+    python experiments/baseline/measure.py --worlds redrawn --protocol strict --seeds 5 --set noise=0.5
+
+Without --worlds it prints every table of docs/baseline.md.
+"""
+
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as in an actor; idle threads would count as CPU time
+os.environ.setdefault("DISCOVERLAB_SECRET", "the baseline's study, which is no secret")
+
+import argparse
+import asyncio
+import statistics
+import time
+
+import yaml
+
+from discoverlab.agents.baseline import Baseline
+from discoverlab.core.episode import conversation
+from discoverlab.discovery.worlds import select_worlds
+from discoverlab.discovery.worlds.drawing import redraw
+from discoverlab.library.solo import Solo
+from discoverlab.sandbox import Sandbox
+
+STUDY = [
+    ("public", "published", {}),
+    ("public", "strict", {}),
+    ("redrawn", "strict", {}),
+    ("extended", "strict", {}),
+    ("private:10", "strict", {}),
+    ("public", "published", {"rounds": 2}),
+    ("public", "published", {"experiments": "random"}),
+    ("public", "published", {"noise": 0.5, "velocity_noise": True}),
+]
+
+
+def count_sandbox_time():
+    """A list that gains the CPU time of each sandbox job."""
+    spent, run = [], Sandbox.run
+
+    async def timed(self, job):
+        outcome = await run(self, job)
+        spent.append(outcome.cpu_seconds)
+        return outcome
+
+    Sandbox.run = timed
+    return spent
+
+
+async def play(solo, world, seed, spent):
+    agent, turn, seconds = Baseline(seed), solo.start(world, seed), 0.0
+    spent.clear()
+    while not turn.done:
+        before = time.thread_time()
+        text = agent.reply(conversation(solo.dialogue))
+        seconds += time.thread_time() - before
+        turn = await solo.step(text)
+    return await solo.score() | {"agent": seconds, "law": sum(spent), "answer": turn.answer}
+
+
+async def table(spec, protocol, settings, options, spent):
+    print(f"\n{spec}, {protocol}", *(f"{key}={value}" for key, value in settings.items()))
+    print(f"{'world':28}{'median':>9}{'worst':>9}  gate  form  passed  agent s  law s")
+    gates, everything = [], []
+    with Solo({"protocol": protocol, **settings}, True) as solo:
+        for world in select_worlds("public" if spec == "redrawn" else spec.split(",")):
+            seeds = range(options.first_seed, options.first_seed + options.seeds)
+            trials = [
+                await play(solo, redraw(world, s) if spec == "redrawn" else world, s, spent) for s in seeds
+            ]
+            column = {key: [trial[key] for trial in trials] for key in trials[0]}
+            gates.append(2 * sum(column["trajectory_passed"]) > len(trials))
+            everything += trials
+            print(
+                f"{world.id:28}{statistics.median(column['norm_mse']):9.2g}{max(column['norm_mse']):9.2g}"
+                f"{sum(column['trajectory_passed']):4}/{len(trials)}"
+                f"{statistics.mean(column['explanation_score']):6.2f}"
+                f"{sum(column['passed']):6}/{len(trials)}"
+                f"{statistics.mean(column['agent']):9.2f}{statistics.mean(column['law']):7.2f}",
+                flush=True,
+            )
+            for trial in trials if options.explain else []:
+                print(
+                    f"    {trial['norm_mse']:.2g} {trial['law_error'] or ''} {trial['answer']['explanation']}"
+                )
+    passed = sum(trial["passed"] for trial in everything)
+    seconds = statistics.mean(trial["agent"] + trial["law"] for trial in everything)
+    print(
+        f"The median passes the gate in {sum(gates)} of {len(gates)} worlds; {passed} of {len(everything)} "
+        f"trials pass; {seconds:.2f} s of CPU a trial."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--worlds", help="a suite, ids joined by commas, or 'redrawn'")
+    parser.add_argument("--protocol", default="published")
+    parser.add_argument("--seeds", type=int, default=3, help="an odd number")
+    parser.add_argument("--first-seed", type=int, default=100, help="low seeds served to develop the agent")
+    parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--explain", action="store_true", help="print each explanation")
+    options, spent = parser.parse_args(), count_sandbox_time()
+    settings = {key: yaml.safe_load(value) for key, value in (item.split("=") for item in options.set)}
+    for row in [(options.worlds, options.protocol, settings)] if options.worlds else STUDY:
+        asyncio.run(table(*row, options, spent))
+
+
+if __name__ == "__main__":
+    main()
