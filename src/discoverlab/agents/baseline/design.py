@@ -112,7 +112,8 @@ class _Design:
         v = ranges["probe_velocities"][1] * draw(0.3, 1, count) * self._random.choice([-1, 1], count)
         controls = {"probe_positions": _xy(r * outward), "probe_velocities": _xy(1j * v * outward)}
         if "probe_masses" in ranges:
-            controls["probe_masses"] = np.exp(draw(*np.log(ranges["probe_masses"]), count))
+            low, high = ranges["probe_masses"]
+            controls["probe_masses"] = low * (high / low) ** draw(size=count)
         return controls
 
 
