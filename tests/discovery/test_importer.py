@@ -1,11 +1,16 @@
+import csv
 import json
 
 import pytest
 
+from discoverlab import load_run
+from discoverlab.commands.report import report
 from discoverlab.core.chat import Reply
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.importer import read_foreign
 from discoverlab.discovery.observations import observed
+from discoverlab.runtime.importing import import_results
+from discoverlab.runtime.rescoring import rescore
 
 EXPERIMENT = {"p1": 1, "p2": 1, "pos2": [3, 0], "velocity2": [0, 0], "measurement_times": [1]}
 OUTPUT = {"measurement_times": [1], "pos2": [[2.9, 0.1]], "velocity1": [[0.0, 0.0]]}
@@ -36,6 +41,21 @@ def test_the_real_trials_lose_nothing(reference):
         assert outputs == [output for output in recorded if "NaN" not in json.dumps(output)]
         assert trial.dialogue[-1].answer["law"] == record["final_law"]
         assert trial.grades["original"]["score"] == record["evaluation"]["explanation"]["score"]
+
+
+def test_an_old_trial_is_imported_scored_again_and_reported(reference, tmp_path, capsys):
+    file = reference / "discovery" / "trials" / "run_a" / "qwen-local" / "coulomb_easy_seed0.json"
+    recorded = json.loads(file.read_text())["evaluation"]["explanation"]["score"]
+    import_results(file, tmp_path, allow_unisolated=False)
+    (row,) = load_run(tmp_path).trials.to_pylist()
+    assert (row["task"], row["judge"], row["explanation_score"]) == ("coulomb", "original", recorded)
+    assert (row["status"], row["passed"]) == ("scored", False)
+
+    rescore(tmp_path, {"thresholds": {"norm_mse": 2 * row["norm_mse"], "explanation": recorded}}, [])
+    report([tmp_path], export=["csv"])
+    assert f"explanation score ≥ {recorded:g}" in " ".join(capsys.readouterr().out.split())
+    with (tmp_path / "tables" / "scorings_1.csv").open(encoding="utf-8-sig") as table:
+        assert sorted(line["Passed"] for line in csv.DictReader(table)) == ["0", "1"]
 
 
 def test_a_failed_judge_gave_no_score_and_a_missing_law_is_no_answer(tmp_path):

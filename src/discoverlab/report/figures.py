@@ -77,9 +77,13 @@ def _chart(chart: Chart) -> Json:
         radial = {"range": chart.y_range} if chart.y_range else {}
         return {"data": data, "layout": layout | {"polar": {"radialaxis": radial}}}
     x_axis = _axis(chart.x_label, chart.log_x, (x for series in chart.series for x in series.x))
-    y_axis = _axis(chart.y_label, chart.log_y, (y for series in chart.series for y in series.y))
+    ys = (y for series in chart.series for y in (*series.y, *(series.low or ()), *(series.high or ())))
+    y_axis = _axis(chart.y_label, chart.log_y, ys)
     if not chart.square and any(isinstance(x, str) for series in chart.series for x in series.x):
-        x_axis["type"] = "category"
+        count = len({x for series in chart.series for x in series.x})
+        x_axis |= {"type": "category", "range": [-0.5, count - 0.5]}
+        if all(series.style == "points" for series in chart.series):
+            layout["scattermode"] = "group"  # side by side, like bars
     elif marks := ticks(chart):
         x_axis |= {"tickvals": marks, "ticktext": [f"{mark:g}" for mark in marks]}
     if chart.y_range:
