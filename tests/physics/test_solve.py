@@ -44,6 +44,10 @@ def test_each_devices_layout_meets_plain_numpy(platform):
     assert_meets_numpy(MIXED, platform, count=60)
 
 
+def test_a_block_may_have_more_stops_than_one_call_takes():
+    assert_meets_numpy(PAIR, count=64)
+
+
 def test_scenes_with_one_background_share_it():
     tables, layout = solve._tabulate(draw_scenes(MIXED, 24)), lay_out(MIXED, "cpu")
     assert list(layout.blocks(tables, [1] * 24)) == [[list(range(first, 24, 3))] for first in range(3)]

@@ -19,7 +19,7 @@ Program = Callable[[Array, Array, Array], Array]
 
 Gives x, y, vx and vy at each: STOPS × 4 × columns × lanes.
 """
-STOPS = 128
+STOPS = 256
 
 
 def build_program(system: System, layout: Layout, platform: str) -> Program:
