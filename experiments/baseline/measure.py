@@ -99,7 +99,7 @@ def main():
     parser.add_argument("--worlds", help="a suite, ids joined by commas, or 'redrawn'")
     parser.add_argument("--protocol", default="published")
     parser.add_argument("--seeds", type=int, default=3, help="an odd number")
-    parser.add_argument("--first-seed", type=int, default=100, help="low seeds served to develop the agent")
+    parser.add_argument("--first-seed", type=int, default=200, help="low seeds served to develop the agent")
     parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE")
     parser.add_argument("--explain", action="store_true", help="print each explanation")
     options, spent = parser.parse_args(), count_sandbox_time()

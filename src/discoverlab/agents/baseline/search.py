@@ -92,10 +92,13 @@ class _Search:
         return model
 
     def _pruned(self) -> Model:
-        """The model without the parts that do not pay."""
+        """The model without the parts that do not pay.
+
+        The powers of the properties stay, because they look useless for as long as a large part is missing.
+        """
         model = self._model
         for kind in ("fields", "factors"):
-            for part in getattr(model, kind):
+            for part in (part for part in getattr(model, kind) if part.name not in self._tracks.properties):
                 rest = tuple(other for other in getattr(model, kind) if other is not part)
                 model = self._simpler(model, replace(model, **{kind: rest}))  # type: ignore[arg-type]
         if model.unseen:
