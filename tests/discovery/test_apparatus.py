@@ -90,3 +90,7 @@ def test_the_command_reads_an_untidy_file(tmp_path, capsys, encoding):
     file.write_text(text + '"measurement_times": [1, 2, 3, 4, 5], "duration": 9},]', encoding, newline="\r\n")
     simulate_command("gravity", file)
     assert json.loads(capsys.readouterr().out) == simulate("gravity", [PAIR])
+    for broken in ("", text):
+        file.write_text(broken, encoding)
+        with pytest.raises(UserError, match="is not valid JSON"):
+            simulate_command("gravity", file)

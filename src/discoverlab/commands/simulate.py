@@ -33,7 +33,9 @@ def _read_experiments(file: Path) -> list[object]:
     from discoverlab.core.files import read_text
 
     try:
-        return loose_json.loads(read_text(file))
+        if not (text := read_text(file)).strip():
+            raise ValueError("it is empty")
+        return loose_json.loads(text)
     except ValueError as error:
         raise UserError(
             f"{file} is not valid JSON ({error}); write a list of experiments, as [{{...}}, {{...}}]."

@@ -84,8 +84,11 @@ def _private_worlds(count: str) -> list[World]:
 
     if not re.fullmatch(r"\d{1,4}", count) or not 1 <= int(count) <= MAX_PRIVATE:
         raise UserError(f"'private:{count:.20}' needs a count from 1 to {MAX_PRIVATE}, as in private:10.")
-    shown = {"console": Console(stderr=True), "transient": True, "disable": not sys.stderr.isatty()}
-    return [_private_world(index) for index in track(range(int(count)), "Making private worlds", **shown)]
+    console, quiet = Console(stderr=True), not sys.stderr.isatty()
+    numbers = track(
+        range(int(count)), "Making private worlds", console=console, transient=True, disable=quiet
+    )
+    return [_private_world(index) for index in numbers]
 
 
 def _private_world(index: int, fingerprint: str | None = None) -> World:

@@ -37,7 +37,7 @@ class Dice:
         return _rounded(middle * factor ** self.state.uniform(-1, 1))
 
     def pick(self, choices: Sequence[T]) -> T:
-        return choices[self.state.randint(len(choices), dtype=np.int64)]
+        return choices[int(self.state.randint(len(choices), dtype=np.int64))]
 
     def sign(self) -> int:
         return self.pick((-1, 1))
@@ -81,7 +81,8 @@ def _bodies(dice: Dice, apparatus: str) -> dict[str, Any]:
     strengths = [1.0, dice.around(3, 1.3), -dice.around(1.5)]
     species = [strengths.pop(dice.pick(range(len(strengths)))) for _ in range(dice.pick((2, 3)))]
     halo = {"kind": "halo", "unseen_strength": dice.around(4), "unseen_extent": dice.around(1, 1.4)}
-    return dice.pick([{"kind": "species", "strengths": species}, halo]) | {"seed": dice.seed()}
+    crowds: list[dict[str, Any]] = [{"kind": "species", "strengths": species}, halo]
+    return dice.pick(crowds) | {"seed": dice.seed()}
 
 
 def _falloff(dice: Dice, distance: float, pull: float, crowded: bool) -> list[Term]:
