@@ -73,8 +73,8 @@ def harness(url: str, inspect_python: str | None, models: int) -> None:
     for name, usage in usages.items():
         ratio = usage.cpu_seconds / usages["discoverlab"].cpu_seconds
         print(
-            f"{name}: {calls} calls, {1000 * usage.cpu_seconds / calls:.1f} CPU-ms a call ({ratio:.2f} × ours), "
-            f"{usage.seconds:.0f} s, {usage.peak_bytes / 1e9:.1f} GB"
+            f"{name}: {calls} calls, {1000 * usage.cpu_seconds / calls:.1f} CPU-ms a call "
+            f"({ratio:.2f} × ours), {usage.seconds:.0f} s, {usage.peak_bytes / 1e9:.1f} GB"
         )
 
 

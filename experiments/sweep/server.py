@@ -1,4 +1,4 @@
-"""A chat server on loopback that answers at once: one experiment a round, then a law. It prints its address."""
+"""A chat server on loopback that answers at once: one experiment a round, then a law."""
 
 import json
 import re

@@ -134,6 +134,11 @@ def test_the_leaderboard_is_priced_without_a_key(launch, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_the_published_gate_on_other_worlds_gets_a_warning(launch):
+    assert "add protocol=strict" in launch("+sweep=demo", "worlds=all", "dry_run=true")[1]
+    assert "Warning" not in launch("+sweep=demo", "dry_run=true")[1]
+
+
 @pytest.mark.parametrize("run_dir", [[], ["run_dir=runs"]])
 def test_a_multirun_gives_each_job_a_folder(launch, tmp_path, server, run_dir):
     sweep = {"benchmark": NAME, "models": [server.entry()], "seeds": 1, "ray": {"enabled": False}}

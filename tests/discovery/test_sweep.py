@@ -7,6 +7,7 @@ import pytest
 
 from discoverlab import UserError, load_run
 from discoverlab.config.folders import config_folders
+from discoverlab.results.run import Run
 from discoverlab.runtime.rescoring import rescore
 from tests.support.scientist import scientist
 from tests.support.server import Raw
@@ -85,6 +86,12 @@ def test_a_mistake_in_a_prompt_stops_before_any_call(discover, server, tmp_path,
     with pytest.raises(UserError, match=cause):
         discover(prompts=tmp_path)
     assert not server.requests
+
+
+@pytest.mark.parametrize(("protocol", "fitted"), [("published", 4), ("strict", 6)])
+def test_the_last_fit_takes_a_sample_or_all_the_data(discover, protocol, fitted):
+    run = Run(discover(rounds=7, protocol=protocol).path)
+    assert run.transcript(run.trials[0]).measured["fit"]["n_training"] == fitted
 
 
 def test_a_critic_is_called_and_billed(discover, server, tmp_path):

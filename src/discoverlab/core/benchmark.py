@@ -110,6 +110,10 @@ class Benchmark(ABC):
         """The models that its episodes may put questions to."""
         return []
 
+    def cautions(self, trials: Sequence[Trial]) -> list[str]:
+        """What the user should hear before these trials are played."""
+        return []
+
     @abstractmethod
     def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> Episode: ...
 

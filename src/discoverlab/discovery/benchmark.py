@@ -78,6 +78,13 @@ class Discovery(Benchmark):
     def aside_models(self) -> list[str]:
         return [critic for critic in self.settings.critic if critic]
 
+    def cautions(self, trials: Sequence[Trial]) -> list[str]:
+        if any(t.task.labels["suite"] != "public" and t.condition["protocol"] == "published" for t in trials):
+            return [
+                "Outside the public worlds, the published gate often passes any law; add protocol=strict."
+            ]
+        return []
+
     def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> Episode:
         setting = Setting.model_validate(trial.condition)
         return DiscoveryEpisode(
@@ -97,7 +104,7 @@ class Discovery(Benchmark):
         turns = [turn for turn in dialogue if isinstance(turn, Turn)]
         data = [pair for turn in turns for pair in observed(turn)]
         law = answer["law"] if answer else None
-        fit = None if law is None else await fit_law(lab, world, law, data, final=True)
+        fit = None if law is None else await fit_law(lab, world, law, data, final=True, protocol=protocol)
         scored = await score_law(lab, world, protocol, law, fit["fitted_params"] if fit else None)
         used = {
             "rounds_used": max(turn.notes.get("round", 0) for turn in turns),

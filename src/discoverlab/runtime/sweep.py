@@ -41,6 +41,8 @@ class Outcome:
 def run_sweep(config: SweepConfig) -> Outcome:
     folder = Path(config.run_dir).expanduser() if config.run_dir else new_folder()
     plan = make_plan(config.model_copy(update={"run_dir": str(folder)}))
+    for caution in plan.benchmark.cautions(plan.trials):
+        say(f"Warning: {caution}")
     if config.dry_run:
         store = Store(folder, plan)
         return Outcome(None, [estimate(store, find_backlog(store, play=True))], [])

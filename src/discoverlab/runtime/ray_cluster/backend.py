@@ -18,7 +18,6 @@ from discoverlab.runtime.workers.sandbox import SandboxActor
 
 # Workers mostly wait, so they reserve no core, and cannot be starved by other work on the cluster.
 _ACTOR = {"num_cpus": 0, "max_restarts": -1, "max_concurrency": 100_000, "enable_task_events": False}
-_HEAD = {"node:__internal_head__": 0.001}  # the one node that lasts as long as the cluster
 
 
 @cache
@@ -80,7 +79,7 @@ class RayBackend:
         if shared:
             beside_driver = _on(ray.get_runtime_context().get_node_id())
             token = janitor.Token.options(scheduling_strategy=beside_driver).remote()  # type: ignore[attr-defined]
-            watcher = janitor.Janitor.options(lifetime="detached", resources=_HEAD).remote()  # type: ignore[attr-defined]
+            watcher = janitor.Janitor.options(lifetime="detached").remote()  # type: ignore[attr-defined]
             watcher.watch.remote(token, self.application)
             self._actors += [watcher, token]
             cleanup.callback(janitor.remove, self.application)

@@ -16,6 +16,7 @@ from ray.serve.context import _get_global_client
 
 NAMESPACE = "discoverlab"
 _STARTED_BY_A_SWEEP = "serve-started-by-a-sweep"
+_HEAD = {"node:__internal_head__": 0.001}  # the one node that lasts as long as the cluster
 
 
 @ray.remote(num_cpus=0)
@@ -31,7 +32,7 @@ def serve_lock() -> Iterator[None]:
     """Keeps one sweep from shutting Serve down while another is deploying. An actor's name is the lock."""
     while True:
         try:
-            token = Token.options(name="serve-lock", namespace=NAMESPACE).remote()  # type: ignore[attr-defined]
+            token = Token.options(name="serve-lock", namespace=NAMESPACE, resources=_HEAD).remote()  # type: ignore[attr-defined]
             break
         except ValueError:
             time.sleep(0.2)
@@ -47,7 +48,7 @@ def note_who_starts_serve() -> None:
         internal_kv._internal_kv_put(_STARTED_BY_A_SWEEP, b"1", namespace=NAMESPACE)
 
 
-@ray.remote(num_cpus=0, max_concurrency=2)
+@ray.remote(num_cpus=0, resources=_HEAD, max_concurrency=2)
 class Janitor:
     def watch(self, driver_token: Any, application: str) -> None:
         while True:
@@ -65,7 +66,7 @@ class Janitor:
 
 
 def remove(application: str) -> None:
-    with serve_lock():
+    with serve_lock(), contextlib.suppress(ActorDiedError):  # without a controller, nothing is left
         if _get_global_client(raise_if_no_controller_running=False) is None:
             return
         serve.delete(application)
