@@ -31,6 +31,7 @@ from discoverlab.results.run import Run
 from discoverlab.results.store import Store
 
 SEEDS = (0, 1, 2, 3, 4)
+SEND = "from discoverlab.report.tracking import send_run; send_run(run, 'offline', False)"
 WORDS = np.array(f"{__doc__} {inertial.LAW} {inertial.EXPLANATION}".split())
 
 
@@ -103,9 +104,11 @@ def megabytes(paths: Sequence[Path]) -> float:
 def measure(run: Run) -> None:
     page = run.path.resolve() / "report.html"
     print(f"{len(run.trials):,} trials, {megabytes(run.transcript_files()):,.0f} MB of transcripts")
+    opened = f"from discoverlab.results.run import Run; run = Run({str(run.path)!r})"
     jobs = {
-        "reading the rows": f"import discoverlab; discoverlab.load_run({str(run.path)!r})",
+        "reading the rows": f"{opened}; run.rows()",
         "discoverlab report": f"from discoverlab.commands.app import app; app(['report', {str(run.path)!r}])",
+        "rebuilding W&B": f"{opened}; {SEND}",
     }
     for name, code in jobs.items():
         print("{}: {:.1f} s, {:.1f} s of CPU, {:.0f} MB at most".format(name, *cost_of("-c", code)))

@@ -13,6 +13,7 @@ from discoverlab.discovery.worlds import World
 
 MAX_CASES = 6
 PROBES = 5
+_SYMBOLS = "s: a source's strength. c: a body's response. n: the direction to the source."
 
 
 def task_views(task: Task, measured: Json) -> list[View]:
@@ -28,7 +29,7 @@ def task_views(task: Task, measured: Json) -> list[View]:
         return [*views, Text("orbits", "", "Its paths are drawn once one of its trials has been scored.")]
     if world.apparatus.returns_pair:
         series.append(Series("Source", [0], [0], style="points", muted=True))
-    return [*views, _plane("orbits", "True held-out paths, each from its dot", series)]
+    return [*views, _plane("orbits", "True held-out paths, each from its dot", series, _SYMBOLS)]
 
 
 def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]:
