@@ -56,6 +56,14 @@ def test_a_diverging_probe_spoils_no_shared_background():
     assert "positions" in other and [other] == simulate(world, [good])
 
 
+def test_a_private_worlds_law_is_not_written_to_disk(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for suite, files in (("private", 0), ("custom", 1)):
+        world = find_world("gravity").changed(suite=suite, law=[{"term": "poisson", "strength": 1.2345}])
+        simulate(world, [world.apparatus.example])
+        assert len(list(tmp_path.rglob("*.xla"))) == files
+
+
 def test_threads_get_what_one_thread_gets():
     world = find_world("gravity")
     experiments = draw(world, 32)

@@ -121,6 +121,11 @@ def test_nothing_is_loaded_from_a_folder_that_others_can_write(folder):
     assert times(3) == 3
 
 
+def test_a_process_that_outlives_an_upgrade_saves_nothing(folder, monkeypatch):
+    monkeypatch.setattr(compilations, "_software", lambda: "newer")
+    assert (times(2), times(3)) == (2, 3)
+
+
 def test_the_cache_is_bounded(folder, monkeypatch):
     monkeypatch.setattr(compilations, "MAX_FILES", 2)
     assert [times(2, identity) for identity in "abc"] == [2, 2, 2]

@@ -22,12 +22,13 @@ def simulate(
     experiments = [experiments] if isinstance(experiments, dict) else experiments
     if not isinstance(experiments, list | tuple):
         raise UserError("The experiments must be a list of JSON objects.")
-    parsed = []
-    for number, raw in enumerate(experiments, 1):
-        try:
-            parsed.append(world.apparatus.parse(raw))
-        except UserError as error:
-            raise UserError(f"Experiment {number}: {error}") from None
+    with _collector_paused():
+        parsed = []
+        for number, raw in enumerate(experiments, 1):
+            try:
+                parsed.append(world.apparatus.parse(raw))
+            except UserError as error:
+                raise UserError(f"Experiment {number}: {error}") from None
 
     from discoverlab.discovery import simulator  # after the checks, since JAX is slow to import
 

@@ -42,7 +42,8 @@ def cost(world: World, experiment: Experiment) -> float:
 def _system(world: World, scene: Scene) -> System:
     visible, held = world.bodies.visible, tuple(np.flatnonzero(scene.free == 0).tolist())
     probes = tuple(range(visible - PROBES, visible)) if "probe_positions" in world.apparatus.sample else ()
-    return System(world.law, world.solver, world.step, len(scene.free), world.bodies.sources, held, probes)
+    bodies = len(scene.free), world.bodies.sources, held, probes
+    return System(world.law, world.solver, world.step, *bodies, private=world.suite == "private")
 
 
 def _report(

@@ -21,14 +21,24 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 MAX_FILES = 1000
 
 
+def _software() -> str:
+    versions = [version(package) for package in ("jax", "jaxlib", "diffrax", "equinox")]
+    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    return f"{versions} {hashlib.sha256(sources).hexdigest()}"
+
+
+_SOFTWARE = _software()
+
+
 def kept_on_disk(identity: str, compile_anew: Callable[[], jax.stages.Compiled]) -> jax.stages.Compiled:
     """The program with this identity. A cache that is damaged or cannot be written costs only time."""
-    name = hashlib.sha256(f"{_toolchain()} {identity}".encode()).hexdigest() + ".xla"
+    name = hashlib.sha256(f"{_SOFTWARE} {_machine()} {identity}".encode()).hexdigest() + ".xla"
     with suppress(Exception):
         return _load(_folder() / name)
     compiled = compile_anew()
     with suppress(Exception):
-        _save(_folder() / name, compiled)
+        if _software() == _SOFTWARE:  # after an upgrade, the program may be a mix of old code and new
+            _save(_folder() / name, compiled)
     return compiled
 
 
@@ -59,18 +69,11 @@ def _save(path: Path, compiled: jax.stages.Compiled) -> None:
 
 
 @cache
-def _toolchain() -> str:
-    """All else that a program depends on. Unlike machines may share a home folder."""
+def _machine() -> str:
+    """Unlike machines may share a home folder."""
     device = jax.local_devices()[0]
     return repr(
-        [
-            [version(package) for package in ("jax", "jaxlib", "diffrax", "equinox")],
-            [device.device_kind, device.client.platform_version, _processor(), os.environ.get("XLA_FLAGS")],
-            [
-                hashlib.sha256(file.read_bytes()).digest()
-                for file in sorted(Path(__file__).parent.glob("*.py"))
-            ],
-        ]
+        [device.device_kind, device.client.platform_version, _processor(), os.environ.get("XLA_FLAGS")]
     )
 
 

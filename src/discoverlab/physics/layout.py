@@ -33,6 +33,8 @@ class System:
     held: tuple[int, ...] = ()
     probes: tuple[int, ...] = ()
     """Free bodies that are not sources, and that are often all that differs between scenes."""
+    private: bool = False
+    """Keeps the compiled law, which holds its constants, off the disk."""
 
 
 @dataclass(frozen=True, eq=False)

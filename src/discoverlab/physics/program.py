@@ -27,8 +27,6 @@ def build_program(system: System, layout: Layout, platform: str) -> Program:
     accelerate = partial(block_accelerations, system, layout, platform)
     table = _floats(*layout.shape)
     free = _floats(2, layout.shape[1] - layout.held, layout.lanes)
-    # The traced forces identify a law exactly, even one whose plug-in has been edited.
-    forces = jax.jit(accelerate).lower(table, _floats(), free, free).as_text()
 
     def compile_anew() -> jax.stages.Compiled:
         run = partial(_visit_stops, accelerate, system, layout.held)
@@ -38,7 +36,11 @@ def build_program(system: System, layout: Layout, platform: str) -> Program:
                 return jax.jit(_as_one_function(run)).lower(*arguments).compile()
         return jax.jit(run).lower(*arguments).compile()
 
-    return kept_on_disk(f"{system.integrator} {system.step!r} {layout.shape} {forces}", compile_anew)
+    if system.private:
+        return compile_anew()
+    # The traced forces identify a law exactly, even one whose plug-in has been edited.
+    forces = jax.jit(accelerate).lower(table, _floats(), free, free).as_text()
+    return kept_on_disk(f"{system.integrator} {system.step!r} {STOPS} {layout.shape} {forces}", compile_anew)
 
 
 def _visit_stops(
