@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jax.errors import JAXIndexError, JAXTypeError
 
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.apparatus import Experiment, Output, SimulationFailure
@@ -11,7 +10,7 @@ from discoverlab.discovery.apparatus.kinds import PROBES
 from discoverlab.discovery.worlds import World
 from discoverlab.physics.law import Scene
 from discoverlab.physics.layout import System
-from discoverlab.physics.solve import solve
+from discoverlab.physics.solve import UNTRACEABLE, solve
 
 _FAILURE = SimulationFailure("The readings overflowed; use more moderate values or earlier times.")
 _LARGEST = 1e100
@@ -25,7 +24,7 @@ def simulate(world: World, experiments: Sequence[Experiment]) -> list[Output | S
     steps = [[round(time / step) for time in experiment["measurement_times"]] for experiment in experiments]
     try:
         paths = solve(_system(world, scenes[0]), scenes, steps)
-    except (JAXTypeError, JAXIndexError) as error:
+    except UNTRACEABLE as error:
         raise UserError(
             f"A term of '{world.id}' cannot be compiled ({type(error).__name__}); write its `apply` with xp "
             "in place of np and math, and xp.where in place of if."

@@ -12,6 +12,8 @@ from discoverlab.physics.law import Scene
 from discoverlab.physics.layout import QUANTITIES, Block, System, lay_out
 from discoverlab.physics.program import STOPS, Program, build_program
 
+UNTRACEABLE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
+"""What `solve` raises for a term that JAX cannot follow."""
 PAIRS_PER_CALL = 1_000_000
 """Steps times pairs of bodies: some 10 ms. Other threads, and Ctrl-C, get their turn between calls."""
 
