@@ -48,10 +48,10 @@ def main():
         if not options.kernels:
             ratios += [*targets.throughput(), *targets.screening(), *targets.scaling()]
             served = Served(stack.enter_context(open_serve()).lab)
-            ratios += targets.serving(served)
             for world in options.worlds:
                 table[world]["through Serve"] = row = measure_row(served, world, math.inf)
                 row.peak_mb = served.peak_mb()
+            ratios += targets.serving(served)
     print(f"{machine()}; load average {load:.1f} at the start.\n")
     print_targets(ratios)
     return 0 if print_table(table) else 1

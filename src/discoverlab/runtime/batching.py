@@ -8,14 +8,18 @@ import asyncio
 import importlib
 import math
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 MAX_BATCH = 4096
 QUIET_SECONDS = 0.003
 MAX_LINGER_SECONDS = 0.05
+QUICK_SECONDS = 0.01
+"""Work shorter than this may run on the event loop. That saves two changes of thread."""
+IDLE_SECONDS = 0.001
 
 Request = tuple[Sequence[Any], "asyncio.Future[list[Any]]"]
 
@@ -26,6 +30,9 @@ class Batcher:
         self._threads = ThreadPoolExecutor(64)
         self._lanes: dict[Hashable, list[Request]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._quick: deque[Hashable] = deque(maxlen=32)
+        """The lanes whose last batch was quick, and so have nothing left to compile."""
+        self._last_end = 0.0
         self.batch_sizes: Counter[int] = Counter()
         """How many batches held each number of requests."""
 
@@ -51,7 +58,7 @@ class Batcher:
                 while waiting and size < MAX_BATCH:
                     batch.append(waiting.pop(0))
                     size += len(batch[-1][0])
-                await self._run(world, batch)
+                await self._run(lane, world, batch)
                 await self._linger(waiting)
         finally:
             del self._lanes[lane]
@@ -63,16 +70,15 @@ class Batcher:
             seen = len(waiting)
             await asyncio.sleep(QUIET_SECONDS)
 
-    async def _run(self, world: Any, batch: list[Request]) -> None:
+    async def _run(self, lane: Hashable, world: Any, batch: list[Request]) -> None:
         self.batch_sizes[len(batch)] += 1
         joined = [experiment for experiments, _ in batch for experiment in experiments]
-        loop = asyncio.get_running_loop()
         try:
-            results = iter(await loop.run_in_executor(self._threads, self._simulator.simulate, world, joined))
+            results = iter(await self._compute(lane, world, joined))
         except Exception as error:
             if len(batch) > 1:  # find the request at fault, and let the others through
                 for request in batch:
-                    await self._run(world, [request])
+                    await self._run(lane, world, [request])
             elif not batch[0][1].done():
                 batch[0][1].set_exception(error)
             return
@@ -80,6 +86,24 @@ class Batcher:
             share = [next(results) for _ in experiments]
             if not future.done():
                 future.set_result(share)
+
+    async def _compute(self, lane: Hashable, world: Any, experiments: list[Any]) -> list[Any]:
+        start, run = time.monotonic(), partial(self._simulator.simulate, world, experiments)
+        if was_quick := lane in self._quick:
+            self._quick.remove(lane)
+        idle = start - self._last_end > IDLE_SECONDS  # in a burst the loop must stay free, to gather it
+        if (
+            was_quick
+            and idle
+            and sum(self._simulator.cost(world, e) for e in experiments) < 1e3 * QUICK_SECONDS
+        ):
+            results = run()
+        else:
+            results = await asyncio.get_running_loop().run_in_executor(self._threads, run)
+        self._last_end = time.monotonic()
+        if self._last_end - start < QUICK_SECONDS:
+            self._quick.append(lane)
+        return results
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

@@ -3,6 +3,7 @@
 import pickle
 import random
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from ray import cloudpickle
@@ -11,6 +12,7 @@ from discoverlab.runtime.backend import Handle
 from discoverlab.runtime.ray_cluster.handles import persist
 
 DEPLOYMENT = "Simulator"
+_pickle_world = lru_cache(maxsize=256)(cloudpickle.dumps)
 
 
 class RayLab:
@@ -28,8 +30,8 @@ class RayLab:
 
             self._simulator = serve.get_deployment_handle(DEPLOYMENT, self._application).simulate
         # As bytes each way: Serve and Ray take longer to search and serialise objects than the physics takes.
-        request = cloudpickle.dumps((world, experiments))
-        return pickle.loads(await persist(lambda: self._simulator.remote(request)))
+        request = _pickle_world(world), cloudpickle.dumps(experiments)
+        return pickle.loads(await persist(lambda: self._simulator.remote(*request)))
 
     async def run_law(self, job: Any) -> Any:
         place = min(range(len(self._busy)), key=lambda index: (self._busy[index], random.random()))

@@ -5,6 +5,7 @@ import logging
 import os
 import pickle
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from discoverlab.runtime.ray_cluster.patches import bind_replica_to_node_address
 MAX_GPU_SHARE = 0.25
 """A replica needs little of a GPU, and the rest stays free for other replicas and sweeps."""
 _QUIET = {"log_level": "ERROR", "enable_access_log": False}
+_load_world = lru_cache(maxsize=256)(pickle.loads)
 
 
 class Simulator:
@@ -34,9 +36,9 @@ class Simulator:
         import_plugins(plugins)
         self._batcher = Batcher(module)
 
-    async def simulate(self, request: bytes) -> bytes:
+    async def simulate(self, world: bytes, experiments: bytes) -> bytes:
         """From a pickled world and experiments, to their pickled results."""
-        return pickled(await self._batcher.simulate(*pickle.loads(request)))
+        return pickled(await self._batcher.simulate(_load_world(world), pickle.loads(experiments)))
 
     async def status(self) -> dict[str, Any]:
         context = ray.get_runtime_context()
