@@ -86,9 +86,11 @@ def open_times(path: Path) -> dict[str, float]:
         page = browser.new_page(viewport={"width": 1400, "height": 1400})
         start = time.perf_counter()
         page.goto(path.as_uri(), wait_until="commit")
-        for name, selector in (("leaderboard", "[data-key=leaderboard] td"), ("charts", ".plot svg")):
-            page.wait_for_selector(selector)
-            times[name] = time.perf_counter() - start
+        page.wait_for_selector(".plot svg")
+        times["the charts"] = time.perf_counter() - start
+        # The tables are painted while Plotly loads, when the page cannot answer a question.
+        painted = page.evaluate("performance.getEntriesByName('first-contentful-paint')[0].startTime")
+        times["its first content"] = painted / 1000
         page.locator(".heat a").last.click()
         start = time.perf_counter()
         page.locator("[data-key=trials] tbody a").last.click()
@@ -103,7 +105,8 @@ def megabytes(paths: Sequence[Path]) -> float:
 
 def measure(run: Run) -> None:
     page = run.path.resolve() / "report.html"
-    print(f"{len(run.trials):,} trials, {megabytes(run.transcript_files()):,.0f} MB of transcripts")
+    size = megabytes([run.transcript_path(trial) for trial in run.trials])
+    print(f"{len(run.trials):,} trials, {size:,.0f} MB of transcripts")
     opened = f"from discoverlab.results.run import Run; run = Run({str(run.path)!r})"
     jobs = {
         "reading the rows": f"{opened}; run.rows()",
