@@ -23,6 +23,11 @@ def solve(system: System, scenes: Sequence[Scene], steps: Sequence[Sequence[int]
     return _solver(system, jax.default_backend()).solve(scenes, steps)
 
 
+def compute_in_calling_threads() -> None:
+    """For a process of our own, before it computes. In JAX's few threads, short runs wait for long."""
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
 class Solver:
     def __init__(self, system: System, platform: str) -> None:
         self._system, self._platform = system, platform

@@ -29,10 +29,9 @@ class Simulator:
         bind_replica_to_node_address()
         os.environ["JAX_PLATFORMS"] = "" if on_gpu else "cpu"
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-        import jax  # only now, as it reads those variables
+        from discoverlab.physics.solve import compute_in_calling_threads  # JAX reads those at its import
 
-        # The batcher has its own threads. In JAX's few, short runs would queue behind long ones.
-        jax.config.update("jax_cpu_enable_async_dispatch", False)
+        compute_in_calling_threads()
         import_plugins(plugins)
         self._batcher = Batcher(module)
 
