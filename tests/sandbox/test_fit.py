@@ -80,3 +80,15 @@ def test_the_fit_clears_a_dip_beside_its_init(run):
     case = Case({}, TIMES, 1, observed=[[[9 * math.cos(0.1 * t), 0]] for t in TIMES])
     outcome = run(law("9 * cos(w * t)", w=(1.9, 0.1, 9)), [case], fit=True)
     assert outcome.params["w"] == pytest.approx(0.1)
+
+
+def test_a_fit_that_presses_on_its_bound_stops_without_another_pass(run):
+    outcome = run(law("a * exp(-0.7 * t)", a=(1, 0, 2)), DECAY, fit=True)
+    passes = ("init", "slope", "step", "leap")
+    assert (outcome.params, outcome.calls) == ({"a": 2.0}, len(passes) * len(TIMES) + 1)
+
+
+@pytest.mark.parametrize("init", [0.69, 3])
+def test_a_fit_leaves_a_bound_that_it_only_touched(run, init):
+    outcome = run(law("3 * exp(-k * t)", k=(init, 0.69, 5)), DECAY, fit=True)
+    assert outcome.params["k"] == pytest.approx(0.7)

@@ -154,6 +154,8 @@ class _Problem:
     def jacobian(self, point: np.ndarray) -> np.ndarray:
         here = self.residuals(point)
         columns = np.zeros((here.size, point.size))
+        if self._cornered(point):
+            return columns
         for index, value in enumerate(point):
             size = min(STEP * max(abs(value), 1.0), (self.high[index] - self.low[index]) / 2)
             for step in (size, -size):
@@ -166,9 +168,35 @@ class _Problem:
                         break
         return columns
 
-    def _evaluate(self, point: np.ndarray) -> np.ndarray:
+    def _cornered(self, point: np.ndarray) -> bool:
+        """Whether every parameter presses on a bound. Each case's last time, which tells most, decides."""
+        inward = (point == self.low).astype(float) - (point == self.high)
+        if not inward.all():
+            return False
+        ends = np.cumsum([np.size(case.observed) for case in self._cases])  # type: ignore[arg-type]
+        here = sum(
+            np.sum(self.residuals(point)[end - 2 * case.bodies : end] ** 2)
+            for end, case in zip(ends, self._cases, strict=True)
+        )
+        steps = np.diag(inward * STEP * np.maximum(abs(point), 1.0))
+        return all(self._last_squares(point + step) > here for step in steps)
+
+    def _last_squares(self, point: np.ndarray) -> float:
+        total = 0.0
+        for case in self._cases:
+            try:
+                last = self._law.path(replace(case, times=case.times[-1:]), self._params(point))
+            except LawError:
+                return math.nan
+            total += np.sum((last - np.array(case.observed)[-1]) ** 2)
+        return total
+
+    def _params(self, point: np.ndarray) -> dict[str, float]:
         values = np.clip(point * self._scale, self._low, self._high).tolist()
-        params = {**self._inits, **dict(zip(self._free, values, strict=True))}
+        return {**self._inits, **dict(zip(self._free, values, strict=True))}
+
+    def _evaluate(self, point: np.ndarray) -> np.ndarray:
+        params = self._params(point)
         predicted = np.concatenate([self._law.path(case, params).ravel() for case in self._cases])
         residuals = predicted - self._observed
         loss = 2 * float(np.mean(residuals**2))  # the mean squared distance in the plane
