@@ -98,7 +98,7 @@ def _latex_character(character: str) -> str:
     """pdfLaTeX stops at a character that it has no glyph for, so any other is given by its number."""
     if character in _LATEX or character.isascii() or character in "ßøØæÆœŒłŁ":
         return _LATEX.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"(U+{ord(character):04X})"
