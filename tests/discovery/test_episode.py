@@ -110,6 +110,7 @@ def test_strict_ranges_and_budgets_are_told_and_enforced(episode):
         episode(protocol="strict"), asking(EXPERIMENT | {"p1": 11}, *[lasting(100)] * full, lasting(rest + 1))
     )
     assert f"{STRICT.max_experiments} experiments and make {STRICT.max_observations}" in said(opening)
+    assert "√(d² + 0.05²)" in said(opening)
     refused, *ran, over = outputs(turn)
     assert "'p1' holds 11" in refused["error"] and f"{rest} observations are left" in over["error"]
     assert not any("error" in each for each in ran)

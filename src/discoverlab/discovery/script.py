@@ -11,6 +11,7 @@ from discoverlab.discovery.apparatus import Apparatus
 from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.questionnaire import FORM
 from discoverlab.discovery.settings import Setting
+from discoverlab.physics.law import SOFTENING
 
 CRITIC_READS_CHARACTERS = 6000
 
@@ -93,7 +94,8 @@ class Script:
 
     def _instructions(self) -> str:
         apparatus = self._render(f"apparatus_{self.apparatus.name}")
-        return self._render("opening", apparatus=apparatus, example=json.dumps(self.apparatus.example))
+        example = json.dumps(self.apparatus.example)
+        return self._render("opening", apparatus=apparatus, example=example, softening=SOFTENING)
 
     def _render(self, name: str, /, **values: Any) -> str:
         return self.templates.render(name, **self._setup() | values)
