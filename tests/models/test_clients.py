@@ -48,6 +48,11 @@ def test_settings_go_out_and_usage_is_recorded(sweep, server, model):
     assert only_row(results)["cost_usd"] == pytest.approx(0.01)
 
 
+def test_a_request_is_labelled_as_json(sweep, server, model):
+    sweep(models=[model], tasks=1, rounds=1)
+    assert {request.headers["content-type"] for request in server.requests} == {"application/json"}
+
+
 def test_reasoning_effort_goes_out(sweep, server):
     sweep(models=[server.entry(reasoning_effort="high", options={"top_p": 0.9})], **ONE_CALL)
     assert (server.calls()[0].body["reasoning_effort"], server.calls()[0].body["top_p"]) == ("high", 0.9)

@@ -87,7 +87,7 @@ def test_a_full_disk_gives_a_clear_error_and_a_folder_that_resumes(sweep, server
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         real(descriptor)
 
-    with monkeypatch.context() as patch, pytest.raises(UserError, match="No space left on device.*resume"):
+    with monkeypatch.context() as patch, pytest.raises(UserError, match=r"No space left on device.*resume"):
         patch.setattr(os, "fsync", fsync)
         sweep()
     assert statuses(sweep()) == {"scored": 2}

@@ -1,4 +1,4 @@
-"""The `discoverlab` command. Each module imports what is slow inside its function, so that --help is quick."""
+"""The `discoverlab` command. Each imports what is slow inside its function, so that --help is quick."""
 
 import typer
 

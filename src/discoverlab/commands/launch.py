@@ -42,9 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the config, and stop"
     )
-    parser.add_argument(
-        "--resolve", action="store_true", help=argparse.SUPPRESS
-    )  # Hydra's flag; --cfg always does
+    parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)  # --cfg always does
     return parser
 
 

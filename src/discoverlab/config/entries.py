@@ -1,4 +1,4 @@
-"""Resolves the entries of `models` and `judges`: names from conf/, litellm ids, or settings given in place."""
+"""Resolves `models` and `judges`: names from conf/, litellm ids, or settings given in place."""
 
 import re
 from collections.abc import Mapping, Sequence

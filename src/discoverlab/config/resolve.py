@@ -62,7 +62,11 @@ def resolve_thresholds(kind: type[Benchmark], given: Any) -> dict[str, Any]:
         raise UserError(f"'thresholds' is {given!r}; write thresholds.NAME=VALUE.")
     for name in given:
         if name not in kind.thresholds:
-            fix = suggest(str(name), kind.thresholds) if kind.thresholds else "this benchmark has none."
+            fix = (
+                suggest(str(name), kind.thresholds)
+                if kind.thresholds
+                else "this benchmark has none, so remove it."
+            )
             raise UserError(f"There is no threshold '{name}'; {fix}")
     return {**kind.thresholds, **given}
 

@@ -1,5 +1,6 @@
 """Every config key of the runtime, with its default. A benchmark's own keys are in its `Settings`."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -67,6 +68,11 @@ class JudgeSpec(Section):
     name: str
     model: ModelSpec | None = None
     panel: tuple["JudgeSpec", ...] = ()
+
+
+def with_members(judges: Iterable[JudgeSpec]) -> list[JudgeSpec]:
+    """The judges, and those who sit on their panels."""
+    return [each for judge in judges for each in (judge, *judge.panel)]
 
 
 class Limits(Section):

@@ -134,7 +134,7 @@ class Discovery(Benchmark):
     ) -> Json:
         limit = measured["threshold"] if thresholds["norm_mse"] is None else thresholds["norm_mse"]
         on_track = measured["norm_mse"] is not None and measured["norm_mse"] < limit
-        explanation = 0.0 if answer is None else grade and grade["score"]
+        explanation = 0.0 if answer is None else grade["score"] if grade else None
         needed = 0.9 if thresholds["explanation"] is None else thresholds["explanation"]
         return {name: measured.get(name) for name in self.columns} | {
             "passed": on_track and explanation is not None and explanation >= needed,

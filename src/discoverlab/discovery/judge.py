@@ -38,7 +38,7 @@ def read_judge(text: str, explanation: str) -> Json:
 
 
 def _is_quoted(text: str, found: re.Match[str], explanation: str) -> bool:
-    """Whether the judge only repeats a tag. One that the agent wrote too must be the reply's last line, alone."""
+    """Whether the judge only repeats a tag. One that the agent wrote too must end the reply, alone."""
     before = text[: found.start()].rpartition("\n")[2]
     if before.rstrip("`*").endswith(_QUOTES) or before.lstrip().startswith(">"):
         return True

@@ -105,7 +105,7 @@ def _blocks(text: str) -> Iterator[_Block]:
 def _closing(
     text: str, tags: list[re.Match[str]], names: list[str], start: int, in_sentence: bool
 ) -> int | None:
-    """The tag that closes the one before `start`. A block may mention tags, but a new line's tag begins another."""
+    """What closes the tag before `start`. A block may mention tags, but a new line's tag begins another."""
     for index in range(start, min(start + 8, len(tags))):
         tag = tags[index]
         if names[index] == names[start - 1] and tag[1]:
@@ -155,6 +155,6 @@ def _read_law(block: _Block, actions: Actions) -> None:
 def _read_explanation(block: _Block, actions: Actions, truncated: bool) -> None:
     text = block.body.strip()
     quoted = block.in_sentence and (not block.closed or (len(text.split()) < 3 and actions.law is None))
-    if not (quoted or _PLACEHOLDER.fullmatch(text) or (block.last and truncated)):
-        if not (block.in_sentence and actions.explanation and len(text) < len(actions.explanation)):
-            actions.explanation = text[:MAX_EXPLANATION_CHARACTERS]
+    afterthought = block.in_sentence and len(text) < len(actions.explanation or "")
+    if not (quoted or afterthought or _PLACEHOLDER.fullmatch(text) or (block.last and truncated)):
+        actions.explanation = text[:MAX_EXPLANATION_CHARACTERS]

@@ -13,7 +13,7 @@ MAX_ROUNDS = 128
 
 T = TypeVar("T")
 OneOrMore = Annotated[
-    list[T],
+    tuple[T, ...],
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
     Field(min_length=1),
 ]
@@ -37,16 +37,16 @@ class DiscoverySettings(BenchmarkSettings):
     """Each key but `worlds` takes a list too, and every combination is a condition."""
 
     worlds: str | list[str] = "public"
-    rounds: OneOrMore[Annotated[int, Field(ge=2, le=MAX_ROUNDS)]] = [16]
-    noise: OneOrMore[Annotated[float, Field(ge=0, le=10)]] = [0.05]
-    velocity_noise: OneOrMore[bool] = [False]
-    protocol: OneOrMore[Literal["published", "strict"]] = ["published"]
-    experiments: OneOrMore[Literal["guided", "random"]] = ["guided"]
-    experiments_per_round: OneOrMore[Annotated[int, Field(ge=1, le=MAX_EXPERIMENTS_PER_ROUND)]] = [
-        MAX_EXPERIMENTS_PER_ROUND
-    ]
-    fit_tool: OneOrMore[bool] = [True]
-    critic: OneOrMore[str | None] = [None]
+    rounds: OneOrMore[Annotated[int, Field(ge=2, le=MAX_ROUNDS)]] = (16,)
+    noise: OneOrMore[Annotated[float, Field(ge=0, le=10)]] = (0.05,)
+    velocity_noise: OneOrMore[bool] = (False,)
+    protocol: OneOrMore[Literal["published", "strict"]] = ("published",)
+    experiments: OneOrMore[Literal["guided", "random"]] = ("guided",)
+    experiments_per_round: OneOrMore[Annotated[int, Field(ge=1, le=MAX_EXPERIMENTS_PER_ROUND)]] = (
+        MAX_EXPERIMENTS_PER_ROUND,
+    )
+    fit_tool: OneOrMore[bool] = (True,)
+    critic: OneOrMore[str | None] = (None,)
 
     def conditions(self) -> list[Condition]:
         axes = self.model_dump(exclude={"worlds"})

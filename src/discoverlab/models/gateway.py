@@ -103,9 +103,7 @@ class Gateway:
     async def _attempt(self, model: str, messages: Sequence[Message]) -> Reply:
         expected = sum(len(message.content) for message in messages) // CHARACTERS_PER_TOKEN
         expected += self._routes[model].spec.max_tokens or USUAL_OUTPUT_TOKENS
-        await self._check_worthwhile(
-            model
-        )  # before queueing too, so that a stop does not wait for the limits
+        await self._check_worthwhile(model)  # before queueing too, so that a stop waits for no limit
         async with self._throttle.admit(expected) as ticket:
             await self._check_worthwhile(model)
             try:

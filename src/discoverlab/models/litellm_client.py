@@ -74,9 +74,8 @@ class LitellmClient:
     async def complete(self, messages: Sequence[Message]) -> Reply:
         fields = self._fixed | request_fields(self._route.spec, messages)
         if not any(message.role == "assistant" for message in messages):
-            fields.pop(
-                "cache_control_injection_points", None
-            )  # a lone question would pay to write, and never read
+            # A lone question would pay to write the cache, and never read it.
+            fields.pop("cache_control_injection_points", None)
         try:
             response = await self._litellm.acompletion(**fields)
         except Exception as error:

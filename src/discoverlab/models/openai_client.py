@@ -15,7 +15,11 @@ class OpenAIClient:
     def __init__(self, route: Route, key: str | None, timeout: float) -> None:
         self._route = route
         self._client = openai.AsyncOpenAI(
-            base_url=route.base_url, api_key=key or "none", max_retries=0, timeout=timeout
+            base_url=route.base_url,
+            api_key=key or "none",
+            max_retries=0,
+            timeout=timeout,
+            http_client=openai.DefaultAioHttpClient(),  # takes less CPU time than the default
         )
 
     async def complete(self, messages: Sequence[Message]) -> Reply:
@@ -23,8 +27,10 @@ class OpenAIClient:
         if body["model"].startswith(("gpt-5", "o1", "o3", "o4")) and "max_tokens" in body:
             body["max_completion_tokens"] = body.pop("max_tokens")  # these models refuse the older name
         try:
-            # The typed method would check the whole history again on every call, at several times the cost.
-            answer = await self._client.post("/chat/completions", body=body, cast_to=bytes)
+            # As bytes, or the SDK would check the whole history again on every call.
+            answer = await self._client.post(
+                "/chat/completions", content=json.dumps(body).encode(), cast_to=bytes
+            )
         except openai.APIStatusError as error:
             raise classify(error.status_code, error.response.text, error.response.headers) from None
         except openai.APIError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from discoverlab.config.schema import with_members
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Json
@@ -41,7 +42,7 @@ def trial_row(plan: Plan, trial: Trial, transcript: Transcript) -> Json:
 def score_rows(plan: Plan, trial: Trial, transcript: Transcript) -> list[Json]:
     events = transcript.score_events
     # One name may stand for several keys, if a judge's settings or prompt changed. They must not be pooled.
-    current = {plan.judge_key(each) for judge in plan.config.judges for each in (judge, *judge.panel)}
+    current = set(map(plan.judge_key, with_members(plan.config.judges)))
     taken = {key.partition("#")[0] for key in current}
     rows = []
     for (key, thresholds), event in sorted(events.items()):

@@ -9,7 +9,11 @@ from discoverlab.results.disk import read_lines
 
 
 def dialogue_event(entry: Turn | Reply) -> Json:
-    return {"event": "turn" if isinstance(entry, Turn) else "reply", **asdict(entry)}
+    if isinstance(entry, Reply):
+        return {"event": "reply", **vars(entry)}
+    # asdict would copy every number in the notes.
+    messages, aside = [vars(message) for message in entry.messages], entry.aside and asdict(entry.aside)
+    return {"event": "turn", **vars(entry), "messages": messages, "aside": aside}
 
 
 def _turn(event: Json) -> Turn:

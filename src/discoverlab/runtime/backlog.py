@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from discoverlab.config.schema import ModelSpec
+from discoverlab.config.schema import ModelSpec, with_members
 from discoverlab.core.benchmark import Trial
 from discoverlab.results.rows import FINAL, trial_row
 from discoverlab.results.run import Run
@@ -43,7 +43,7 @@ def find_backlog(run: Run, play: bool) -> Backlog:
         backlog.needs_lab |= transcript.measured is None
         needed = [] if transcript.done else [agents[trial.model], *config.asides.values()]
         if not transcript.done or transcript.answer is not None:
-            for judge in (each for judge in judges for each in (judge, *judge.panel)):
+            for judge in with_members(judges):
                 graded = transcript.grade_events.get(run.plan.judge_key(judge), {}).get("status") == "scored"
                 needed += [judge.model] if judge.model and not graded else []
         called.update((id(model), model) for model in needed if model.id)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from discoverlab.config.schema import ModelSpec
+from discoverlab.config.schema import ModelSpec, with_members
 from discoverlab.core.views import Column, Table
 from discoverlab.models.catalog import cost_usd
 from discoverlab.models.routes import find_route
@@ -33,9 +33,7 @@ def estimate(run: Run, backlog: Backlog) -> Table:
         for name in config.asides.keys() & trial.condition.values():
             specs[name, "adviser"] = config.asides[name]
             add(name, "adviser", calls, calls * ASIDE_TOKENS[0], calls * ASIDE_TOKENS[1])
-    judges = {
-        each.name: each.model for judge in config.judges for each in (judge, *judge.panel) if each.model
-    }
+    judges = {judge.name: judge.model for judge in with_members(config.judges) if judge.model}
     for name, model in judges.items():
         specs[name, "judge"] = model
         for _ in backlog.to_play + backlog.to_score if model.identity in backlog.models else ():
@@ -63,5 +61,6 @@ def _cost(model: ModelSpec, tokens_in: int, tokens_out: int) -> float | None:
 def _shape(run: Run) -> str:
     tasks = len({trial.task.id for trial in run.trials})
     conditions = len({run.plan.label(trial.condition) for trial in run.trials})
-    sizes = f"{len(run.config.models)} models × {tasks} tasks × {conditions} conditions × {len(run.config.seeds)} seeds"
+    models, seeds = len(run.config.models), len(run.config.seeds)
+    sizes = f"{models} models × {tasks} tasks × {conditions} conditions × {seeds} seeds"
     return f"{sizes} = {len(run.trials):,} trials"

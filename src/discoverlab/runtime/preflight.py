@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 
-from discoverlab.config.schema import ModelSpec, Retry, SweepConfig
+from discoverlab.config.schema import ModelSpec, Retry, SweepConfig, with_members
 from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.chat import Message
 from discoverlab.core.errors import UserError, suggest
@@ -19,7 +19,7 @@ PING_SECONDS = 20.0
 
 
 def language_models(config: SweepConfig) -> list[ModelSpec]:
-    judges = [each.model for judge in config.judges for each in (judge, *judge.panel)]
+    judges = [judge.model for judge in with_members(config.judges)]
     return [model for model in (*config.models, *judges, *config.asides.values()) if model and model.id]
 
 

@@ -48,7 +48,7 @@ def _changed(run: Run, changes: Mapping[str, Any], folders: Sequence[Path]) -> S
     }
     data["thresholds"] = resolve_thresholds(kind, data.get("thresholds", {}))
     if "judges" in changes:
-        # A name keeps the meaning that it has in this run, which may be an imported judge or one given in place.
+        # A name keeps its meaning in this run, which may be an imported judge or one given in place.
         imported = {
             key for trial in run.trials for key in run.transcript(trial).grade_events if "#" not in key
         }

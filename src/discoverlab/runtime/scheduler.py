@@ -74,7 +74,7 @@ class Scheduler:
         return handle
 
     def _start_gateways(self) -> dict[str, Handle]:
-        """They run beside the driver: the keys stay on its node, and a lost worker node loses no paid reply."""
+        """Beside the driver: the keys stay on its node, and a lost worker node loses no paid reply."""
         if self._routes and self._config.budget.usd is not None:
             self._ledger = self._spawn(Ledger, self._config.budget.usd, beside_driver=True)
         purse = LedgerPurse(self._ledger) if self._ledger else None

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache
 from typing import Any
 
 import ray
@@ -12,27 +11,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from discoverlab.config.schema import SweepConfig
 from discoverlab.core.lab import Lab
 from discoverlab.runtime.backend import Handle
-from discoverlab.runtime.ray_cluster.handles import ActorHandle
+from discoverlab.runtime.ray_cluster.handles import ActorHandle, actor_class
 from discoverlab.runtime.ray_cluster.lab import RayLab
 from discoverlab.runtime.workers.sandbox import SandboxActor
-
-# Workers mostly wait, so they reserve no core, and cannot be starved by other work on the cluster.
-_ACTOR = {"num_cpus": 0, "max_restarts": -1, "max_concurrency": 100_000, "enable_task_events": False}
-
-
-@cache
-def _actor_class(kind: type, _job: str) -> Any:
-    return ray.remote(**_ACTOR)(kind)
-
-
-class _Packed:
-    """Arrives as the value. Ray warns of actor handles among an actor's arguments, but we keep ours alive."""
-
-    def __init__(self, value: Any) -> None:
-        self._pickled = ray.cloudpickle.dumps(value)
-
-    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
-        return ray.cloudpickle.loads, (self._pickled,)
 
 
 def _on(node_id: str) -> NodeAffinitySchedulingStrategy:
@@ -43,6 +24,7 @@ class RayBackend:
     def __init__(self, config: SweepConfig, simulator: str | None, allow_unisolated: bool) -> None:
         self._config, self._simulator = config, simulator
         self._actors: list[Any] = []
+        self._classes: dict[type, Any] = {}
         self._gpus = 0.0
         self.application = f"discoverlab-{secrets.token_hex(4)}"
         self.cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
@@ -54,9 +36,11 @@ class RayBackend:
         )
 
     def _spawn(self, kind: type, args: tuple[Any, ...], strategy: Any) -> Handle:
-        actor_class = _actor_class(kind, self.application)
-        self._actors.append(actor_class.options(scheduling_strategy=strategy).remote(*map(_Packed, args)))
-        return ActorHandle(self._actors[-1])
+        if kind not in self._classes:
+            self._classes[kind] = actor_class(kind)
+        actor = self._classes[kind].options(scheduling_strategy=strategy).remote(ray.cloudpickle.dumps(args))
+        self._actors.append(actor)
+        return ActorHandle(actor)
 
     def _start_sandboxes(self, allow_unisolated: bool) -> list[Handle]:
         """One actor on each node, with an even share of the workers."""

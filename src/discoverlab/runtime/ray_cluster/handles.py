@@ -1,6 +1,8 @@
-"""Calls to Ray actors that outlast the death of an actor or of its node."""
+"""Workers as Ray actors, and calls to them that outlast the death of an actor or of its node."""
 
 import asyncio
+import gc
+import pickle
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +13,27 @@ from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, Ray
 
 MAX_ATTEMPTS = 30
 """About four minutes: enough for Ray to notice a dead node, and to start the actor elsewhere."""
+# Workers mostly wait, so they reserve no core, and cannot be starved by other work on the cluster.
+_ACTOR = {"num_cpus": 0, "max_restarts": -1, "max_concurrency": 100_000, "enable_task_events": False}
+
+
+def actor_class(kind: type) -> Any:
+    """An actor that holds one worker of this kind, and speaks in pickles.
+
+    Ray's own serialiser costs several times as much, and warns of actor handles among an actor's arguments.
+    """
+
+    class Actor:
+        def __init__(self, arguments: bytes) -> None:
+            self._worker = kind(*pickle.loads(arguments))
+            gc.freeze()  # or each full collection would walk all that was imported
+
+        async def call(self, request: bytes) -> bytes:
+            method, args = pickle.loads(request)
+            return pickle.dumps(await getattr(self._worker, method)(*args))
+
+    Actor.__name__ = Actor.__qualname__ = kind.__name__
+    return ray.remote(**_ACTOR)(Actor)
 
 
 async def persist(send: Callable[[], Awaitable[Any]]) -> Any:
@@ -46,7 +69,8 @@ class ActorHandle:
     actor: Any
 
     async def call(self, method: str, *args: Any) -> Any:
-        return await persist(lambda: getattr(self.actor, method).remote(*args))
+        request = pickle.dumps((method, args))
+        return pickle.loads(await persist(lambda: self.actor.call.remote(request)))
 
     async def stop(self) -> None:
         await asyncio.to_thread(ray.kill, self.actor)
