@@ -49,6 +49,16 @@ def sweep(tmp_path, server):
     return run
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Compiled programs are shared among the tests' processes, and not with the developer's runs."""
+    folder = tmp_path_factory.getbasetemp()
+    with pytest.MonkeyPatch.context() as patch:
+        shared = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+        patch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def no_real_keys(monkeypatch):
     """No test may reach a real provider, whatever the developer's shell holds."""

@@ -63,6 +63,8 @@ def config(launch, *arguments):
         ("prompts=nowhere", "no .j2 template"),
         ("+sweep=dmeo", "did you mean 'demo'"),
         ("models=[a", "write key=value"),
+        ("budget=5", "set budget.usd"),
+        ("models=[{name:m,base_url:'http://localhost:80a0'}]", "'base_url'"),
         ("thresholds.mse=1", "no threshold 'mse'"),
     ],
 )
@@ -75,12 +77,17 @@ def test_a_mistake_gets_one_line_with_the_fix(launch, tmp_path, argument, fix):
 
 @pytest.mark.parametrize(
     "entry",
-    ["api_key: sk-12345", "api_key_env: sk-12345", "base_url: 'http://a:sk-12345@localhost/v1'"],
+    [
+        "api_key: sk-12345",
+        "api_key_env: sk-12345",
+        "api_key_env: hf_12345AbCdEfGhIjKlMnOp",
+        "base_url: 'http://a:sk-12345@localhost/v1'",
+    ],
 )
 def test_a_key_in_a_config_is_refused_and_not_repeated(launch, tmp_path, entry):
     write(tmp_path / "conf/model/mine.yaml", f"id: openai/x\n{entry}")
     status, output = launch("models=[mine]")
-    assert status == 2 and "environment variable" in output and "sk-12345" not in output
+    assert status == 2 and "environment variable" in output and "12345" not in output
 
 
 @pytest.mark.parametrize(
@@ -120,6 +127,12 @@ def test_a_users_files_win_over_ours_and_can_build_on_them(launch, tmp_path):
     found = config(launch, "+sweep=mine", "rounds=8")
     assert found["models"] == [{"name": "gpt-5.5", "id": "openai/mine", "temperature": 0.5}]
     assert (found["seeds"], found["rounds"], found["judges"][0]["name"]) == ([7], [8], "claude-opus-4-7")
+
+
+def test_a_judges_file_can_sit_on_a_panel(launch, tmp_path):
+    write(tmp_path / "conf/judge/own.yaml", "id: openai/mine")
+    [panel] = config(launch, "+sweep=demo", "judges=[[own,gpt-5.5]]")["judges"]
+    assert [member["model"]["id"] for member in panel["panel"]] == ["openai/mine", "openai/gpt-5.5"]
 
 
 def test_a_printed_config_can_be_launched_again(launch, tmp_path):

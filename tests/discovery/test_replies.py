@@ -38,6 +38,9 @@ def block(name, body):
         f"{block('run_experiment', TEXT)}\nThen I give `<final_law>...</final_law>`.",
         block("think", block("final_law", DRAFT) + block("run_experiment", "{}"))
         + block("run_experiment", TEXT),
+        f"Well. {block('think', block('final_law', DRAFT))}\n{block('run_experiment', TEXT)}",
+        f"I need no <think> tag.\n{block('run_experiment', TEXT)}",
+        f"Later: `{block('final_law', 'def discovered_law(...): ...')}`.\n{block('run_experiment', TEXT)}",
         f"{block('run_experiment', '[{}]')}\n</think>\n{block('run_experiment', TEXT)}",
         f"{block('run_experiment', TEXT)}\n{block('run_experiment', TEXT)}",
         block("run_experiment", f"\r\n```json\r\n[{TEXT}]\r\n```\r\n"),
@@ -61,6 +64,9 @@ def test_an_untidy_request_is_read(reply):
         block("final_law", "\n    " + LAW.replace("\n", "\n    ")) + block("explanation", "It is at rest."),
         f"My <final_law> follows.\n{block('final_law', LAW)}\n{block('explanation', 'It is at rest.')}",
         f"{block('final_law', DRAFT)}\nNo, rather:\n{block('final_law', LAW)}\n<explanation>It is at rest.",
+        block("final_law", LAW)
+        + block("explanation", "It is at rest.")
+        + "\n<explanation> tags hold my view.",
         f"<final_law>\n{LAW}\n{block('explanation', 'It is at rest.')}",
         block("final_law", LAW.replace("\n", "\r\n")) + block("explanation", "It is at rest."),
     ],
@@ -78,7 +84,7 @@ def test_an_untidy_answer_is_read(reply):
         (block("run_experiment", "[" * 50_000), "nested too deeply"),
         (f"<run_experiment>[{TEXT}, {{", "was not closed"),
         (f"<final_law>\n{LAW}", "was not closed"),
-        (block("final_law", "..."), "no Python source"),
+        (block("final_law", "def discovered_law(**state):\n    ..."), "no Python source"),
         ("x" * (MAX_REPLY_CHARACTERS + 1), "longer than the limit"),
     ],
     ids=range(7),
@@ -98,7 +104,14 @@ def test_an_explanation_that_was_asked_for_needs_no_tag():
 
 
 @pytest.mark.parametrize(
-    "reply", [block("answers", '{"a": 1}'), 'Here: {"a": 1}.', '```json\n{"a": 1,}\n```', "<answers>{'a': 1}"]
+    "reply",
+    [
+        block("answers", '{"a": 1}'),
+        '{"answers": {"a": 1}}',
+        'Here: {"a": 1}.',
+        '```json\n{"a": 1,}\n```',
+        "<answers>{'a': 1}",
+    ],
 )
 def test_an_untidy_form_is_read(reply):
     assert read_answers(reply) == {"a": 1}

@@ -176,3 +176,19 @@ def test_concurrency_holds_across_the_models_of_a_provider(sweep, server):
     server.script = lambda request: time.sleep(0.05) or "fine"
     sweep(models=[server.entry("a"), server.entry("b")], seeds=2, providers={"default": {"concurrency": 3}})
     assert server.most_running == 3
+
+
+def test_litellm_does_not_send_the_openai_key_to_another_server_either(sweep, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    sweep(models=[server.entry(id="openai/m", client="litellm")], **ONE_CALL)
+    assert server.calls() and KEY not in str([request.headers for request in server.requests])
+
+
+def test_a_flagged_input_is_no_wrong_key(sweep, server):
+    server.script = lambda request: Raw(403, '{"error": {"message": "Your input was flagged"}}')
+    assert only_row(sweep(**ONE_CALL))["status"] == "no_answer"
+
+
+def test_an_error_under_status_200_is_read_as_that_error(sweep, server):
+    server.script = lambda request: Raw(200, '{"error": {"code": 400, "message": "maximum context length"}}')
+    assert "too small a context" in only_row(sweep(**ONE_CALL))["error"]

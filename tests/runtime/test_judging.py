@@ -1,8 +1,9 @@
 import pytest
 
-from discoverlab import UserError, load_run
+from discoverlab import Task, UserError, load_run
 from discoverlab.config.folders import config_folders
 from discoverlab.runtime.rescoring import rescore
+from tests.support.counting import Counting
 from tests.support.server import Raw, Say
 
 SMALL = {"tasks": 1, "rounds": 1}
@@ -73,3 +74,23 @@ def test_a_stored_judge_reply_is_not_bought_again(sweep, server):
 def test_rescoring_cannot_change_the_trials(sweep):
     with pytest.raises(UserError, match="cannot change 'seeds'"):
         rescored(sweep(**SMALL), seeds=3)
+
+
+def test_a_judge_named_like_the_agent_keeps_its_own_address(sweep, server):
+    server.script = lambda request: "3"
+    sweep(judges=[server.entry(base_url=f"{server.origin}/judge")], **SMALL)
+    assert [call.path for call in server.calls()] == ["/v1/chat/completions", "/judge/chat/completions"]
+
+
+def test_a_judge_that_the_budget_stops_leaves_the_earlier_scores_primary(sweep, server):
+    first = sweep(budget={"usd": 0.015}, **SMALL)
+    assert first.summary["complete"]
+    assert rescored(first, judges=[server.entry("judge")]).trials == first.trials
+
+
+def test_a_failed_judges_words_on_a_private_task_stay_out_of_the_tables(sweep, server, monkeypatch):
+    monkeypatch.setattr(Counting, "tasks", lambda self: [Task("hidden", {}, private=True)])
+    server.script = lambda request: Raw(400, '{"error": "the law is 1/r"}') if request.model == "j" else "hi"
+    results = sweep(judges=[server.entry("j")], rounds=1)
+    assert results.scores["status"].to_pylist() == ["judge_error"]
+    assert "1/r" not in str([results.trials.to_pylist(), results.scores.to_pylist()])

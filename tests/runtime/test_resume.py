@@ -61,10 +61,10 @@ def test_old_results_are_not_passed_off_as_another_settings(sweep, server):
     assert len(server.calls()) == 4
 
 
-def test_a_new_address_or_price_changes_no_trial(sweep, server):
+def test_a_new_address_price_or_window_changes_no_trial(sweep, server):
     sweep()
     server.requests.clear()
-    sweep(models=[server.entry(base_url="http://127.0.0.1:9/v1", price=None)])
+    sweep(models=[server.entry(base_url=f"{server.origin}/other", price=None, context_window=9000)])
     assert not server.requests
 
 

@@ -1,5 +1,7 @@
 """The `discoverlab` command. Each imports what is slow inside its function, so that --help is quick."""
 
+import sys
+
 import typer
 
 from discoverlab.commands.audit import audit
@@ -24,5 +26,6 @@ app.command("import")(import_results)
 
 
 def main() -> None:
+    sys.path.append("")  # plug-ins in this folder, which `python -m launch` finds too
     with user_errors():
         app()

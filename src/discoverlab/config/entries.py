@@ -1,5 +1,6 @@
 """Resolves `models` and `judges`: names from conf/, litellm ids, or settings given in place."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -93,7 +94,10 @@ class Entries:
         return JudgeSpec(name=name or f"panel({', '.join(member.name for member in members)})", panel=members)
 
     def _member(self, name: str) -> JudgeSpec:
-        return JudgeSpec(name=name, model=self.language_model(name))
+        entry = _read_entry(self._judges[name]) if name in self._judges else {}
+        if "panel" in entry:
+            raise UserError(f"The panel '{name}' cannot sit on a panel; list its members.")
+        return JudgeSpec(name=name, model=self.language_model({"name": name} | entry))
 
 
 def _read_entry(path: Path) -> dict[str, Any]:
@@ -107,7 +111,7 @@ def _refuse_secrets(name: str, settings: Mapping[str, Any]) -> None:
     """A config is copied into the run folder and to W&B. The message must not repeat the value either."""
     for key, value in settings.items():
         in_address = key in ("base_url", "api_base") and re.search(r"//[^/]*@|[?&](api.?)?key=", str(value))
-        pasted = key == "api_key_env" and value and not re.fullmatch(r"[A-Za-z_]\w*", str(value))
+        pasted = key == "api_key_env" and value and not _is_variable(str(value))
         if _SECRET_KEY.fullmatch(str(key)) or in_address or pasted:
             raise UserError(
                 f"The model '{name}' has a secret in '{key}'; put it in an environment variable, "
@@ -115,3 +119,8 @@ def _refuse_secrets(name: str, settings: Mapping[str, Any]) -> None:
             )
         if isinstance(value, Mapping):
             _refuse_secrets(name, value)
+
+
+def _is_variable(name: str) -> bool:
+    """Some keys are valid names too, but are long and hold small letters."""
+    return name.isidentifier() and (name.isupper() or len(name) < 20 or name in os.environ)

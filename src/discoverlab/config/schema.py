@@ -51,15 +51,23 @@ class ModelSpec(Sampling):
     @field_validator("base_url")
     @classmethod
     def _is_address(cls, url: str | None) -> str | None:
-        if url is not None and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname):
+        parts = urlsplit(url or "")
+        if url is not None and (
+            parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0
+        ):
             raise ValueError("write it like http://localhost:8000/v1")
         return url
 
     @property
     def identity(self) -> str:
-        """Covers what shapes a reply. An address, a key or a price may change between resumes."""
-        shaping = {"name", "id", "agent", "options", "context_window", *Sampling.model_fields}
+        """Covers what shapes a reply. An address, key, price or window may change between resumes."""
+        shaping = {"name", "id", "agent", "options", *Sampling.model_fields}
         return digest(self.model_dump(include=shaping, exclude_defaults=True))
+
+    @property
+    def route_id(self) -> str:
+        """Covers everything, since an agent and a judge may differ in nothing but their address."""
+        return digest(self.model_dump())
 
 
 class JudgeSpec(Section):

@@ -20,6 +20,10 @@ def validate(kind: type[Model], data: Mapping[str, Any], where: str, also_known:
         if unknown:
             *path, key = map(str, unknown[0])
             fix = "; " + suggest(key, [*_section(kind, path).model_fields, *(() if path else also_known)])
+        elif (first := error.errors()[0])["type"] == "model_type":
+            path = list(map(str, first["loc"]))
+            keys = " or ".join(".".join([*path, key]) for key in _section(kind, path).model_fields)
+            raise UserError(f"In {where}, '{'.'.join(path)}' is a group of keys; set {keys}.") from None
         raise UserError(f"In {where}, {describe_invalid(error)}{fix}") from None
 
 

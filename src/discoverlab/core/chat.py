@@ -52,11 +52,12 @@ class Agent(Protocol):
 
 
 _THINK = re.compile(r"\s*<(think|thinking|reasoning)>", re.IGNORECASE)
+_LATER_THINK = re.compile(r"(?<!`)<(think(?:ing)?)>.*?(</\1>|\Z)", re.IGNORECASE | re.DOTALL)
 _BARE_END = re.compile(r"(?:^|(?<=[\s.]))</think>", re.IGNORECASE)
 
 
 def without_reasoning(text: str) -> str:
-    """The text without the reasoning that some servers leave at its start."""
+    """The text without the reasoning that some servers leave in it."""
     position = 0
     while opened := _THINK.match(text, position):
         closed = re.compile(f"</{opened[1]}>", re.IGNORECASE).search(text, opened.end())
@@ -66,4 +67,4 @@ def without_reasoning(text: str) -> str:
     # Some chat templates open the block in the prompt, so only its end is in the reply.
     if position == 0 and (end := _BARE_END.search(text)) and "<think>" not in text[: end.start()].lower():
         position = end.end()
-    return text[position:]
+    return _LATER_THINK.sub(lambda block: "" if block[2] else block[0], text[position:])

@@ -15,6 +15,7 @@ MAX_EXPLANATION_CHARACTERS = 20_000
 _NAMES = "run_experiments?|run_mse_fit|final_law|explanation|answers"
 _TAG = re.compile(rf"<(/?)({_NAMES})\s{{0,4}}>", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"[\s.…`\[\]{},]*")
+_ELLIPSIS = re.compile(r"\.\.\.|…")
 _DEFINITION = re.compile(r"\bdef\s+\w+\s*\(")
 
 
@@ -79,7 +80,8 @@ def read_answers(text: str) -> dict[str, Any]:
     answers = loose_json.loads(body[body.index("{") : body.rfind("}") + 1 or None])
     if not isinstance(answers, dict):
         raise ValueError("it must be one JSON object")
-    return answers
+    inner = next(iter(answers.values()), None)
+    return inner if len(answers) == 1 and isinstance(inner, dict) else answers
 
 
 def _blocks(text: str) -> Iterator[_Block]:
@@ -139,10 +141,11 @@ def _read_experiments(block: _Block, actions: Actions) -> None:
 
 def _read_law(block: _Block, actions: Actions) -> None:
     source = loose_json.unfenced(block.body)
-    is_code = _DEFINITION.search(source) is not None
+    sketch = _ELLIPSIS.search(source) and "return" not in source
+    is_code = not sketch and _DEFINITION.search(source) is not None
     if block.in_sentence and not (is_code and (block.closed or block.body.lstrip(" ").startswith("\n"))):
         return
-    if _PLACEHOLDER.fullmatch(source):
+    if sketch or _PLACEHOLDER.fullmatch(source):
         actions.problems.append(f"<{block.name}> holds no Python source.")
     elif block.last or not (block.closed or is_code):
         actions.problems.append(f"<{block.name}> was not closed, so it was not used.")
@@ -155,6 +158,7 @@ def _read_law(block: _Block, actions: Actions) -> None:
 def _read_explanation(block: _Block, actions: Actions, truncated: bool) -> None:
     text = block.body.strip()
     quoted = block.in_sentence and (not block.closed or (len(text.split()) < 3 and actions.law is None))
-    afterthought = block.in_sentence and len(text) < len(actions.explanation or "")
+    earlier = actions.explanation
+    afterthought = earlier and (not block.closed or (block.in_sentence and len(text) < len(earlier)))
     if not (quoted or afterthought or _PLACEHOLDER.fullmatch(text) or (block.last and truncated)):
         actions.explanation = text[:MAX_EXPLANATION_CHARACTERS]

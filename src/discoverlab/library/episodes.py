@@ -8,6 +8,7 @@ from typing import Any
 
 from discoverlab.core.chat import Agent, Message
 from discoverlab.core.episode import Json, Turn, conversation
+from discoverlab.core.errors import UserError
 from discoverlab.discovery import scoring
 from discoverlab.discovery.benchmark import Discovery
 from discoverlab.discovery.protocols import find_protocol
@@ -41,7 +42,6 @@ def play(
     `agent` is a built-in agent's name, an `Agent`, or a function from the messages to a reply.
     `settings` are a sweep's keys, such as `rounds`, `noise` and `protocol`.
     """
-
     program = built_in_agent(agent, seed) if isinstance(agent, str) else agent
     reply = getattr(program, "reply", program)
 
@@ -71,7 +71,8 @@ def score_law(
 
     Returns `mse`, `norm_mse`, `trajectory_passed` and `error`. Without `params`, each keeps its `init`.
     """
-
+    if not isinstance(source, str):
+        raise UserError(f"A law must be Python source as text, not {type(source).__name__}.")
     found, rules = find_world(world), find_protocol(protocol)
     with LocalLab(Discovery.simulator, allow_unisolated, workers=1) as lab:
         scored = run_blocking(

@@ -18,7 +18,7 @@ _CONTEXT = re.compile(
     re.IGNORECASE,
 )
 _QUOTA = re.compile(r"insufficient[ _](quota|balance|credits)|credit balance|billing[ _]hard", re.IGNORECASE)
-_FILTER = re.compile(r"content[ _]?(filter|policy|management policy)|usage polic", re.IGNORECASE)
+_FILTER = re.compile(r"content[ _]?(filter|policy|management policy)|usage polic|flagged|moderation", re.I)
 _BAD_KEY = re.compile(r"api[ _-]?key.{0,20}(invalid|not valid)|(invalid|incorrect).{0,10}api[ _-]?key", re.I)
 
 

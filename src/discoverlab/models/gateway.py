@@ -42,10 +42,10 @@ class Gateway:
         purse: Purse | None = None,
     ) -> None:
         os.environ.update(credentials)  # litellm reads some providers' settings only from there
-        self._routes = {route.spec.identity: route for route in routes}
+        self._routes = {route.spec.route_id: route for route in routes}
         self._clients = {
-            identity: _client(route, credentials.get(route.key_env or ""), retry.timeout)
-            for identity, route in self._routes.items()
+            route_id: _client(route, credentials.get(route.key_env or ""), retry.timeout)
+            for route_id, route in self._routes.items()
         }
         self._secrets = secret_values(routes, credentials)
         self._throttle, self._retry, self._purse = Throttle(limits), retry, purse
@@ -53,7 +53,7 @@ class Gateway:
         self._hopeless: dict[str, CallFailed] = {}
 
     async def complete(self, model: str, call_id: str, messages: Sequence[Message]) -> Reply:
-        """The reply of the model with this identity.
+        """The reply of the model with this `route_id`.
 
         A caller that died, and asks again with the same `call_id`, gets the reply that was already paid for.
         """

@@ -62,7 +62,7 @@ class LitellmClient:
         self._fixed: dict[str, Any] = {
             "model": route.model,
             "api_base": route.base_url,
-            "api_key": key,
+            "api_key": key or ("none" if route.compatible else None),  # or litellm would send OpenAI's
             "timeout": timeout,
             "max_retries": 0,
             "num_retries": 0,

@@ -26,6 +26,8 @@ class Route:
     key_env: str | None
     """The variable that holds its key, where we know it."""
     price: Price | None
+    compatible: bool
+    """An OpenAI-compatible server at an address that the user gave, which may need no key."""
 
 
 def find_route(spec: ModelSpec) -> Route:
@@ -36,7 +38,7 @@ def find_route(spec: ModelSpec) -> Route:
     if base_url is None and listed == "openai":
         base_url = os.environ.get("OPENAI_BASE_URL") or None
         key_env = key_env or "OPENAI_API_KEY"
-    compatible = base_url is not None and (listed in (None, "openai") or _COMPATIBLE_PREFIX.match(spec.id))
+    compatible = bool(base_url and (listed in (None, "openai") or _COMPATIBLE_PREFIX.match(spec.id)))
     client = spec.client or ("openai" if compatible else "litellm")
     price = spec.price or listed_price(spec.id)
     if client == "openai":
@@ -44,15 +46,17 @@ def find_route(spec: ModelSpec) -> Route:
             raise UserError(f"The model '{spec.name}' uses the openai client; give it a base_url.")
         address = urlsplit(base_url).netloc.rpartition("@")[2]
         provider = spec.provider or ("openai" if spec.base_url is None else re.sub(r"\W+", "_", address))
-        return Route(spec, client, _COMPATIBLE_PREFIX.sub("", spec.id), provider, base_url, key_env, price)
+        model = _COMPATIBLE_PREFIX.sub("", spec.id)
+        return Route(spec, client, model, provider, base_url, key_env, price, compatible=True)
     from discoverlab.models.litellm_client import provider_and_key
 
     provider, usual_key = provider_and_key(spec.name, spec.id)
-    return Route(spec, client, spec.id, spec.provider or provider, base_url, key_env or usual_key, price)
+    key_env = key_env if compatible else key_env or usual_key
+    return Route(spec, client, spec.id, spec.provider or provider, base_url, key_env, price, compatible)
 
 
 def require_key(route: Route) -> None:
-    optional = route.base_url is not None and route.spec.api_key_env is None and route.client == "openai"
+    optional = route.compatible and route.spec.api_key_env is None
     if route.key_env and not optional and not os.environ.get(route.key_env, "").strip():
         raise UserError(f"The model '{route.spec.name}' needs a key; set {route.key_env} in the environment.")
 

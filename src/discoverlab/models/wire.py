@@ -6,7 +6,7 @@ from typing import Any
 from discoverlab.config.schema import ModelSpec, Price, Sampling
 from discoverlab.core.chat import Message, Reply, without_reasoning
 from discoverlab.models.catalog import cost_usd
-from discoverlab.models.failures import CallFailed
+from discoverlab.models.failures import CallFailed, classify
 
 
 def request_fields(spec: ModelSpec, messages: Sequence[Message]) -> dict[str, Any]:
@@ -28,6 +28,10 @@ def _alternating(messages: Sequence[Message]) -> list[dict[str, str]]:
 
 
 def read_response(body: Any, price: Price | None, known_cost: float | None = None) -> Reply:
+    if isinstance(body, dict) and (error := body.get("error")) and not body.get("choices"):
+        # A server that has begun its answer with status 200 can only put the real one in the body.
+        code = error.get("code") if isinstance(error, dict) else None
+        raise classify(code if isinstance(code, int) else 500, str(error))
     try:
         choice = body["choices"][0]
         message, usage = choice["message"], body.get("usage") or {}

@@ -89,30 +89,40 @@ class Term(pydantic.BaseModel):
 
 
 class Kernel(Term):
+    """A term that says how a source's pull falls off. A law's kernels are added."""
+
     @abstractmethod
     def apply(self, xp: Any, r: Array) -> Array:
         """The pull of a unit source at distance r. Positive attracts."""
 
 
 class Delay(Term):
+    """A term that makes a law's factors act late."""
+
     @abstractmethod
     def apply(self, xp: Any, pair: Pair) -> Array:
         """How long ago the source sent the pull that arrives now."""
 
 
 class Factor(Term):
+    """A term that scales each pull by time, place or direction."""
+
     @abstractmethod
     def apply(self, xp: Any, pair: Pair) -> Array:
         """What one source's pull on one body is multiplied by."""
 
 
 class Boost(Term):
+    """A term that scales the sum of the pulls by its own size."""
+
     @abstractmethod
     def apply(self, xp: Any, acceleration: Array) -> Array:
         """What the acceleration due to all sources is multiplied by, given its size."""
 
 
 class Field(Term):
+    """A term that is added to each body's acceleration."""
+
     @abstractmethod
     def apply(self, xp: Any, body: Body) -> tuple[Array, Array]:
         """An acceleration (ax, ay) that needs no visible source."""

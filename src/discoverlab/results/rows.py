@@ -53,15 +53,18 @@ def score_rows(plan: Plan, trial: Trial, transcript: Transcript) -> list[Json]:
                 "judge": key if superseded else event["judge"],
                 "thresholds": thresholds,
                 "primary": (key, thresholds) == (plan.primary, plan.thresholds),
-                "reason": None
-                if trial.task.private and not plan.config.report.include_private
-                else event["reason"],
+                "reason": None if _withheld(plan, trial) else event["reason"],
             }
         )
     return rows
 
 
+def _withheld(plan: Plan, trial: Trial) -> bool:
+    return trial.task.private and not plan.config.report.include_private
+
+
 def _scored(plan: Plan, trial: Trial, score: Json) -> Json:
+    secret = score["status"] == "judge_error" and _withheld(plan, trial)  # it may quote the judge
     return {
         "trial_id": trial.id,
         "benchmark": plan.config.benchmark,
@@ -73,7 +76,7 @@ def _scored(plan: Plan, trial: Trial, score: Json) -> Json:
         **trial.task.labels,
         "private": trial.task.private,
         "status": score["status"],
-        "error": score["error"],
+        "error": "the judge failed; see the transcript" if secret else score["error"],
         "judge": score["judge"],
         "passed": False,
         **dict.fromkeys(plan.benchmark.columns),

@@ -19,7 +19,7 @@ class Backlog:
     """Of every planned trial, by its id."""
     needs_lab: bool = False
     models: dict[str, ModelSpec] = field(default_factory=dict)
-    """The language models that will be called, by identity."""
+    """The language models that will be called, by `route_id`."""
 
     @property
     def counts(self) -> Counter[str]:
@@ -47,5 +47,5 @@ def find_backlog(run: Run, play: bool) -> Backlog:
                 graded = transcript.grade_events.get(run.plan.judge_key(judge), {}).get("status") == "scored"
                 needed += [judge.model] if judge.model and not graded else []
         called.update((id(model), model) for model in needed if model.id)
-    backlog.models = {model.identity: model for model in called.values()}
+    backlog.models = {model.route_id: model for model in called.values()}
     return backlog

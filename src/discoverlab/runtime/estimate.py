@@ -36,7 +36,7 @@ def estimate(run: Run, backlog: Backlog) -> Table:
     judges = {judge.name: judge.model for judge in with_members(config.judges) if judge.model}
     for name, model in judges.items():
         specs[name, "judge"] = model
-        for _ in backlog.to_play + backlog.to_score if model.identity in backlog.models else ():
+        for _ in backlog.to_play + backlog.to_score if model.route_id in backlog.models else ():
             add(name, "judge", 1, *JUDGE_TOKENS)
     usage = {key: [totals[*key, index] for index in range(4)] for key in specs}
     usage |= {key: [*usage[key][:2], 0, 0] for key, spec in specs.items() if spec.id is None}

@@ -75,7 +75,7 @@ async def ping_models(routes: Sequence[Route], journal: Journal, warn: Callable[
 
     async def ping(gateway: Gateway, route: Route) -> str | None:
         try:
-            reply = await gateway.complete(route.spec.identity, route.spec.identity, PING)
+            reply = await gateway.complete(route.spec.route_id, route.spec.route_id, PING)
         except CallFailed as failure:
             # Some reasoning models refuse so small a token cap, which shows that key and name are right.
             if failure.kind in RETRIED:

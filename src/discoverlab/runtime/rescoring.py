@@ -12,9 +12,10 @@ from discoverlab.config.schema import JudgeSpec, SweepConfig
 from discoverlab.config.validation import validate
 from discoverlab.core.errors import UserError, suggest
 from discoverlab.results.plan import Plan
+from discoverlab.results.rows import trial_row
 from discoverlab.results.run import Run, read_manifest
 from discoverlab.results.store import Store, locked
-from discoverlab.runtime.sweep import Outcome, describe, publish, work_off
+from discoverlab.runtime.sweep import INCOMPLETE, Outcome, publish, work_off
 
 CHANGEABLE = ("judges", "thresholds", "budget", "providers", "retry", "preflight", "sandbox", "report")
 
@@ -26,26 +27,32 @@ def rescore(folder: Path, changes: Mapping[str, Any], folders: Sequence[Path]) -
         import_plugins(run.config.plugins)
         store = Store(folder, _with_private_tasks(run.plan).judged_by(_changed(run, changes, folders)))
         outcome = work_off(store, play=False)
-        primary = {row["status"] for row in store.rows()[1] if row["primary"]}
-        if "unavailable" not in primary or "scored" in primary:
+        if _has_scores(store) or not _has_scores(run):
             return outcome
         # A judge that could score nothing must not push the earlier scores off the leaderboard.
         store = Store(folder, run.plan)
         store.write_plan()
-        unavailable = [remark for remark in outcome.remarks if "unavailable" in remark]
-        restored = describe(store, *publish(store))
+        remarks = [remark for remark in outcome.remarks if not remark.startswith(INCOMPLETE)]
         return replace(
-            restored, remarks=[*restored.remarks, *unavailable, "The earlier scores stay the primary ones."]
+            outcome,
+            views=store.benchmark.views(*publish(store)),
+            remarks=[*remarks, "Nothing was scored, so the earlier scores stay the primary ones."],
         )
+
+
+def _has_scores(run: Run) -> bool:
+    return any(
+        trial_row(run.plan, trial, run.transcript(trial))["status"] == "scored" for trial in run.trials
+    )
 
 
 def _changed(run: Run, changes: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
     for key in changes.keys() - CHANGEABLE:
         raise UserError(f"Scoring again cannot change '{key}'; {suggest(key, CHANGEABLE)}")
     kind, data = type(run.benchmark), run.config.model_dump(exclude_unset=True)
-    data |= {
-        key: data.get(key, {}) | value if isinstance(value, dict) else value for key, value in changes.items()
-    }
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(data.get(key), dict)
+        data[key] = data[key] | value if both else value
     data["thresholds"] = resolve_thresholds(kind, data.get("thresholds", {}))
     if "judges" in changes:
         # A name keeps its meaning in this run, which may be an imported judge or one given in place.

@@ -35,7 +35,7 @@ class Scheduler:
     ) -> None:
         self._backend, self._journal, self._routes, self._on_row = backend, journal, routes, on_row
         self._plan, self._config = journal.store.plan, journal.store.config
-        self._providers = {route.spec.identity: route.provider for route in routes}
+        self._providers = {route.spec.route_id: route.provider for route in routes}
         # Each provider has its own places, so that a slow one holds up no other.
         self._agent_places: dict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(self._config.scale.agents)
@@ -83,7 +83,7 @@ class Scheduler:
             routes = [route for route in self._routes if route.provider == provider]
             settings = (routes, credentials(routes), self._config.limits(provider), self._config.retry, purse)
             gateway = self._spawn(Gateway, *settings, beside_driver=True)
-            gateways.update({route.spec.identity: gateway for route in routes})
+            gateways.update({route.spec.route_id: gateway for route in routes})
         return gateways
 
     async def _tend(self) -> None:
@@ -97,7 +97,7 @@ class Scheduler:
             await asyncio.sleep(1)
 
     async def _run_team(self, model: ModelSpec, trials: list[Trial]) -> None:
-        async with self._agent_places[self._providers.get(model.identity, f"agent {model.name}")]:
+        async with self._agent_places[self._providers.get(model.route_id, f"agent {model.name}")]:
             if self.over_budget and model.id:
                 return
             agent = self._backend.spawn(AgentActor, self._kit, model)

@@ -25,6 +25,8 @@ from discoverlab.runtime.driver import drive
 from discoverlab.runtime.estimate import estimate
 from discoverlab.runtime.journal import Journal
 
+INCOMPLETE = "Incomplete:"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -65,6 +67,11 @@ def work_off(store: Store, play: bool) -> Outcome:
     _check_models(journal, routes)
     store.write_plan()
     say(f"Run folder: {store.path}")
+    if others := len(set(store.transcript_files()) - set(map(store.transcript_path, store.trials))):
+        say(
+            f"Warning: {others} transcript(s) there are of other models or settings. They are kept, but are "
+            f"not in these results; {len(backlog.to_play)} trial(s) will be played."
+        )
     over_budget = interrupted = False
     with ExitStack() as stack:
         wandb = config.wandb
@@ -80,7 +87,7 @@ def work_off(store: Store, play: bool) -> Outcome:
         except KeyboardInterrupt:
             interrupted = True
         trials, scores = publish(store, tracker)
-    outcome = describe(store, trials, scores)
+    outcome = _describe(store, trials, scores, play)
     if over_budget:
         spent = f"${journal.spent_usd:,.2f} of ${config.budget.usd:,.2f}"
         outcome.remarks.append(f"Stopped at the budget, with {spent} spent; raise budget.usd to go on.")
@@ -105,22 +112,23 @@ def _check_models(journal: Journal, routes: list[Route]) -> None:
         run_blocking(preflight.ping_models(routes, journal, say))
 
 
-def describe(store: Store, trials: Rows, scores: Rows) -> Outcome:
+def _describe(store: Store, trials: Rows, scores: Rows, play: bool) -> Outcome:
     remarks = []
-    unfinished = Counter(row["status"] for row in trials if row["status"] not in FINAL)
+    unfinished = [row for row in trials if row["status"] not in FINAL]
     if unfinished:
-        counts = ", ".join(f"{count} {status}" for status, count in sorted(unfinished.items()))
-        remarks.append(f"Incomplete: {counts}. To resume, run the same command with run_dir={store.path}")
+        counts = sorted(Counter(row["status"] for row in unfinished).items())
+        advice = f"To resume, run the same command with run_dir={store.path}"
+        if all((row["error"] or "").startswith("unavailable") for row in unfinished):
+            advice = "Name another judge first."
+        elif not play:
+            advice = "Rescoring again retries the judges; an unfinished episode needs its launch resumed."
+        remarks.append(f"{INCOMPLETE} {', '.join(f'{count} {status}' for status, count in counts)}. {advice}")
     judges = {judge.name for judge in store.config.judges}
     current = [row for row in scores if row["judge"] in judges and row["thresholds"] == store.plan.thresholds]
     problems = Counter((row["judge"], row["status"]) for row in current if row["status"] not in FINAL)
     for (judge, status), count in sorted(problems.items()):
         example = next(row["error"] for row in current if (row["judge"], row["status"]) == (judge, status))
         remarks.append(f"The judge '{judge}' gave no score in {count} trial(s) ({example}).")
-    planned = {store.transcript_path(trial) for trial in store.trials}
-    if others := len(set(store.transcript_files()) - planned):
-        remarks.append(
-            f"{others} transcript(s) of other models or settings are kept, but are not in these results."
-        )
-    failed = "error" in unfinished or any(status == "judge_error" for _, status in problems)
+    statuses = {row["status"] for row in unfinished} | {status for _, status in problems}
+    failed = bool(statuses & {"error", "judge_error"})
     return Outcome(store.path, store.benchmark.views(trials, scores), remarks, failed)

@@ -16,7 +16,7 @@ class Kit:
     benchmark: Benchmark
     lab: Lab
     gateways: Mapping[str, Handle]
-    """By the model's identity."""
+    """By the model's `route_id`."""
 
     async def ask(self, model: ModelSpec, call_id: str, messages: Sequence[Message]) -> Reply:
-        return await self.gateways[model.identity].call("complete", model.identity, call_id, messages)
+        return await self.gateways[model.route_id].call("complete", model.route_id, call_id, messages)
