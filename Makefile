@@ -7,7 +7,7 @@ demo: .venv
 	$(BIN)/python -m launch +sweep=demo
 
 test: .venv
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 
 lint: .venv
 	$(BIN)/ruff check .

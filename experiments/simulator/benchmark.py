@@ -47,7 +47,7 @@ def main():
         ratios = []
         if not options.kernels:
             ratios += [*targets.throughput(), *targets.screening(), *targets.scaling()]
-            served = Served(stack.enter_context(open_serve()).lab)
+            served = Served(stack.enter_context(open_serve()).application)
             for world in options.worlds:
                 table[world]["through Serve"] = row = measure_row(served, world, math.inf)
                 row.peak_mb = served.peak_mb()

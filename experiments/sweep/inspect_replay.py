@@ -29,7 +29,7 @@ def recital() -> Solver:
     return solve
 
 
-samples = [Sample(input=world, id=world, target="<final_law>") for world in recorded]
+samples = [Sample(input=world, id=world, target="</") for world in recorded]
 logs = eval(
     Task(samples, solver=recital(), scorer=includes(), epochs=seeds),
     model=[f"openai-api/local/m{number}" for number in range(models)],

@@ -1,6 +1,6 @@
 """Measures whole sweeps against a server that answers at once. docs/sweeps.md gives the figures.
 
-python experiments/sweep/measure.py [full] [growth] [harness] [--inspect-python PATH]
+python experiments/sweep/measure.py [sweep] [harness] [--inspect-python PATH]
 """
 
 import argparse
@@ -60,27 +60,38 @@ def record(world: str) -> list[list[dict[str, Any]]]:
     return turns[:ROUNDS]
 
 
-def harness(url: str, inspect_python: str | None, models: int) -> None:
+def recite(url: str, inspect_python: str | None, models: int, recorded: dict[str, Any]) -> dict[str, Usage]:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "conversations.json")
-        file.write_text(json.dumps({world.id: record(world.id) for world in select_worlds("public")}))
+        file.write_text(json.dumps(recorded))
         keys = {"benchmark": "replay:Replay", "conversations": str(file), "wandb": {"mode": "disabled"}}
-        usages = {"discoverlab": sweep(url, models, SEEDS, **keys)}
+        usages = {
+            "discoverlab on Ray": sweep(url, models, SEEDS, **keys),
+            "discoverlab in one process": sweep(url, models, SEEDS, ray={"enabled": False}, **keys),
+        }
         if inspect_python:
             command = [inspect_python, HERE / "inspect_replay.py", file, url, models, SEEDS]
             usages["Inspect AI"] = measure(list(map(str, command)), Path(scratch), dict(os.environ))
-    calls = models * SEEDS * WORLDS * ROUNDS
-    for name, usage in usages.items():
-        ratio = usage.cpu_seconds / usages["discoverlab"].cpu_seconds
+    return usages
+
+
+def harness(url: str, inspect_python: str | None, models: int) -> None:
+    """The same trials cut to one call cost all that is not a call, such as starting processes."""
+    recorded = {world.id: record(world.id) for world in select_worlds("public")}
+    whole = recite(url, inspect_python, models, recorded)
+    cut = recite(url, inspect_python, models, {world: turns[:1] for world, turns in recorded.items()})
+    trials = models * SEEDS * WORLDS
+    for name, usage in whole.items():
+        further = 1000 * (usage.cpu_seconds - cut[name].cpu_seconds) / (trials * (ROUNDS - 1))
         print(
-            f"{name}: {calls} calls, {1000 * usage.cpu_seconds / calls:.1f} CPU-ms a call "
-            f"({ratio:.2f} × ours), {usage.seconds:.0f} s, {usage.peak_bytes / 1e9:.1f} GB"
+            f"{name}: {further:.1f} CPU-ms for each further call, "
+            f"{1000 * usage.cpu_seconds / (trials * ROUNDS):.1f} with start-up, {usage.seconds:.0f} s"
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["full", "growth", "harness"])
+    parser.add_argument("parts", nargs="*", default=["sweep", "harness"])
     parser.add_argument("--inspect-python", help="the Python of an environment with inspect-ai and openai")
     parser.add_argument("--models", type=int, default=MODELS)
     arguments = parser.parse_args()
@@ -88,11 +99,9 @@ def main() -> None:
         try:
             assert server.stdout is not None
             url = server.stdout.readline().strip()
-            if "full" in arguments.parts:
-                discovery(url, arguments.models, SEEDS)
-            if "growth" in arguments.parts:
+            if "sweep" in arguments.parts:
                 discovery(url, 1, SEEDS)
-                discovery(url, 1, 10 * SEEDS)
+                discovery(url, arguments.models, SEEDS)
             if "harness" in arguments.parts:
                 harness(url, arguments.inspect_python, arguments.models)
         finally:

@@ -11,6 +11,7 @@ import psutil
 
 TICK_SECONDS = 0.1
 TICKS_BETWEEN_SURVEYS = 10
+TICKS_BETWEEN_WEIGHINGS = 100  # reading shared memory is slow, and takes a core from the run
 
 
 @dataclass
@@ -29,7 +30,7 @@ def measure(command: Sequence[str], folder: Path, environment: dict[str, str]) -
         driver = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=subprocess.STDOUT)
         family, tick = [driver], 0
         while driver.poll() is None:
-            survey = tick % TICKS_BETWEEN_SURVEYS == 0
+            survey, weigh = tick % TICKS_BETWEEN_SURVEYS == 0, tick % TICKS_BETWEEN_WEIGHINGS == 0
             with suppress(psutil.Error):
                 family = [driver, *driver.children(recursive=True)] if survey else family
                 usage.driver_peak_bytes = max(usage.driver_peak_bytes, driver.memory_info().rss)
@@ -37,7 +38,7 @@ def measure(command: Sequence[str], folder: Path, environment: dict[str, str]) -
             for process in family:
                 with suppress(psutil.Error):
                     cpu[process.pid] = sum(process.cpu_times()[:2])
-                    memory += process.memory_full_info().pss if survey else 0
+                    memory += process.memory_full_info().pss if weigh else 0
             usage.peak_bytes, tick = max(usage.peak_bytes, memory), tick + 1
             time.sleep(TICK_SECONDS)
         if driver.returncode:

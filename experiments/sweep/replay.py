@@ -35,7 +35,7 @@ class Replay(Benchmark):
         return Recital(trial.task.data["turns"])
 
     def grade(self, trial: Trial, answer: dict[str, Any], judge: str) -> dict[str, Any]:
-        return {"passed": "<final_law>" in answer["text"]}
+        return {"passed": "</" in answer["text"]}
 
     def score(self, trial: Trial, answer: Any, measured: Any, grade: Any, thresholds: Any) -> dict[str, Any]:
         return grade

@@ -12,7 +12,7 @@ import logging, os, signal, sys, threading, warnings
 import discoverlab
 assert not {"numpy", "jax", "ray", "hydra", "litellm", "wandb", "pyarrow"} & set(sys.modules)
 
-import jax, psutil
+import gymnasium, jax, psutil  # what these set as they load is their own doing
 def state():
     handlers = logging.root.handlers[:], signal.getsignal(signal.SIGTERM)
     return dict(os.environ), dict(jax.config.values), handlers

@@ -85,10 +85,11 @@ def largest_batch(requests, experiment):
     from ray import serve
 
     from discoverlab.discovery.worlds import find_world
-    from discoverlab.runtime.ray_cluster.lab import DEPLOYMENT, RayLab
+    from discoverlab.runtime.backend import LocalHandle
+    from discoverlab.runtime.ray_cluster.lab import DEPLOYMENT, RayLab, Relay
 
     [application], world = applications(), find_world("gravity")
-    lab = RayLab(application, [])
+    lab = RayLab([LocalHandle(Relay(application))], [])
 
     async def burst():
         await asyncio.gather(

@@ -106,7 +106,7 @@ class Ray(Section):
 
 
 class Scale(Section):
-    agents: PositiveInt = 6
+    agents: PositiveInt = 12
     """Agent actors alive at once, for each provider."""
     trials_per_agent: PositiveInt = 32
     judges: PositiveInt = 1

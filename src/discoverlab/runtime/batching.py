@@ -17,6 +17,8 @@ from typing import Any
 MAX_BATCH = 4096
 QUIET_SECONDS = 0.003
 MAX_LINGER_SECONDS = 0.05
+MAX_REST_SECONDS = 0.25
+FULL_ENOUGH = 8
 QUICK_SECONDS = 0.01
 """Work shorter than this may run on the event loop. That saves two changes of thread."""
 IDLE_SECONDS = 0.001
@@ -58,7 +60,10 @@ class Batcher:
                 while waiting and size < MAX_BATCH:
                     batch.append(waiting.pop(0))
                     size += len(batch[-1][0])
+                started = time.monotonic()
                 await self._run(lane, world, batch)
+                if 0 < len(waiting) < FULL_ENOUGH:  # others want this world, and a batch costs what one does
+                    await asyncio.sleep(min(2 * (time.monotonic() - started), MAX_REST_SECONDS))
                 await self._linger(waiting)
         finally:
             del self._lanes[lane]

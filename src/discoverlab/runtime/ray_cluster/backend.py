@@ -12,7 +12,7 @@ from discoverlab.config.schema import SweepConfig
 from discoverlab.core.lab import Lab
 from discoverlab.runtime.backend import Handle
 from discoverlab.runtime.ray_cluster.handles import ActorHandle, actor_class
-from discoverlab.runtime.ray_cluster.lab import RayLab
+from discoverlab.runtime.ray_cluster.lab import RayLab, Relay
 from discoverlab.runtime.workers.sandbox import SandboxActor
 
 
@@ -28,7 +28,8 @@ class RayBackend:
         self._gpus = 0.0
         self.application = f"discoverlab-{secrets.token_hex(4)}"
         self.cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
-        self.lab: Lab = RayLab(self.application, self._start_sandboxes(allow_unisolated) if simulator else [])
+        self._sandboxes = self._start_sandboxes(allow_unisolated) if simulator else []
+        self.lab: Lab = RayLab([], [])
 
     def spawn(self, kind: type, *args: Any, beside_driver: bool = False) -> Handle:
         return self._spawn(
@@ -72,6 +73,8 @@ class RayBackend:
             serving.start_serve()
             self._gpus = serving.gpu_share(self._config)
             serving.deploy(self.application, self._simulator, self._config, self._gpus)
+        relays = [self.spawn(Relay, self.application) for _ in range(self._config.scale.simulators)]
+        self.lab = RayLab(relays, self._sandboxes)
 
     def tend(self) -> None:
         """Moves the simulator to the CPU when the cluster has lost its last GPU."""

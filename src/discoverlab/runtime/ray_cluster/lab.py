@@ -15,23 +15,27 @@ DEPLOYMENT = "Simulator"
 _pickle_world = lru_cache(maxsize=256)(cloudpickle.dumps)
 
 
-class RayLab:
-    def __init__(self, application: str, sandboxes: Sequence[Handle]) -> None:
-        self._application, self._sandboxes = application, sandboxes
-        self._busy = [0] * len(sandboxes)
-        self._simulator: Any = None
+class Relay:
+    """Calls the simulator for other actors, each of which would spend a second on importing Serve."""
 
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return RayLab, (self._application, self._sandboxes)
+    def __init__(self, application: str) -> None:
+        from ray import serve
+
+        self._simulator = serve.get_deployment_handle(DEPLOYMENT, application).simulate
+
+    async def simulate(self, world: bytes, experiments: bytes) -> bytes:
+        return await persist(lambda: self._simulator.remote(world, experiments))
+
+
+class RayLab:
+    def __init__(self, relays: Sequence[Handle], sandboxes: Sequence[Handle]) -> None:
+        self._relays, self._sandboxes = relays, sandboxes
+        self._busy = [0] * len(sandboxes)
 
     async def simulate(self, world: Any, experiments: Sequence[Any]) -> list[Any]:
-        if self._simulator is None:
-            from ray import serve  # slow, and of no use to a benchmark without a simulator
-
-            self._simulator = serve.get_deployment_handle(DEPLOYMENT, self._application).simulate
         # As bytes each way: Serve and Ray take longer to search and serialise objects than the physics takes.
         request = _pickle_world(world), cloudpickle.dumps(experiments)
-        return pickle.loads(await persist(lambda: self._simulator.remote(*request)))
+        return pickle.loads(await random.choice(self._relays).call("simulate", *request))
 
     async def run_law(self, job: Any) -> Any:
         place = min(range(len(self._busy)), key=lambda index: (self._busy[index], random.random()))

@@ -1,5 +1,6 @@
 """The simulator's Serve deployment."""
 
+import gc
 import io
 import logging
 import os
@@ -34,6 +35,7 @@ class Simulator:
         compute_in_calling_threads()
         import_plugins(plugins)
         self._batcher = Batcher(module)
+        gc.freeze()  # or each full collection would walk all that was imported
 
     async def simulate(self, world: bytes, experiments: bytes) -> bytes:
         """From a pickled world and experiments, to their pickled results."""
