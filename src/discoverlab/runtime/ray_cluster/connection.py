@@ -23,7 +23,6 @@ PRIVATE = {
     "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the sweep
     "RAY_enable_metrics_collection": "0",  # there is no dashboard to show these two
     "RAY_task_events_report_interval_ms": "0",
-    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",  # the relay's loop is never blocked
     "RAY_max_direct_call_object_size": str(2**22),  # a history is sent once, so the object store only costs
 }
 OBJECT_STORE_BYTES = 512 * 2**20

@@ -1,5 +1,6 @@
 """The lab on a cluster: the simulator behind Serve, and sandbox actors."""
 
+import os
 import pickle
 import random
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ class Relay:
     """Calls the simulator for other actors, each of which would spend a second on importing Serve."""
 
     def __init__(self, application: str) -> None:
+        # Nothing blocks this actor's loop. Serve reads the variable when it is first imported.
+        os.environ.setdefault("RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP", "0")
         from ray import serve
 
         self._simulator = serve.get_deployment_handle(DEPLOYMENT, application).simulate
