@@ -25,6 +25,10 @@ def test_two_sweeps_share_a_gpu_and_one_outlasts_the_other_and_the_gpus_node(tmp
             wait_until(lambda: len(gate.held) == 3)
             on_gpu = [(name, node) for name, node, share in ask(cluster.living_actors) if share]
             assert on_gpu == [("Simulator", ask(cluster.worker_node))] * 2
+            places = [
+                (name, node == ask(cluster.worker_node)) for name, node, _ in ask(cluster.living_actors)
+            ]
+            assert [name for name, on_worker in places if on_worker and name in ("Token", "Janitor")] == []
 
             killed.process.kill()
             wait_until(lambda: len(ask(cluster.applications)) == 1)

@@ -62,8 +62,7 @@ class RayBackend:
 
         assert self._simulator is not None
         if shared:
-            beside_driver = _on(ray.get_runtime_context().get_node_id())
-            token = janitor.Token.options(scheduling_strategy=beside_driver).remote()  # type: ignore[attr-defined]
+            token = janitor.Token.remote()  # type: ignore[attr-defined]
             watcher = janitor.Janitor.options(lifetime="detached").remote()  # type: ignore[attr-defined]
             watcher.watch.remote(token, self.application)
             self._actors += [watcher, token]

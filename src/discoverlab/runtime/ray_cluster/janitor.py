@@ -19,7 +19,7 @@ _STARTED_BY_A_SWEEP = "serve-started-by-a-sweep"
 _HEAD = {"node:__internal_head__": 0.001}  # the one node that lasts as long as the cluster
 
 
-@ray.remote(num_cpus=0)
+@ray.remote(num_cpus=0, resources=_HEAD)
 class Token:
     """Does nothing, but lives exactly as long as its owner."""
 
@@ -32,7 +32,7 @@ def serve_lock() -> Iterator[None]:
     """Keeps one sweep from shutting Serve down while another is deploying. An actor's name is the lock."""
     while True:
         try:
-            token = Token.options(name="serve-lock", namespace=NAMESPACE, resources=_HEAD).remote()  # type: ignore[attr-defined]
+            token = Token.options(name="serve-lock", namespace=NAMESPACE).remote()  # type: ignore[attr-defined]
             break
         except ValueError:
             time.sleep(0.2)
