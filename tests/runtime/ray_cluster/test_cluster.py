@@ -28,7 +28,10 @@ def test_two_sweeps_share_a_gpu_and_one_outlasts_the_other_and_the_gpus_node(tmp
             places = [
                 (name, node == ask(cluster.worker_node)) for name, node, _ in ask(cluster.living_actors)
             ]
-            assert [name for name, on_worker in places if on_worker and name in ("Token", "Janitor")] == []
+            assert [
+                name for name, on_worker in places if on_worker and name in ("Token", "Janitor", "Gateway")
+            ] == []
+            assert places.count(("SandboxActor", True)) == places.count(("SandboxActor", False)) == 2
 
             killed.process.kill()
             wait_until(lambda: len(ask(cluster.applications)) == 1)

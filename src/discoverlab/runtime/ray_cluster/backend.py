@@ -16,8 +16,8 @@ from discoverlab.runtime.ray_cluster.lab import RayLab, Relay
 from discoverlab.runtime.workers.sandbox import SandboxActor
 
 
-def _on(node_id: str) -> NodeAffinitySchedulingStrategy:
-    return NodeAffinitySchedulingStrategy(node_id, soft=True)
+def _on(node_id: str, soft: bool = True) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node_id, soft=soft)
 
 
 class RayBackend:
@@ -32,9 +32,8 @@ class RayBackend:
         self.lab: Lab = RayLab([], [])
 
     def spawn(self, kind: type, *args: Any, beside_driver: bool = False) -> Handle:
-        return self._spawn(
-            kind, args, _on(ray.get_runtime_context().get_node_id()) if beside_driver else "SPREAD"
-        )
+        here = _on(ray.get_runtime_context().get_node_id(), soft=False)
+        return self._spawn(kind, args, here if beside_driver else "SPREAD")
 
     def _spawn(self, kind: type, args: tuple[Any, ...], strategy: Any) -> Handle:
         if kind not in self._classes:

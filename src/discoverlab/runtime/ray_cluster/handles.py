@@ -14,7 +14,14 @@ from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, Ray
 MAX_ATTEMPTS = 30
 """About four minutes: enough for Ray to notice a dead node, and to start the actor elsewhere."""
 # Workers mostly wait, so they reserve no core, and cannot be starved by other work on the cluster.
-_ACTOR = {"num_cpus": 0, "max_restarts": -1, "max_concurrency": 100_000, "enable_task_events": False}
+# They ask for a little memory, since Ray puts an actor that asks for nothing on a random node.
+_ACTOR = {
+    "num_cpus": 0,
+    "memory": 2**20,
+    "max_restarts": -1,
+    "max_concurrency": 100_000,
+    "enable_task_events": False,
+}
 
 
 def actor_class(kind: type) -> Any:
