@@ -13,6 +13,8 @@ from discoverlab.core.errors import Unavailable
 from discoverlab.core.lab import Lab
 from discoverlab.core.views import View
 from discoverlab.discovery import analysis, judge, questionnaire
+from discoverlab.discovery.analysis.entries import QUESTIONNAIRE
+from discoverlab.discovery.analysis.thresholds import PUBLISHED_SCORE_LIMIT
 from discoverlab.discovery.episode import DiscoveryEpisode
 from discoverlab.discovery.fitting import fit_law
 from discoverlab.discovery.observations import observed
@@ -22,7 +24,6 @@ from discoverlab.discovery.script import Script
 from discoverlab.discovery.settings import DiscoverySettings, Setting
 from discoverlab.discovery.worlds import World, select_worlds
 
-QUESTIONNAIRE = "questionnaire"
 _parse_world = lru_cache(maxsize=1024)(World.model_validate_json)
 
 
@@ -48,7 +49,10 @@ class Discovery(Benchmark):
         "experiments_run": int,
     }
     rule_judges = (QUESTIONNAIRE,)
-    thresholds: ClassVar[Mapping[str, float | None]] = {"norm_mse": None, "explanation": 0.9}
+    thresholds: ClassVar[Mapping[str, float | None]] = {
+        "norm_mse": None,
+        "explanation": PUBLISHED_SCORE_LIMIT,
+    }
     """None is the protocol's own threshold."""
     agents: ClassVar[Mapping[str, str]] = {
         "baseline": "discoverlab.agents.baseline:Baseline",
@@ -135,7 +139,7 @@ class Discovery(Benchmark):
         limit = measured["threshold"] if thresholds["norm_mse"] is None else thresholds["norm_mse"]
         on_track = measured["norm_mse"] is not None and measured["norm_mse"] < limit
         explanation = 0.0 if answer is None else grade["score"] if grade else None
-        needed = 0.9 if thresholds["explanation"] is None else thresholds["explanation"]
+        needed = PUBLISHED_SCORE_LIMIT if thresholds["explanation"] is None else thresholds["explanation"]
         return {name: measured.get(name) for name in self.columns} | {
             "passed": on_track and explanation is not None and explanation >= needed,
             "explanation_score": explanation,

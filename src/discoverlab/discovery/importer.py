@@ -11,12 +11,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from discoverlab.core.benchmark import ImportedTrial, Task
+from discoverlab.core.benchmark import ImportedTrial
 from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Json, Turn
 from discoverlab.core.errors import UserError, describe_invalid, suggest
 from discoverlab.core.files import read_text
 from discoverlab.discovery.apparatus import Apparatus
+from discoverlab.discovery.benchmark import as_task
 from discoverlab.discovery.observations import observation_message
 from discoverlab.discovery.protocols import find_protocol
 from discoverlab.discovery.settings import Setting
@@ -124,9 +125,8 @@ def _trial(file: Path, record: _Record, velocity_noise: bool) -> ImportedTrial:
     grades = {}
     if grade.score is not None and not grade.error:  # a judge that failed gave no score, which is not 0
         grades[JUDGE] = {"score": grade.score, "reason": grade.reasoning or "", "model": grade.judge_model}
-    task = Task(world.id, world.model_dump(mode="json"), {"suite": world.suite})
     dialogue = _dialogue(record, world.apparatus, grade.agent_explanation)
-    return ImportedTrial(record.model, task, setting.model_dump(), seed, dialogue, grades)
+    return ImportedTrial(record.model, as_task(world), setting.model_dump(), seed, dialogue, grades)
 
 
 def _dialogue(record: _Record, apparatus: Apparatus, explanation: str | None) -> list[Turn | Reply]:

@@ -8,11 +8,11 @@ import numpy as np
 from discoverlab.core.benchmark import Task, Trial
 from discoverlab.core.episode import Json, Turn
 from discoverlab.core.views import Cell, Chart, Column, Series, Table, Text, View
+from discoverlab.discovery.apparatus.kinds import PROBES
 from discoverlab.discovery.observations import observed
 from discoverlab.discovery.worlds import World
 
 MAX_CASES = 6
-PROBES = 5
 _SYMBOLS = "s: a source's strength. c: a body's response. n: the direction to the source."
 
 
