@@ -4,12 +4,13 @@ import asyncio
 import gc
 import pickle
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 
 import ray
 import tenacity
 from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayTaskError
+
+from discoverlab.runtime.ray_cluster.bundles import BundleLost, Receiver, Sender
 
 MAX_ATTEMPTS = 30
 """About four minutes: enough for Ray to notice a dead node, and to start the actor elsewhere."""
@@ -32,12 +33,11 @@ def actor_class(kind: type) -> Any:
 
     class Actor:
         def __init__(self, arguments: bytes) -> None:
-            self._worker = kind(*pickle.loads(arguments))
+            self._receiver = Receiver(kind(*pickle.loads(arguments)))
             gc.freeze()  # or each full collection would walk all that was imported
 
-        async def call(self, request: bytes) -> bytes:
-            method, args = pickle.loads(request)
-            return pickle.dumps(await getattr(self._worker, method)(*args))
+        async def exchange(self, message: bytes) -> bytes:
+            return await self._receiver.exchange(message)
 
     Actor.__name__ = Actor.__qualname__ = kind.__name__
     return ray.remote(**_ACTOR)(Actor)
@@ -61,7 +61,8 @@ async def persist(send: Callable[[], Awaitable[Any]]) -> Any:
 
 def _died(error: BaseException) -> bool:
     never_started = getattr(error, "actor_init_failed", False)
-    return isinstance(error, RayActorError | ObjectLostError | OutOfMemoryError) and not never_started
+    lost = RayActorError | ObjectLostError | OutOfMemoryError | BundleLost
+    return isinstance(error, lost) and not never_started
 
 
 async def _unwrapped(send: Callable[[], Awaitable[Any]]) -> Any:
@@ -71,13 +72,17 @@ async def _unwrapped(send: Callable[[], Awaitable[Any]]) -> Any:
         raise error.cause from None
 
 
-@dataclass(frozen=True)
 class ActorHandle:
-    actor: Any
+    def __init__(self, actor: Any) -> None:
+        self.actor = actor
+        self._sender = Sender(actor.exchange.remote)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ActorHandle, (self.actor,)
 
     async def call(self, method: str, *args: Any) -> Any:
         request = pickle.dumps((method, args))
-        return pickle.loads(await persist(lambda: self.actor.call.remote(request)))
+        return await persist(lambda: self._sender.call(request))
 
     async def stop(self) -> None:
         await asyncio.to_thread(ray.kill, self.actor)

@@ -8,13 +8,18 @@ from unittest import mock
 
 @contextmanager
 def private_head() -> Iterator[None]:
-    """A head without the API server, which probes cloud metadata even with the dashboard off."""
+    """A head without the API server, which probes cloud metadata even with the dashboard off.
+
+    It also lacks the autoscaler and the log forwarder, two processes that would have nothing to do.
+    """
     from ray._private import ray_constants
     from ray._private.node import Node
 
     # The constant was read from the environment too early, if the caller had already imported Ray.
     with (
         mock.patch.object(Node, "start_api_server"),
+        mock.patch.object(Node, "start_monitor"),
+        mock.patch.object(Node, "start_log_monitor"),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         yield
