@@ -46,7 +46,7 @@ def test_killed_workers_and_drivers_change_no_score_and_repeat_only_calls_in_fli
         wait_until(lambda: len(gate.held) == 2)
 
     with tempfile.TemporaryDirectory(dir="/tmp") as logs:  # Ray's sockets need a short path
-        env = {"MY_KEY": KEY, "RAY_TMPDIR": logs}
+        env = {"MY_KEY": KEY, "RAY_TMPDIR": logs, "TMPDIR": logs}
         with Launch(tmp_path, keys, "run_dir=shaken", env=env) as first:
             both_wait_at(gates[0])
             seen = addresses(first)
@@ -59,6 +59,7 @@ def test_killed_workers_and_drivers_change_no_score_and_repeat_only_calls_in_fli
             both_wait_at(gates[1])
             first.process.kill()
             wait_until(lambda: not first.processes())
+            assert not list(Path(logs).glob("discoverlab-*/fork"))
         gates[1].open()
         with Launch(tmp_path, keys, "run_dir=shaken", env=env) as resumed:
             both_wait_at(gates[2])

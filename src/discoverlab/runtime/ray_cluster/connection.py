@@ -7,10 +7,11 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from unittest import mock
 
 from discoverlab.core.errors import UserError
+from discoverlab.runtime.ray_cluster.fork_server import forked_workers
 
 # Ray reads these when it is imported, and its processes inherit them.
 ALWAYS = {
@@ -38,7 +39,11 @@ def connect(address: str | None) -> Iterator[bool]:
         raise UserError(
             "Ray Client addresses are not supported; run on a node of the cluster, or use ray job submit."
         )
-    with mock.patch.dict(os.environ, ALWAYS if address else ALWAYS | PRIVATE), _own_sigterm():
+    with (
+        mock.patch.dict(os.environ, ALWAYS if address else ALWAYS | PRIVATE),
+        nullcontext() if address else forked_workers(),
+        _own_sigterm(),
+    ):
         import ray
 
         try:

@@ -25,6 +25,21 @@ def private_head() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def worker_script(path: str) -> Iterator[None]:
+    """A node that is started meanwhile runs this file for each of its workers."""
+    from ray._private.node import Node
+
+    start_raylet = Node.start_raylet
+
+    def start(node: Any, *args: Any, **options: Any) -> None:
+        node._ray_params.worker_path = path
+        start_raylet(node, *args, **options)
+
+    with mock.patch.object(Node, "start_raylet", start):
+        yield
+
+
 def bind_replica_to_node_address() -> None:
     """A Serve replica would listen for gRPC on every interface. Call this in its constructor."""
     import ray
