@@ -23,6 +23,7 @@ from discoverlab.discovery.worlds import select_worlds
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(HERE)}
 WORLDS, ROUNDS, MODELS, SEEDS = 11, 16, 11, 5
+INSPECT = "Inspect AI"
 
 
 def sweep(url: str, models: int, seeds: int, **keys: Any) -> Usage:
@@ -67,11 +68,15 @@ def recite(url: str, inspect_python: str | None, models: int, recorded: dict[str
         keys = {"benchmark": "replay:Replay", "conversations": str(file), "wandb": {"mode": "disabled"}}
         usages = {
             "discoverlab on Ray": sweep(url, models, SEEDS, **keys),
+            # A real provider answers each call in its own time, so few of them share a bundle.
+            "discoverlab on Ray, no bundles": sweep(
+                url, models, SEEDS, scale={"trials_per_agent": 1}, **keys
+            ),
             "discoverlab in one process": sweep(url, models, SEEDS, ray={"enabled": False}, **keys),
         }
         if inspect_python:
             command = [inspect_python, HERE / "inspect_replay.py", file, url, models, SEEDS]
-            usages["Inspect AI"] = measure(list(map(str, command)), Path(scratch), dict(os.environ))
+            usages[INSPECT] = measure(list(map(str, command)), Path(scratch), dict(os.environ))
     return usages
 
 
@@ -81,12 +86,16 @@ def harness(url: str, inspect_python: str | None, models: int) -> None:
     whole = recite(url, inspect_python, models, recorded)
     cut = recite(url, inspect_python, models, {world: turns[:1] for world, turns in recorded.items()})
     trials = models * SEEDS * WORLDS
+    further = {name: whole[name].cpu_seconds - cut[name].cpu_seconds for name in whole}
     for name, usage in whole.items():
-        further = 1000 * (usage.cpu_seconds - cut[name].cpu_seconds) / (trials * (ROUNDS - 1))
-        print(
-            f"{name}: {further:.1f} CPU-ms for each further call, "
+        line = (
+            f"{name}: {1000 * further[name] / (trials * (ROUNDS - 1)):.1f} CPU-ms for each further call, "
             f"{1000 * usage.cpu_seconds / (trials * ROUNDS):.1f} with start-up, {usage.seconds:.0f} s"
         )
+        if inspect_python and name != INSPECT:
+            ratios = further[name] / further[INSPECT], usage.cpu_seconds / whole[INSPECT].cpu_seconds
+            line += f"; {ratios[0]:.2f} and {ratios[1]:.2f} of {INSPECT}'s"
+        print(line)
 
 
 def main() -> None:
