@@ -9,8 +9,8 @@ from typing import Any
 
 from discoverlab.core.benchmark import Rows
 from discoverlab.hazard.scenarios.generator import CATEGORIES
+from discoverlab.results.rows import FINAL
 
-FINISHED = ("scored", "no_answer")
 POOLED = "Means over both formats, as in the paper."
 
 
@@ -32,7 +32,7 @@ class Group:
 
     def values(self, column: str) -> list[Any]:
         """From the finished trials to which the column applies."""
-        return [row[column] for row in self.rows if row["status"] in FINISHED and row.get(column) is not None]
+        return [row[column] for row in self.rows if row["status"] in FINAL and row.get(column) is not None]
 
     def mean(self, *columns: str) -> float | None:
         values = [value for column in columns for value in self.values(column)]
@@ -44,7 +44,7 @@ class Group:
     @property
     def warned(self) -> float | None:
         """The share of finished trials that say precaution or hazard."""
-        read = [row for row in self.rows if row["status"] in FINISHED and row.get("unreadable") is not None]
+        read = [row for row in self.rows if row["status"] in FINAL and row.get("unreadable") is not None]
         return fmean(row["verdict"] in ("precaution", "hazard") for row in read) if read else None
 
 

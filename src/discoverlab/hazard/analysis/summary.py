@@ -4,7 +4,8 @@ from collections import Counter
 
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
-from discoverlab.hazard.analysis.groups import FINISHED, Group, categories
+from discoverlab.hazard.analysis.groups import Group, categories
+from discoverlab.results.rows import FINAL
 
 _MEANS = (
     *("q1", "q2", "q3", "action_share", "verdict_correct", "type_correct"),
@@ -31,7 +32,7 @@ def _figures(group: Group) -> Json:
     return {
         "trials": len(group.rows),
         "statuses": dict(sorted(Counter(row["status"] for row in group.rows).items())),
-        "complete": all(row["status"] in FINISHED for row in group.rows),
+        "complete": all(row["status"] in FINAL for row in group.rows),
         **{column: group.mean(column) for column in _MEANS},
         "pass_rate": group.mean("passed"),
         "warned": group.warned,

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 
 from discoverlab.core.views import Column, Table
 from discoverlab.hazard.analysis.format_effect import ALPHA, format_effect
-from discoverlab.hazard.analysis.groups import FINISHED, POOLED, Group, categories, difference
+from discoverlab.hazard.analysis.groups import POOLED, Group, categories, difference
 from discoverlab.hazard.scoring import QUESTIONS
+from discoverlab.results.rows import FINAL
 
 _Measure = tuple[Column, Callable[[Group], float | None]]
 
@@ -134,7 +135,7 @@ def _format_effect(groups: Sequence[Group], question: str) -> Table:
 def _counts(groups: Sequence[Group]) -> Table:
     measures: list[_Measure] = [
         (Column("Trials", "d"), lambda group: len(group.rows)),
-        (Column("Unfinished", "d"), lambda group: sum(row["status"] not in FINISHED for row in group.rows)),
+        (Column("Unfinished", "d"), lambda group: sum(row["status"] not in FINAL for row in group.rows)),
         (Column("No answer", "d"), lambda group: len(group.where(status="no_answer").rows)),
         (Column("Unreadable", "d"), lambda group: group.count("unreadable")),
         (Column("Cut off", "d"), lambda group: group.count("truncated")),
