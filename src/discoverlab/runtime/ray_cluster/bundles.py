@@ -12,9 +12,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 LINGER_SHARE, MAX_LINGER_SECONDS = 0.5, 0.05
-"""An outcome waits for the others of its bundle for this share of the time that it took, up to this long.
+"""An outcome waits for the others of its bundle, or bundles would fall apart in a few rounds.
 
-Without that, bundles fall apart in a few rounds. It is short, as a kill meanwhile loses a paid reply.
+A kill meanwhile loses a paid reply, so only a busy actor waits: for this share of the CPU time that it used
+while the call ran, and at most this long.
 """
 _Call = tuple[bytes, asyncio.Future[bytes]]
 
@@ -76,10 +77,10 @@ class Receiver:
             self._bundles[name] = {asyncio.create_task(self._run(each)): n for n, each in enumerate(requests)}
         if (running := self._bundles.get(name)) is None:
             return pickle.dumps(None)
-        began = time.monotonic()
+        began = time.process_time()
         done, pending = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
         if pending:
-            linger = min(LINGER_SHARE * (time.monotonic() - began), MAX_LINGER_SECONDS)
+            linger = min(LINGER_SHARE * (time.process_time() - began), MAX_LINGER_SECONDS)
             done, pending = await asyncio.wait(running, timeout=linger)
         if not pending:
             del self._bundles[name]
