@@ -17,12 +17,17 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are for
 
 DRIVER = """
 import json, os, random, resource, subprocess, sys
+from contextlib import suppress
 import numpy, psutil
 from discoverlab.runtime.ray_cluster.connection import connect
 from tests.support.launching import wait_until
 
 def children(name):
-    return [child for child in psutil.Process().children(recursive=True) if name in " ".join(child.cmdline())]
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # Ray retires idle workers at any time
+            found += [child] if name in " ".join(child.cmdline()) else []
+    return found
 
 def server():
     [found] = [child for child in children("fork_server") if child.ppid() == os.getpid()]
@@ -67,9 +72,10 @@ def test_workers_are_forked_but_apart_and_end_with_their_stand_ins():
 probes = [Probe.remote() for _ in range(2)]
 result = {"workers": [facts(probe) for probe in probes], "server": server().pid}
 result["threads"] = server().num_threads()
-result["open files"] = children("stand_in.py")[-1].rlimit(psutil.RLIMIT_NOFILE)
+result["open files"] = children("raylet/raylet")[0].rlimit(psutil.RLIMIT_NOFILE)
 for stand_in in children("stand_in.py"):
-    stand_in.kill()
+    with suppress(psutil.NoSuchProcess):
+        stand_in.kill()
 wait_until(lambda: not any(psutil.pid_exists(worker["pid"]) for worker in result["workers"]), 60)
 """
     result = drive(steps)
