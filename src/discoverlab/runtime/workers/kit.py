@@ -19,4 +19,5 @@ class Kit:
     """By the model's `route_id`."""
 
     async def ask(self, model: ModelSpec, call_id: str, messages: Sequence[Message]) -> Reply:
-        return await self.gateways[model.route_id].call("complete", model.route_id, call_id, messages)
+        route_id = model.route_id
+        return await self.gateways[route_id].call("complete", route_id, call_id, messages)
