@@ -1,4 +1,7 @@
-"""The places where we reach into Ray's private code, as it has no switch for them. Tests guard each."""
+"""The places where we change Ray's private code, as it has no switch for them. Tests guard each.
+
+`fork_server` and `stand_in` also depend on its private worker script.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
