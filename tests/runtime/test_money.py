@@ -15,7 +15,11 @@ def test_the_cap_covers_judges_checks_and_earlier_resumes(sweep, server):
     stopped = sweep(budget={"usd": 0.095}, **keys)
     assert 10 <= len(server.requests) <= 11  # $0.01 each, and one more may be in flight
     assert Run(stopped.path).spent_usd() == pytest.approx(0.01 * len(server.requests))
-    assert set(stopped.trials["status"].to_pylist()) == {"pending"}
+    # Trials keep no order, so one may have run ahead to its judge.
+    judged = {call.texts[0].split()[1] for call in server.calls("judge")}
+    assert {row["task"]: row["status"] for row in stopped.trials.to_pylist()} == {
+        f"t{number}": "scored" if f"t{number}" in judged else "pending" for number in range(8)
+    }
 
     made = len(server.requests)
     sweep(budget={"usd": 0.095}, **keys)
@@ -25,6 +29,15 @@ def test_the_cap_covers_judges_checks_and_earlier_resumes(sweep, server):
     assert 30 <= len(server.requests) <= 31
     assert sweep(budget={"usd": 10}, **keys).summary["complete"]
     assert (len(server.calls("m")), len(server.calls("judge"))) == (24, 8)
+
+
+def test_a_trial_that_the_cap_stops_before_its_judge_is_pending(sweep, server):
+    server.script = lambda request: "7"
+    keys = {"tasks": 1, "judges": [server.entry("judge")], "preflight": False}
+    assert sweep(budget={"usd": 0.025}, **keys).trials["status"].to_pylist() == ["pending"]
+    assert [request.model for request in server.requests] == ["m"] * 3
+    assert sweep(budget={"usd": 0.035}, **keys).trials["status"].to_pylist() == ["scored"]
+    assert [request.model for request in server.requests] == ["m"] * 3 + ["judge"]
 
 
 def test_a_cap_is_refused_without_a_price(sweep, server, tmp_path):
