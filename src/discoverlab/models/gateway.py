@@ -3,7 +3,7 @@
 import asyncio
 import os
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -40,6 +40,7 @@ class Gateway:
         limits: Limits,
         retry: Retry,
         purse: Purse | None = None,
+        abandoned: Callable[[], bool] = lambda: False,
     ) -> None:
         os.environ.update(credentials)  # litellm reads some providers' settings only from there
         self._routes = {route.spec.route_id: route for route in routes}
@@ -49,6 +50,7 @@ class Gateway:
         }
         self._secrets = secret_values(routes, credentials)
         self._throttle, self._retry, self._purse = Throttle(limits), retry, purse
+        self._abandoned = abandoned
         self._calls: dict[str, asyncio.Task[Reply]] = {}
         self._hopeless: dict[str, CallFailed] = {}
 
@@ -106,6 +108,8 @@ class Gateway:
         await self._check_worthwhile(model)  # before queueing too, so that a stop waits for no limit
         async with self._throttle.admit(expected) as ticket:
             await self._check_worthwhile(model)
+            if self._abandoned():
+                raise RuntimeError("the sweep's driver is gone, so nothing would store the reply")
             try:
                 reply = await self._send(model, messages)
             except CallFailed as failure:

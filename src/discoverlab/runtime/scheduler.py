@@ -21,6 +21,7 @@ from discoverlab.runtime.journal import Journal
 from discoverlab.runtime.judging import Judging
 from discoverlab.runtime.playing import play
 from discoverlab.runtime.workers.agent import AgentActor, computes
+from discoverlab.runtime.workers.driver_watch import DriverWatch
 from discoverlab.runtime.workers.judge import JudgeActor
 from discoverlab.runtime.workers.kit import Kit
 from discoverlab.runtime.workers.ledger import Ledger, LedgerPurse
@@ -82,7 +83,7 @@ class Scheduler:
         for provider in set(self._providers.values()):
             routes = [route for route in self._routes if route.provider == provider]
             settings = (routes, credentials(routes), self._config.limits(provider), self._config.retry, purse)
-            gateway = self._spawn(Gateway, *settings, beside_driver=True)
+            gateway = self._spawn(Gateway, *settings, DriverWatch().gone, beside_driver=True)
             gateways.update({route.spec.route_id: gateway for route in routes})
         return gateways
 

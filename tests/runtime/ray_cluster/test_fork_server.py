@@ -2,15 +2,12 @@
 
 import json
 import os
-import pickle
-import socket
 import subprocess
 import sys
 import tempfile
 
 import pytest
 
-from discoverlab.runtime.ray_cluster import stand_in
 from tests.support.launching import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux alone")
@@ -108,20 +105,3 @@ def test_workers_start_as_usual_where_the_servers_socket_cannot_be_made(tmp_path
         steps = 'result = psutil.Process(facts(Probe.remote())["parent"]).name()'
         assert drive(steps, TMPDIR=str(folder), RAY_TMPDIR=logs) == "raylet"
     assert not list(folder.glob("discoverlab-*"))
-
-
-def test_a_stand_in_dies_with_the_process_that_started_it():
-    starter = [sys.executable, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])"]
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(address := f"{folder}/fork")
-        listener.listen()
-        listener.settimeout(60)
-        environment = os.environ | {stand_in.ADDRESS: address}
-        with subprocess.Popen([*starter, sys.executable, stand_in.__file__], env=environment) as parent:
-            caller, _ = listener.accept()
-            caller.settimeout(60)
-            with caller, caller.makefile("rb") as request:
-                assert request.read(1) == b"?"
-                assert pickle.load(request)[1][stand_in.ADDRESS] == address
-                parent.kill()
-                assert request.read() == b""

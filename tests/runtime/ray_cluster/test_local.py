@@ -79,6 +79,20 @@ def test_killed_workers_and_drivers_change_no_score_and_repeat_only_calls_in_fli
     assert rows(tmp_path / "shaken") == rows(sweep(**keys | {"models": [server.entry()]}).path)
 
 
+def test_a_killed_drivers_queued_calls_are_not_bought(tmp_path, server):
+    server.script = gate = Gate(lambda request: "fine", lambda request: True)
+    keys = {"benchmark": NAME, "models": [server.entry()], "seeds": 1, "tasks": 16}
+    with Launch(tmp_path, keys | {"providers": {"default": {"concurrency": 2}}}) as launch:
+        wait_until(lambda: len(gate.held) == 2)
+        [raylet] = launch.processes("raylet/raylet")
+        raylet.suspend()  # so that Ray does not notice, and the gateway must
+        launch.process.kill()
+        launch.wait()
+        gate.open()
+        wait_until(lambda: not launch.processes("ray::Gateway"))
+    assert len(server.calls()) == 2
+
+
 def test_ctrl_c_leaves_results_a_readable_error_and_no_process(tmp_path, server, sweep):
     def script(request):
         return Raw(400, '{"error": "no thanks"}') if request.texts[0] == "task t0" else "fine"

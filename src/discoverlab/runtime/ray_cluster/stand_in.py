@@ -3,7 +3,6 @@
 If none comes, it becomes an ordinary worker. It runs for every actor, so it imports little.
 """
 
-import ctypes
 import os
 import pickle
 import resource
@@ -14,7 +13,6 @@ from importlib.util import find_spec
 ADDRESS = "DISCOVERLAB_FORK_SERVER"
 """The variable that holds the path of the server's socket."""
 STARTED = b"!"
-_PR_SET_PDEATHSIG, _SIGKILL = 1, 9
 
 
 def rays_worker_script() -> str:
@@ -24,8 +22,6 @@ def rays_worker_script() -> str:
 
 
 def main() -> None:
-    # Ray's workers outlive a killed driver by a second, in which a gateway would go on buying replies.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(_SIGKILL))
     lifeline, _open_until_exit = os.pipe()
     open_files = resource.getrlimit(resource.RLIMIT_NOFILE)  # Ray raises it after the server has started
     with socket.socket(socket.AF_UNIX) as worker:
