@@ -7,6 +7,7 @@ import pytest
 
 from discoverlab import UserError
 from discoverlab.results.run import Run
+from tests.support.launching import wait_until
 from tests.support.server import CUT, Raw, Say
 
 KEY = "sk-test-0123456789abcdef"
@@ -173,7 +174,12 @@ def test_a_dead_provider_holds_up_no_other(sweep, server):
 
 
 def test_concurrency_holds_across_the_models_of_a_provider(sweep, server):
-    server.script = lambda request: time.sleep(0.05) or "fine"
+    def script(request):
+        wait_until(lambda: server.most_running >= 3, 30)
+        time.sleep(0.05)  # room for a fourth call, if the limit let one through
+        return "fine"
+
+    server.script = script
     sweep(models=[server.entry("a"), server.entry("b")], seeds=2, providers={"default": {"concurrency": 3}})
     assert server.most_running == 3
 
