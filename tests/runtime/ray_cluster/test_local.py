@@ -17,6 +17,7 @@ from tests.support.scientist import scientist
 from tests.support.server import Gate, Raw
 
 KEY = "sk-a-key-that-is-written-nowhere"
+TOKEN = {"RAY_AUTH_TOKEN": "0123456789abcdef" * 4}  # without one, a first run says where Ray saves its own
 
 
 def kill(launch, title):
@@ -93,13 +94,25 @@ def test_a_killed_drivers_queued_calls_are_not_bought(tmp_path, server):
     assert len(server.calls()) == 2
 
 
+def test_a_home_that_cannot_hold_rays_token_gets_advice_that_works(tmp_path, server, monkeypatch):
+    for name in ("RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    (home := tmp_path / "a file").touch()  # root could write to a read-only folder
+    keys, env = {"benchmark": NAME, "models": [server.entry()], "seeds": 1}, {"HOME": str(home)}
+    with Launch(tmp_path, keys, "run_dir=run", env=env) as refused:
+        assert refused.wait() == 2, refused.output
+    assert "RAY_AUTH_TOKEN" in refused.output and "Traceback" not in refused.output
+    with Launch(tmp_path, keys, "run_dir=run", env=env | TOKEN) as advised:
+        assert advised.wait() == 0, advised.output
+
+
 def test_ctrl_c_leaves_results_a_readable_error_and_no_process(tmp_path, server, sweep):
     def script(request):
         return Raw(400, '{"error": "no thanks"}') if request.texts[0] == "task t0" else "fine"
 
     server.script = gate = Gate(script, lambda request: request.round == 2)
     keys = {"benchmark": NAME, "models": [server.entry()], "seeds": 1}
-    with Launch(tmp_path, keys, "run_dir=run", start_new_session=True) as launch:
+    with Launch(tmp_path, keys, "run_dir=run", env=TOKEN, start_new_session=True) as launch:
         wait_until(lambda: gate.held and "no thanks" in launch.output)
         assert not launch.processes("Serve")  # this benchmark has no simulator
         os.killpg(launch.process.pid, signal.SIGINT)  # a terminal signals the whole group

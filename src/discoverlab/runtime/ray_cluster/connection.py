@@ -61,7 +61,7 @@ def _init(address: str | None) -> None:
     quiet = {"log_to_driver": False, "logging_level": logging.CRITICAL}
     with warnings.catch_warnings(action="ignore"):
         if address is None:
-            with private_head():
+            with private_head(), _token_advice():
                 ray.init("local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **quiet)
             return
         try:
@@ -71,6 +71,20 @@ def _init(address: str | None) -> None:
             raise UserError(
                 f"Cannot join Ray at '{address}' ({cause}); check ray.address and the token."
             ) from None
+
+
+@contextmanager
+def _token_advice() -> Iterator[None]:
+    """Ray saves a token on its first run, and a compute node's home folder is often read-only."""
+    try:
+        yield
+    except RuntimeError as error:
+        if f"{os.sep}.ray" not in str(error):
+            raise
+        raise UserError(
+            f"Ray cannot save its token ({error}); make your home folder writable, or give it one with "
+            "export RAY_AUTH_TOKEN=$(openssl rand -hex 32)."
+        ) from None
 
 
 @contextmanager
