@@ -27,6 +27,7 @@ PRIVATE = {
     "RAY_max_direct_call_object_size": str(2**22),  # a history is sent once, so the object store only costs
 }
 OBJECT_STORE_BYTES = 512 * 2**20
+_QUIET = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 
 
 @contextmanager
@@ -47,43 +48,43 @@ def connect(address: str | None) -> Iterator[bool]:
         import ray
 
         try:
-            _init(address)
+            with warnings.catch_warnings(action="ignore"):
+                if address is None:
+                    _start()
+                else:
+                    _join(address)
             yield address is not None
         finally:
             ray.shutdown()
 
 
-def _init(address: str | None) -> None:
+def _start() -> None:
     import ray
 
     from discoverlab.runtime.ray_cluster.patches import private_head
 
-    quiet = {"log_to_driver": False, "logging_level": logging.CRITICAL}
-    with warnings.catch_warnings(action="ignore"):
-        if address is None:
-            with private_head(), _token_advice():
-                ray.init("local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **quiet)
-            return
-        try:
-            ray.init(address, **quiet)
-        except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
-            cause = str(error).strip().splitlines()[0]
-            raise UserError(
-                f"Cannot join Ray at '{address}' ({cause}); check ray.address and the token."
-            ) from None
-
-
-@contextmanager
-def _token_advice() -> Iterator[None]:
-    """Ray saves a token on its first run, and a compute node's home folder is often read-only."""
     try:
-        yield
+        with private_head():
+            ray.init("local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **_QUIET)
     except RuntimeError as error:
+        # Ray saves a token on its first run, and a compute node's home folder is often read-only.
         if f"{os.sep}.ray" not in str(error):
             raise
         raise UserError(
             f"Ray cannot save its token ({error}); make your home folder writable, or give it one with "
             "export RAY_AUTH_TOKEN=$(openssl rand -hex 32)."
+        ) from None
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        ray.init(address, **_QUIET)
+    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise UserError(
+            f"Cannot join Ray at '{address}' ({cause}); check ray.address and the token."
         ) from None
 
 
