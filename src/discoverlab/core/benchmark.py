@@ -89,11 +89,30 @@ class Benchmark(ABC):
     prompt_folder: ClassVar[Path | None] = None
     """Its Jinja templates, `NAME.j2`. Those named `judge*` belong to the judge, and not to the trial."""
     simulator: ClassVar[str | None] = None
-    """A module with `simulate(world, experiments)` and `cost(world, experiment)`, if it needs a lab."""
+    """A module with `simulate(world, experiments)` and `cost(world, experiment)`, for `lab.simulate`.
+
+    Its `prepare()`, if it has one, is called once in a process that serves nothing else.
+    """
+    sandbox: ClassVar[bool] = False
+    """Whether it calls `lab.run_law`. A benchmark that has a simulator always may."""
+    measure_version: ClassVar[int] = 1
+    """Raise it after mending `measure`, and stored trials are measured and scored again."""
+    rule_versions: ClassVar[Mapping[str, int]] = {}
+    """The same for `grade`, by judge. One that is not listed has version 1."""
+    score_version: ClassVar[int] = 1
+    """The same for `score`."""
 
     def __init__(self, settings: Any, templates: Templates) -> None:
         self.settings = settings
         self.templates = templates
+
+    @classmethod
+    def pin_settings(cls, settings: Json, stored: Sequence[Condition]) -> Json:
+        """The settings that a launch uses and stores, such as a version in place of "the newest".
+
+        `stored` holds the conditions of the trials in the run folder, and is empty for a new folder.
+        """
+        return settings
 
     @abstractmethod
     def tasks(self) -> list[Task]: ...

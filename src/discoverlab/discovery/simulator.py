@@ -10,10 +10,14 @@ from discoverlab.discovery.apparatus.kinds import PROBES
 from discoverlab.discovery.worlds import World
 from discoverlab.physics.law import Scene
 from discoverlab.physics.layout import System
-from discoverlab.physics.solve import UNTRACEABLE, solve
+from discoverlab.physics.solve import UNTRACEABLE, compute_in_calling_threads, solve
 
 _FAILURE = SimulationFailure("The readings overflowed; use more moderate values or earlier times.")
 _LARGEST = 1e100
+
+
+def prepare() -> None:
+    compute_in_calling_threads()
 
 
 def simulate(world: World, experiments: Sequence[Experiment]) -> list[Output | SimulationFailure]:

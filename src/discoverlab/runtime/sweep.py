@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from discoverlab.config.benchmarks import find_benchmark
 from discoverlab.config.schema import SweepConfig
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.views import View
@@ -15,7 +16,7 @@ from discoverlab.report.tracking import Tracker
 from discoverlab.results.disk import writing
 from discoverlab.results.plan import make_plan
 from discoverlab.results.rows import FINAL
-from discoverlab.results.run import Run
+from discoverlab.results.run import MANIFEST, Run
 from discoverlab.results.store import Store, locked, new_folder
 from discoverlab.runtime import preflight
 from discoverlab.runtime.backend import open_backend
@@ -42,7 +43,9 @@ class Outcome:
 
 def run_sweep(config: SweepConfig) -> Outcome:
     folder = Path(config.run_dir).expanduser() if config.run_dir else new_folder()
-    plan = make_plan(config.model_copy(update={"run_dir": str(folder)}))
+    stored = [trial.condition for trial in Run(folder).trials] if (folder / MANIFEST).exists() else []
+    settings = find_benchmark(config.benchmark).pin_settings(config.settings, stored)
+    plan = make_plan(config.model_copy(update={"run_dir": str(folder), "settings": settings}))
     for caution in plan.benchmark.cautions(plan.trials):
         say(f"Warning: {caution}")
     if config.dry_run:

@@ -1,6 +1,7 @@
 """The simulator's Serve deployment."""
 
 import gc
+import importlib
 import io
 import logging
 import os
@@ -30,10 +31,9 @@ class Simulator:
         bind_replica_to_node_address()
         os.environ["JAX_PLATFORMS"] = "" if on_gpu else "cpu"
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-        from discoverlab.physics.solve import compute_in_calling_threads  # JAX reads those at its import
-
-        compute_in_calling_threads()
         import_plugins(plugins)
+        if prepare := getattr(importlib.import_module(module), "prepare", None):  # JAX reads those here
+            prepare()
         self._batcher = Batcher(module)
         gc.freeze()  # or each full collection would walk all that was imported
 
