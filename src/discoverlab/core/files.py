@@ -1,6 +1,7 @@
 """Reads the files that users write, as their editors save them."""
 
-import codecs
+import math
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -11,23 +12,43 @@ from discoverlab.core.errors import UserError
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_YAML_VALUES = 2_000_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_FILE_NAME = re.compile(r"\S*[/\\]\S*|\S+\.[A-Za-z]\w{0,7}|(?:\S+ ){1,3}\S+\.(?:txt|md|j2|prompt)")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     """The file's text with Unix line ends, from UTF-8, UTF-16 or Windows-1252."""
+    from charset_normalizer import from_bytes  # workers import this module, and read no user's file
+
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise UserError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB; split it.")
+        if path.stat().st_size > max_bytes:
+            raise UserError(f"{path} is larger than the limit of {max_bytes >> 20} MB; split it.")
         raw = path.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {path} ({error.strerror}); check the path.") from None
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            return raw.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-        except UnicodeDecodeError:
-            continue
-    raise UserError(f"{path} is not a text file; save it as UTF-8.")
+    # Guessing by how natural the text looks goes wrong on tables and short files. With a sample of one
+    # character nothing is guessed: the first of these encodings that fits the whole file is taken.
+    text = from_bytes(
+        raw, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if text is None:
+        raise UserError(f"{path} is not a text file; save it as UTF-8.")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text_or_file(setting: str, key: str) -> str:
+    """The value of a config key that is a text, or else the name of a file that holds the text."""
+    path = os.path.expanduser(setting)  # noqa: PTH111 (Path raises on a text that is no possible path)
+    if os.path.exists(path):  # noqa: PTH110
+        text = read_text(Path(path))
+    elif _FILE_NAME.fullmatch(setting):
+        # Taken as the text, a mistyped path would be paid for in every trial.
+        raise UserError(f"'{key}' looks like a file, but there is none at {setting}; check the path.")
+    else:
+        text = setting
+    if not text.strip():
+        raise UserError(f"'{key}' is empty; give a text or a file that holds one, or leave the key out.")
+    return text.strip()
 
 
 class _Loader(yaml.SafeLoader):
