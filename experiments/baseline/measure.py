@@ -20,8 +20,8 @@ import yaml
 
 from discoverlab.agents.baseline import Baseline
 from discoverlab.core.episode import conversation
-from discoverlab.discovery.worlds import select_worlds
-from discoverlab.discovery.worlds.drawing import redraw
+from discoverlab.discovery.catalogue import select_worlds
+from discoverlab.discovery.generator.drawing import redraw
 from discoverlab.library.solo import Solo
 from discoverlab.sandbox import Sandbox
 

@@ -16,14 +16,13 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize
 
-from discoverlab.core.episode import Turn
 from discoverlab.discovery.benchmark import Discovery
+from discoverlab.discovery.catalogue import find_world
 from discoverlab.discovery.fitting import fitting_job
 from discoverlab.discovery.importer import read_foreign
-from discoverlab.discovery.observations import observed
+from discoverlab.discovery.notes import measurements
 from discoverlab.discovery.protocols import PUBLISHED
 from discoverlab.discovery.scoring import score_law
-from discoverlab.discovery.worlds import find_world
 from discoverlab.runtime.local_lab import LocalLab
 from discoverlab.sandbox.fit import training_cases
 
@@ -67,7 +66,7 @@ def compare(lab, path):
     """Prints one trial's row, and returns the law calls of both solvers."""
     (trial,) = read_foreign(path)
     world, law = find_world(trial.task.id), trial.dialogue[-1].answer["law"]
-    data = [pair for turn in trial.dialogue if isinstance(turn, Turn) for pair in observed(turn)]
+    data = [each for turn in trial.dialogue[::2] for each in measurements(turn)]
     job, lab.cpu_seconds = fitting_job(world, law, data, sampled=True), 0.0
     ours = asyncio.run(lab.run_law(job))
     asyncio.run(score_law(lab, world, PUBLISHED, law, ours.params))

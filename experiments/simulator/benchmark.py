@@ -1,4 +1,4 @@
-"""Compares the simulator with other implementations, and prints the tables of docs/performance.md.
+"""Compares the simulator with other implementations, and prints the tables of README.md beside it.
 
 With only JAX, diffrax, NumPy and SciPy installed, it runs the kernel part. It exits with 1 if an
 implementation of the same scheme disagrees with ours.

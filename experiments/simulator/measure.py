@@ -128,7 +128,7 @@ class Served:
 
 
 def parsed(batch):
-    from discoverlab.discovery.worlds import find_world
+    from discoverlab.discovery.catalogue import find_world
 
     world = find_world(batch.world)
     return world, [world.apparatus.parse(experiment) for experiment in batch.experiments]

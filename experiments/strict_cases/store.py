@@ -5,8 +5,8 @@ Run it after changing a shipped world or the way cases are chosen, and raise the
 
 import json
 
-from discoverlab.discovery.audit.cases import STORED, choose_cases, physics_digest
-from discoverlab.discovery.worlds import select_worlds
+from discoverlab.discovery.catalogue import select_worlds
+from discoverlab.discovery.held_out.cases import STORED, choose_cases, physics_digest
 
 if __name__ == "__main__":
     entries = []

@@ -18,7 +18,7 @@ from meter import Usage, measure
 from server import reply
 
 import discoverlab
-from discoverlab.discovery.worlds import select_worlds
+from discoverlab.discovery.catalogue import select_worlds
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(HERE)}

@@ -9,7 +9,7 @@ from discoverlab.agents.inertial import LAW as NO_FORCE
 from discoverlab.agents.inertial import Inertial
 from discoverlab.agents.messages import read_data, tagged
 from discoverlab.core.episode import conversation
-from discoverlab.discovery.worlds import find_world, select_worlds
+from discoverlab.discovery.catalogue import find_world, select_worlds
 from discoverlab.library.solo import Solo
 
 PUBLIC = select_worlds("public")

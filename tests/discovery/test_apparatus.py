@@ -8,8 +8,8 @@ from discoverlab import UserError, simulate
 from discoverlab.commands.simulate import simulate as simulate_command
 from discoverlab.discovery.apparatus import APPARATUS
 from discoverlab.discovery.benchmark import Discovery
+from discoverlab.discovery.catalogue import select_worlds
 from discoverlab.discovery.protocols import PUBLISHED, STRICT
-from discoverlab.discovery.worlds import select_worlds
 
 PAIR = APPARATUS["pair"].example
 HINTS = re.compile(

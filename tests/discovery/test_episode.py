@@ -1,6 +1,7 @@
 import asyncio
 import json
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,10 +11,12 @@ from discoverlab import Reply
 from discoverlab.agents.messages import tagged
 from discoverlab.core.templates import Templates
 from discoverlab.discovery.benchmark import Discovery
+from discoverlab.discovery.catalogue import find_world, select_worlds
 from discoverlab.discovery.episode import DiscoveryEpisode
+from discoverlab.discovery.notes import measurements
 from discoverlab.discovery.protocols import STRICT
+from discoverlab.discovery.session import Session
 from discoverlab.discovery.settings import DiscoverySettings, Setting
-from discoverlab.discovery.worlds import find_world, select_worlds
 from discoverlab.runtime.local_lab import LocalLab
 from tests.support.scientist import ANSWER, EXPERIMENT, LAW, asking
 
@@ -29,7 +32,9 @@ def episode(lab):
     def make(world="gravity", seed=0, questionnaire=False, **settings):
         [condition] = DiscoverySettings(**settings).conditions()
         templates = Templates(Discovery.prompt_folder)
-        return DiscoveryEpisode(find_world(world), Setting(**condition), seed, templates, lab, questionnaire)
+        return DiscoveryEpisode(
+            Session(find_world(world), Setting(**condition), seed, lab, questionnaire), templates
+        )
 
     return make
 
@@ -181,3 +186,31 @@ def test_worlds_with_one_apparatus_say_the_same_until_data_come(episode, protoco
         turns = play(episode(world.id, questionnaire=True, protocol=protocol), "?", ANSWER)
         words[world.apparatus.name].add("\n".join(map(said, turns)))
     assert all(len(texts) == 1 for texts in words.values())
+
+
+@pytest.mark.parametrize(("world", "changes"), [("ether", {}), ("gravity", {"p1": 1e6, "p2": 1e-20})])
+def test_a_turn_records_exactly_the_numbers_that_it_shows(episode, world, changes):
+    example = find_world(world).apparatus.example | changes
+    _, turn = play(episode(world), asking(example, {}, example))
+    shown = [output for output in outputs(turn) if "error" not in output]
+    stored = replace(turn, messages=[], notes=json.loads(json.dumps(turn.notes)))
+    format_1 = replace(turn, notes={"experiments": turn.notes["experiments"]})
+    for each in (stored, format_1):
+        assert [{k: v.tolist() for k, v in data.output.items()} for data in measurements(each)] == shown
+    assert changes or len(json.dumps(turn.notes["outputs"])) < 0.6 * len(said(turn))
+
+
+def test_a_step_that_fails_charges_nothing(episode, lab, monkeypatch):
+    playing, reply = episode(), Reply(asking(EXPERIMENT) + f"<run_mse_fit>{LAW}</run_mse_fit>")
+    playing.start()
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(lab, "run_law", None)
+        asyncio.run(playing.step(reply))
+    assert asyncio.run(playing.step(reply)) == play(episode(), reply.text)[1]
+
+
+def test_invented_results_are_dropped_unless_the_answer_is_due(episode):
+    reply = asking(EXPERIMENT) + '\n<experiment_output>[{"pos2": [[1, 2]]}]</experiment_output>\n' + ANSWER
+    *_, second, last = play(episode(rounds=3), "", reply, reply)
+    assert not second.done and "only the laboratory" in said(second) and len(measurements(second)) == 1
+    assert last.answer["law"] == LAW

@@ -8,7 +8,7 @@ from discoverlab.commands.report import report
 from discoverlab.core.chat import Reply
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.importer import read_foreign
-from discoverlab.discovery.observations import observed
+from discoverlab.discovery.notes import measurements
 from discoverlab.runtime.importing import import_results
 from discoverlab.runtime.rescoring import rescore
 
@@ -36,7 +36,7 @@ def test_the_real_trials_lose_nothing(reference):
         assert [trial.condition[key] for key in ("rounds", "noise", "velocity_noise")] == [8, 0.075, True]
         replies = [entry.text for entry in trial.dialogue if isinstance(entry, Reply)]
         assert replies == [step["llm_reply"] or "" for step in record["rounds"]]
-        outputs = [output for turn in trial.dialogue[::2] for _, output in observed(turn)]
+        outputs = [plain(each) for turn in trial.dialogue[::2] for each in measurements(turn)]
         recorded = [output for step in record["rounds"] for output in step["experiment_output"] or []]
         assert outputs == [output for output in recorded if "NaN" not in json.dumps(output)]
         assert trial.dialogue[-1].answer["law"] == record["final_law"]
@@ -75,7 +75,7 @@ def test_a_failed_judge_gave_no_score_and_a_missing_law_is_no_answer(tmp_path):
 def test_broken_outputs_stay_out_of_the_fit(tmp_path):
     outputs = [OUTPUT | {"pos2": [[float("nan"), 0]]}, {}, None, OUTPUT | {"pos2": []}, OUTPUT]
     (trial,) = read_foreign(write(tmp_path / "trial.json", outputs))
-    assert [output for _, output in observed(trial.dialogue[-1])] == [OUTPUT]
+    assert list(map(plain, measurements(trial.dialogue[-1]))) == [OUTPUT]
 
 
 def test_two_files_for_one_seed_are_both_kept(tmp_path):
@@ -108,3 +108,7 @@ def test_a_cut_off_trial_is_not_skipped_in_silence(tmp_path):
     (tmp_path / "gravity_seed0.json").write_text('{"world": "gravity", "rounds": [')
     with pytest.raises(UserError, match="not valid JSON"):
         read_foreign(tmp_path)
+
+
+def plain(measurement):
+    return {name: array.tolist() for name, array in measurement.output.items()}

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from discoverlab.discovery.catalogue import find_world, select_worlds
 from discoverlab.discovery.questionnaire import FORM, QUESTIONS, grade
-from discoverlab.discovery.worlds import find_world, select_worlds
 
 PASS = 0.9
 TEXTBOOK = {

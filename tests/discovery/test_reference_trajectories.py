@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from discoverlab.discovery.api import simulate
+from discoverlab.discovery.catalogue import find_world
+from discoverlab.discovery.held_out.cases import held_out_cases
 from discoverlab.discovery.protocols import PUBLISHED
-from discoverlab.discovery.worlds import find_world
 
 # The variance and the no-force norm_mse, as measured on the original.
 PUBLISHED_FIGURES = {
@@ -37,13 +38,13 @@ def test_every_reference_case_is_met(reference, name):
             np.testing.assert_allclose(output[key], expected, rtol=0, atol=tolerance, err_msg=key)
     world = find_world(name)
     held_out = [world.apparatus.parse(case["experiment"]) for case in entry["held_out"]]
-    assert asyncio.run(PUBLISHED.held_out(world)) == held_out
+    assert asyncio.run(held_out_cases(world, PUBLISHED)) == held_out
 
 
 @pytest.mark.parametrize("name", PUBLISHED_FIGURES)
 def test_variance_and_no_force_score(name):
     world = find_world(name)
-    cases = asyncio.run(PUBLISHED.held_out(world))
+    cases = asyncio.run(held_out_cases(world, PUBLISHED))
     positions = np.array([world.apparatus.positions(output) for output in simulate(name, cases)])
     starts = simulate(name, [case | {"measurement_times": [0]} for case in cases])
     times = np.array(cases[0]["measurement_times"])[:, None, None]

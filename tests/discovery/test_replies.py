@@ -160,3 +160,70 @@ def test_no_reply_raises(reply, truncated):
 def test_experiments_survive_any_prose(experiments, before, after, wrapping, indent):
     body = wrapping.format(json.dumps(experiments, indent=indent))
     assert read_reply(before + block("run_experiment", body) + after).experiments == experiments
+
+
+def fenced(body, language=""):
+    return f"```{language}\n{body}\n```\n"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        fenced("a = -k p1 / (p2 r)") + fenced(LAW, "python"),
+        fenced("F = k * p1 / r**2", "text") + "So:\n" + fenced(LAW),
+        fenced(LAW, "python") + "It prints\n" + fenced("loss: 0.01\nk = 0.16"),
+        fenced(LAW, "python") + fenced("print(discovered_law([1, 0]))", "python"),
+        fenced(r"\frac{k}{r}", "latex") + fenced(LAW, "Python") + fenced('{"k": true}', "json"),
+        f"{LAW}\n```\nNote: k is fitted.",
+        f"{LAW}\n```\nDone",
+        f"{LAW}```",
+        f"Here it is.\n```python\n{LAW}",
+        f"{LAW}\n" + fenced("a = k / r"),
+        f"~~~python\n{LAW}\n~~~\nThat is all.",
+        f"````python\n{LAW}\n````",
+    ],
+)
+@pytest.mark.parametrize("tag", ["final_law", "run_mse_fit"])
+def test_a_law_is_found_among_other_blocks(body, tag):
+    actions = read_reply(block(tag, f"\n{body}\n"))
+    assert (actions.law or actions.fit) == LAW
+
+
+def test_a_law_keeps_the_blocks_that_it_needs_and_its_own_mistakes():
+    pieces = ["import math", "G = 2 * H", "H = 1", "def discovered_law(r):\n    return G / r"]
+    body = fenced("r = sqrt(x**2 + y**2)") + "".join(map(fenced, pieces))
+    assert read_reply(block("final_law", body)).law == "\n".join(pieces)
+    quoting = f'{LAW}\nNOTE = """\n```\na = 1\n```\n"""'
+    assert read_reply(block("final_law", quoting)).law == quoting
+    broken = LAW + " +"
+    assert read_reply(block("final_law", fenced("a = k / r") + fenced(broken))).law == broken
+
+
+@pytest.mark.parametrize(
+    "invented",
+    [
+        block("experiment_output", '[{"pos2": [[1, 2]]}]'),
+        "\nI get: " + block("EXPERIMENT_OUTPUT", "pos2 is 3.1, 2.9"),
+        "\n<experiment_output>\nIt falls.\n",
+        "\n```\n" + block("mse_fit_output", '{"loss_after": 0.01}') + "\n```\n",
+    ],
+)
+@pytest.mark.parametrize("request_", [block("run_experiment", TEXT), block("run_mse_fit", DRAFT)])
+def test_what_follows_an_invented_result_is_dropped(request_, invented):
+    asked = read_reply(request_)
+    actions = read_reply(request_ + invented + block("run_experiment", "{}") + block("final_law", LAW))
+    assert (actions.experiments, actions.fit, actions.law) == (asked.experiments, asked.fit, None)
+    assert "only the laboratory" in actions.problems[-1]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "Earlier I saw " + block("experiment_output", "[1, 2]"),
+        block("run_mse_fit", DRAFT) + "\nI need not wait for <mse_fit_output>, as 2 fits agreed.",
+        block("run_mse_fit", DRAFT) + block("explanation", "As <experiment_output>[1] shows."),
+    ],
+)
+def test_a_result_that_is_only_quoted_drops_nothing(before):
+    actions = read_reply(f"{before}\n{block('final_law', LAW)}")
+    assert (actions.law, actions.problems) == (LAW, [])

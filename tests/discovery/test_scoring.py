@@ -7,10 +7,11 @@ import pytest
 
 from discoverlab.agents.inertial import LAW as NO_FORCE
 from discoverlab.commands.score import score
+from discoverlab.discovery.catalogue import find_world
 from discoverlab.discovery.fitting import fit_law
+from discoverlab.discovery.observations import Measurement
 from discoverlab.discovery.protocols import find_protocol
 from discoverlab.discovery.scoring import score_law
-from discoverlab.discovery.worlds import find_world
 from discoverlab.runtime.local_lab import LocalLab
 
 PUBLISHED = find_protocol("published")
@@ -60,7 +61,7 @@ def test_the_final_fit_starts_from_the_recorded_loss_and_ends_no_worse(lab, refe
     world, recorded = find_world(trial["world"]), trial["evaluation"]["fit"]
     rounds = [entry for entry in trial["rounds"] if entry["experiment_output"]]
     runs = [run for r in rounds for run in zip(r["experiment_input"], r["experiment_output"], strict=True)]
-    data = [(world.apparatus.parse(asked), seen) for asked, seen in runs]
+    data = [Measurement(world.apparatus.parse(asked), seen) for asked, seen in runs]
     fit = asyncio.run(fit_law(lab, world, trial["final_law"], data, final=True))
     assert fit["loss_before"] == pytest.approx(recorded["loss_before"], rel=1e-6)
     assert fit["loss_after"] <= 1.01 * recorded["loss_after"]
@@ -110,7 +111,7 @@ def test_a_fit_finds_the_constant_and_says_what_it_left_out(lab, final, protocol
     world = find_world("gravity")
     asked = [world.apparatus.example | {"p1": p1, "start_time": 2 * (p1 == 1)} for p1 in range(1, 8)]
     experiments = [world.apparatus.parse(experiment) for experiment in asked]
-    data = list(zip(experiments, asyncio.run(lab.simulate(world, experiments)), strict=True))
+    data = list(map(Measurement, experiments, asyncio.run(lab.simulate(world, experiments))))
     fit = asyncio.run(fit_law(lab, world, GRAVITY, data, final=final, protocol=find_protocol(protocol)))
     assert fit["fitted_params"]["k"] == pytest.approx(1 / (2 * math.pi), rel=1e-3)
     assert (fit["n_training"], fit["error"]) == (used, None)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from discoverlab import simulate
-from discoverlab.discovery.worlds import find_world, select_worlds
+from discoverlab.discovery.catalogue import find_world, select_worlds
 
 BENCHMARK = Path(__file__).parents[2] / "experiments" / "simulator"
 

@@ -4,7 +4,7 @@ import pickle
 import pytest
 
 from discoverlab.sandbox import Case, Job, Limits
-from discoverlab.sandbox.reading import read_outcome
+from discoverlab.sandbox.reading import read_result
 
 
 def returning(value):
@@ -126,7 +126,7 @@ def test_random_numbers_repeat(run):
     ],
 )
 def test_a_forged_prediction_fails(state):
-    outcome = read_outcome(Job("", [Case({}, [1.0], 1)]), json.dumps(state).encode() + b"\n", "")
+    outcome = read_result(Job("", [Case({}, [1.0], 1)]), json.dumps(state).encode() + b"\n", "")
     assert (outcome.error, outcome.positions) == ("the law tampered with its result", None)
 
 
@@ -134,5 +134,5 @@ def test_a_forged_prediction_fails(state):
 def test_a_forged_fit_cannot_break_the_rules(names, value):
     declared = {name: {"init": 0, "bounds": [0, 1]} for name in names}
     state = {"done": True, "declared": declared, "params": dict.fromkeys(names, value)}
-    outcome = read_outcome(Job("", [], fit=True), json.dumps(state).encode() + b"\n", "")
+    outcome = read_result(Job("", [], fit=True), json.dumps(state).encode() + b"\n", "")
     assert (outcome.error, outcome.params) == ("the law tampered with its result", {})

@@ -84,7 +84,7 @@ def largest_batch(requests, experiment):
     """Sends that many requests at once to the one sweep's simulator."""
     from ray import serve
 
-    from discoverlab.discovery.worlds import find_world
+    from discoverlab.discovery.catalogue import find_world
     from discoverlab.runtime.backend import LocalHandle
     from discoverlab.runtime.ray_cluster.lab import DEPLOYMENT, RayLab, Relay
 

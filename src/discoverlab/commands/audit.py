@@ -31,8 +31,9 @@ def audit(
     import asyncio
 
     from discoverlab.discovery.audit import checks as auditor
+    from discoverlab.discovery.catalogue import named_worlds
     from discoverlab.discovery.protocols import find_protocol
-    from discoverlab.discovery.worlds import World, named_worlds
+    from discoverlab.discovery.worlds import World
     from discoverlab.runtime.local_lab import LocalLab, local_cores
 
     rules = find_protocol(protocol)

@@ -17,7 +17,7 @@ def simulate(
 ) -> None:
     """Run experiments without noise, and print their outputs as JSON."""
     from discoverlab.discovery import api
-    from discoverlab.discovery.worlds import find_world
+    from discoverlab.discovery.catalogue import find_world
 
     outputs = api.simulate(find_world(world), _read_experiments(file))
     print(json.dumps(outputs))

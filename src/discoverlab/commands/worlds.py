@@ -19,7 +19,7 @@ def worlds(
     from rich.table import Table
     from rich.text import Text
 
-    from discoverlab.discovery.worlds import named_worlds
+    from discoverlab.discovery.catalogue import named_worlds
 
     rows = [
         {

@@ -8,15 +8,26 @@ from typing import Any
 
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.apparatus import SimulationFailure
-from discoverlab.discovery.worlds import World, find_world
+from discoverlab.discovery.catalogue import find_world
+from discoverlab.discovery.worlds import World
 
 
 def simulate(
     world_id: str | Path | World, experiments: Sequence[Any] | dict[str, Any]
 ) -> list[dict[str, Any]]:
-    """The noise-free outputs of experiments in a world, which is named by its id or its file.
+    """Runs experiments in a world, without noise, rounding or a budget.
 
-    An experiment that overflows gives `{"error": ...}` in its place. One that is malformed raises UserError.
+    Args:
+        world_id: A world's id, or the path of its YAML file.
+        experiments: One experiment or a list of them. Each maps the controls of the world's apparatus, and
+            `measurement_times`, to their values. Send them together: a batch costs little more than one.
+
+    Returns:
+        One output for each experiment, as plain lists: `measurement_times`, sorted, and the apparatus's
+        positions and velocities at those times. One that cannot be computed gives `{"error": ...}` instead.
+
+    Raises:
+        UserError: The world is unknown, or an experiment is malformed. Nothing is run then.
     """
     world = world_id if isinstance(world_id, World) else find_world(world_id)
     experiments = [experiments] if isinstance(experiments, dict) else experiments

@@ -1,8 +1,6 @@
 """DiscoverPhysics, as the runtime sees it."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,24 +13,16 @@ from discoverlab.core.views import View
 from discoverlab.discovery import analysis, judge, questionnaire
 from discoverlab.discovery.analysis.entries import QUESTIONNAIRE
 from discoverlab.discovery.analysis.thresholds import PUBLISHED_SCORE_LIMIT
+from discoverlab.discovery.catalogue import select_worlds
 from discoverlab.discovery.episode import DiscoveryEpisode
 from discoverlab.discovery.fitting import fit_law
-from discoverlab.discovery.observations import observed
-from discoverlab.discovery.protocols import find_protocol
+from discoverlab.discovery.notes import measurements, notes_of
+from discoverlab.discovery.rendering import Renderer
 from discoverlab.discovery.scoring import score_law
-from discoverlab.discovery.script import Script
+from discoverlab.discovery.session import Session
 from discoverlab.discovery.settings import DiscoverySettings, Setting
-from discoverlab.discovery.worlds import World, select_worlds
-
-_parse_world = lru_cache(maxsize=1024)(World.model_validate_json)
-
-
-def as_task(world: World) -> Task:
-    return Task(world.id, world.model_dump(mode="json"), {"suite": world.suite}, world.suite == "private")
-
-
-def _world(task: Task) -> World:
-    return _parse_world(json.dumps(task.data))
+from discoverlab.discovery.tasks import as_task, world_of
+from discoverlab.discovery.worlds import World
 
 
 class Discovery(Benchmark):
@@ -70,13 +60,13 @@ class Discovery(Benchmark):
         judge.judge_prompt(self.templates, "", "")
         for apparatus in {world.apparatus.name: world.apparatus for world in worlds}.values():
             for setting in map(Setting.model_validate, self.conditions()):
-                Script(self.templates, apparatus, find_protocol(setting.protocol), setting).rehearse()
+                Renderer(self.templates, apparatus, setting).rehearse()
 
     def conditions(self) -> list[Condition]:
         return self.settings.conditions()
 
     def prompts_digest(self, task: Task) -> str:
-        own = f"apparatus_{_world(task).apparatus.name}"
+        own = f"apparatus_{world_of(task).apparatus.name}"
         return self.templates.digest(lambda name: name == own or not name.startswith(("judge", "apparatus_")))
 
     def aside_models(self) -> list[str]:
@@ -91,27 +81,26 @@ class Discovery(Benchmark):
 
     def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> Episode:
         setting = Setting.model_validate(trial.condition)
-        return DiscoveryEpisode(
-            _world(trial.task), setting, trial.seed, self.templates, lab, QUESTIONNAIRE in judges
-        )
+        session = Session(world_of(trial.task), setting, trial.seed, lab, asks_form=QUESTIONNAIRE in judges)
+        return DiscoveryEpisode(session, self.templates)
 
     def estimate(self, trial: Trial) -> tuple[int, int, int]:
         """Each round runs three experiments of ten times, and every call sends the whole history again."""
         setting = Setting.model_validate(trial.condition)
-        bodies = 2 if _world(trial.task).apparatus.returns_pair else 25
+        bodies = 2 if world_of(trial.task).apparatus.returns_pair else 25
         results, reply, opening = min(setting.experiments_per_round, 3) * 10 * bodies * 4 * 4, 1500, 1500
         calls = setting.rounds
         return calls, calls * opening + calls * (calls - 1) // 2 * (results + reply // 2), calls * reply
 
     async def measure(self, trial: Trial, dialogue: Dialogue, answer: Json | None, lab: Lab) -> Json:
-        world, protocol = _world(trial.task), find_protocol(Setting.model_validate(trial.condition).protocol)
+        world, protocol = world_of(trial.task), Setting.model_validate(trial.condition).rules
         turns = [turn for turn in dialogue if isinstance(turn, Turn)]
-        data = [pair for turn in turns for pair in observed(turn)]
+        data = [each for turn in turns for each in measurements(turn)]
         law = answer["law"] if answer else None
         fit = None if law is None else await fit_law(lab, world, law, data, final=True, protocol=protocol)
         scored = await score_law(lab, world, protocol, law, fit["fitted_params"] if fit else None)
         used = {
-            "rounds_used": max(turn.notes.get("round", 0) for turn in turns),
+            "rounds_used": max(notes_of(turn).get("round", 0) for turn in turns),
             "experiments_run": len(data),
         }
         return scored | used | {"fit": fit, "threshold": protocol.threshold}
@@ -121,10 +110,10 @@ class Discovery(Benchmark):
             raise Unavailable(f"the trial came with no grade from '{judge}'")
         if answer.get("questionnaire") is None:
             raise Unavailable("the questionnaire was never asked in this trial")
-        return questionnaire.grade(_world(trial.task), answer["questionnaire"])
+        return questionnaire.grade(world_of(trial.task), answer["questionnaire"])
 
     def judge_prompt(self, trial: Trial, answer: Json) -> list[Message]:
-        return judge.judge_prompt(self.templates, _world(trial.task).rubric, answer["explanation"] or "")
+        return judge.judge_prompt(self.templates, world_of(trial.task).rubric, answer["explanation"] or "")
 
     def read_judge(self, trial: Trial, answer: Json, text: str) -> Json:
         return judge.read_judge(text, answer["explanation"] or "")

@@ -1,145 +1,131 @@
-"""One agent's rounds in one world: experiments and fits, then a law, an explanation and perhaps a form."""
+"""A session played by tags in text: reads each reply, acts on it, and says what came of it."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from copy import copy
 
 from discoverlab.core.chat import Message, Reply, without_reasoning
-from discoverlab.core.episode import Aside, Json, Turn
-from discoverlab.core.lab import Lab
+from discoverlab.core.episode import Aside, Turn
 from discoverlab.core.templates import Templates
-from discoverlab.discovery.fitting import fit_law
-from discoverlab.discovery.observations import observed
-from discoverlab.discovery.protocols import find_protocol
+from discoverlab.discovery.notes import Awaited, Notes, measurements, noted, notes_of
+from discoverlab.discovery.rendering import Renderer, batch_message, fit_message
 from discoverlab.discovery.replies import Actions, read_answers, read_explanation, read_reply
-from discoverlab.discovery.script import Script
-from discoverlab.discovery.settings import MAX_EXPERIMENTS_PER_ROUND, Setting
-from discoverlab.discovery.workbench import Workbench
-from discoverlab.discovery.worlds import World
+from discoverlab.discovery.session import NotAllowed, Session
 
-FIRST_ANSWER_ROUND = 2
 FIRST_CRITIC_ROUND = 2
 
 
 class DiscoveryEpisode:
-    """Its state changes only in `restore`, so a resumed episode and an unbroken one cannot differ.
-
-    A turn's notes hold `round`, the round that it closes, and `awaits`, the kind of reply that comes next.
-    """
-
-    def __init__(
-        self, world: World, setting: Setting, seed: int, templates: Templates, lab: Lab, questionnaire: bool
-    ) -> None:
-        protocol = find_protocol(setting.protocol)
-        self._world, self._setting, self._lab, self._questionnaire = world, setting, lab, questionnaire
-        self._script = Script(templates, world.apparatus, protocol, setting)
-        self._bench = Workbench(world, protocol, setting, seed, lab)
-        self._results: list[Turn] = []
-        self._notes: Json = {}
+    def __init__(self, session: Session, templates: Templates) -> None:
+        self.session = session
+        self._say = Renderer(templates, session.world.apparatus, session.setting)
+        self._awaits: Awaited | None = None
 
     def start(self) -> Turn:
-        turn = Turn([*self._script.opening(), self._script.round(1, 0, 0)], {"round": 0, "awaits": "action"})
-        self.restore(turn)
-        return turn
+        self._awaits = "action"
+        return self._next_round(self._say.opening(), {})
 
     async def step(self, reply: Reply) -> Turn:
-        match self._notes.get("awaits"):
-            case "action":
-                turn = await self._play_round(reply)
-            case "critic":
-                comment = without_reasoning(reply.text).strip()
-                turn = self._next_round(
-                    [self._script.critic_comment(comment)] if comment else [], self._notes["round"]
-                )
-            case "explanation":
-                turn = self._lock(
-                    self._notes["answer"] | {"explanation": read_explanation(reply.text, reply.truncated)}
-                )
-            case "form" | "form again":
-                turn = self._take_form(reply)
-            case _:
-                raise RuntimeError("the episode has ended, or has not been started")
-        self.restore(turn)
+        checkpoint = copy(self.session)
+        try:
+            turn = await self._respond(reply)
+        except BaseException:  # the reply may be played again, and must not be charged twice
+            self.session = checkpoint
+            raise
+        self._awaits = notes_of(turn).get("awaits")
         return turn
 
     def restore(self, turn: Turn) -> None:
-        self._notes = turn.notes
-        if turn.notes.get("experiments"):
-            self._bench.charge(turn.notes["experiments"])
-            self._results.append(turn)
+        notes, session = notes_of(turn), self.session
+        self._awaits = notes.get("awaits")
+        session.data += tuple(measurements(turn))
+        session.round, session.answer = notes["round"] + 1, notes.get("answer")
+
+    async def _respond(self, reply: Reply) -> Turn:
+        match self._awaits:
+            case "action":
+                return await self._play_round(reply)
+            case "critic":
+                comment = without_reasoning(reply.text).strip()
+                return self._next_round([self._say.critic_comment(comment)] if comment else [], {})
+            case "explanation":
+                self.session.explain(read_explanation(reply.text, reply.truncated))
+            case "form" | "form again":
+                try:
+                    self.session.answer_form(read_answers(reply.text))
+                except ValueError as error:
+                    if self._awaits == "form":
+                        return self._ask(self._say.ask_questionnaire(str(error)), "form again")
+                    self.session.answer_form({})
+            case None:
+                raise RuntimeError("the episode has ended, or has not been started")
+        return self._after_answer()
 
     async def _play_round(self, reply: Reply) -> Turn:
-        number, actions = self._notes["round"] + 1, read_reply(reply.text, reply.truncated)
-        if actions.law is not None and number >= FIRST_ANSWER_ROUND:
-            answer = {"law": actions.law, "explanation": actions.explanation, "round": number}
-            if actions.explanation is None:
-                return Turn(
-                    [self._script.ask_explanation()],
-                    {"round": number, "awaits": "explanation", "answer": answer},
-                )
-            return self._lock(answer)
-        if number >= self._setting.rounds:
-            return Turn(notes={"round": number}, done=True)
-        results = await self._act(actions, number)
-        messages = [*results.messages, *self._remarks(reply, actions, acted=bool(results.messages))]
-        if self._setting.critic and number >= FIRST_CRITIC_ROUND:
-            aside = Aside(
-                self._setting.critic, self._script.ask_critic(number, without_reasoning(reply.text), messages)
-            )
-            return Turn(messages, results.notes | {"round": number, "awaits": "critic"}, aside)
-        turn = self._next_round(messages, number, results.notes.get("experiments", []))
-        return replace(turn, notes=results.notes | turn.notes)
-
-    async def _act(self, actions: Actions, number: int) -> Turn:
-        turn = Turn()
-        if actions.experiments and len(actions.experiments) <= MAX_EXPERIMENTS_PER_ROUND:
-            ran, message = await self._bench.run(actions.experiments, number)
-            turn = Turn([message], {"experiments": ran})
-        if actions.fit is not None and self._setting.fit_tool:
-            data = [pair for results in (*self._results, turn) for pair in observed(results)]
-            fit = await fit_law(self._lab, self._world, actions.fit, data, final=False)
-            turn = Turn([*turn.messages, self._script.fit_output(fit)], turn.notes | {"fit": fit})
-        return turn
-
-    def _remarks(self, reply: Reply, actions: Actions, acted: bool) -> list[Message]:
-        remarks = list(actions.problems)
-        if reply.truncated:
-            remarks.append("Your reply was cut off at the token limit; think and write less.")
-        elif not without_reasoning(reply.text).strip():
-            remarks.append("Your reply was empty.")
-        if len(actions.experiments or ()) > MAX_EXPERIMENTS_PER_ROUND:
-            remarks.append(
-                f"No experiment was run: the limit is {self._setting.experiments_per_round} a round."
-            )
-        if actions.fit is not None and not self._setting.fit_tool:
-            remarks.append("There is no fit tool in this session.")
+        session, number = self.session, self.session.round
+        actions = read_reply(reply.text, reply.truncated, can_run=not session.is_last_round)
+        too_early = []
         if actions.law is not None:
-            remarks.append(
-                f"Your law was not taken: an answer is accepted from round {FIRST_ANSWER_ROUND} on."
+            try:
+                session.submit(actions.law, actions.explanation)
+                return self._after_answer()
+            except NotAllowed as refusal:
+                too_early.append(str(refusal))
+        if session.is_last_round:
+            session.end_round()
+            return Turn(notes={"round": number}, done=True)
+        messages, notes, refusals = await self._act(actions)
+        remarks = [*actions.problems, *_about_reply(reply), *refusals, *too_early]
+        if not messages:
+            remarks.append(self._say.reminder())
+        if remarks:
+            messages.append(Message("user", "\n".join(remarks)))
+        session.end_round()
+        if (critic := session.setting.critic) and number >= FIRST_CRITIC_ROUND:
+            question = self._say.ask_critic(number, without_reasoning(reply.text), messages)
+            return Turn(
+                messages, dict(notes | {"round": number, "awaits": "critic"}), Aside(critic, question)
             )
-        if not acted:
-            remarks.append(self._script.reminder())
-        return [Message("user", "\n".join(remarks))] if remarks else []
+        return self._next_round(messages, notes)
 
-    def _next_round(self, messages: list[Message], number: int, uncharged: list[Json] | None = None) -> Turn:
-        experiments, observations = self._bench.used_with(uncharged or [])
-        return Turn(
-            [*messages, self._script.round(number + 1, experiments, observations)],
-            {"round": number, "awaits": "action"},
-        )
-
-    def _lock(self, answer: Json) -> Turn:
-        if not self._questionnaire:
-            return self._finish(answer, None)
-        return Turn(
-            [self._script.ask_questionnaire()], {"round": answer["round"], "awaits": "form", "answer": answer}
-        )
-
-    def _take_form(self, reply: Reply) -> Turn:
+    async def _act(self, actions: Actions) -> tuple[list[Message], Notes, list[str]]:
+        """The results, what to record of them, and why an action was refused."""
+        messages, notes, refusals = [], Notes(), []
         try:
-            return self._finish(self._notes["answer"], read_answers(reply.text))
-        except ValueError as error:
-            if self._notes["awaits"] == "form again":
-                return self._finish(self._notes["answer"], {})
-            return Turn([self._script.ask_questionnaire(str(error))], self._notes | {"awaits": "form again"})
+            if actions.experiments:
+                batch = await self.session.run_experiments(actions.experiments)
+                messages.append(batch_message(batch))
+                notes = noted(batch.measurements)
+        except NotAllowed as refusal:
+            refusals.append(str(refusal))
+        try:
+            if actions.fit is not None:
+                notes["fit"] = await self.session.fit_law(actions.fit)
+                messages.append(fit_message(notes["fit"]))
+        except NotAllowed as refusal:
+            refusals.append(str(refusal))
+        return messages, notes, refusals
 
-    def _finish(self, answer: Json, form: Json | None) -> Turn:
-        return Turn(notes={"round": answer["round"]}, done=True, answer=answer | {"questionnaire": form})
+    def _next_round(self, messages: Sequence[Message], notes: Notes) -> Turn:
+        session = self.session
+        heading = self._say.round(session.round, len(session.data), session.observations)
+        return Turn([*messages, heading], dict(notes | {"round": session.round - 1, "awaits": "action"}))
+
+    def _after_answer(self) -> Turn:
+        answer = self.session.answer
+        assert answer is not None
+        if self.session.done:
+            return Turn(notes={"round": answer["round"]}, done=True, answer=dict(answer))
+        if answer["explanation"] is None:
+            return self._ask(self._say.ask_explanation(), "explanation")
+        return self._ask(self._say.ask_questionnaire(), "form")
+
+    def _ask(self, message: Message, awaits: Awaited) -> Turn:
+        answer = self.session.answer
+        assert answer is not None
+        return Turn([message], dict(Notes(round=answer["round"], awaits=awaits, answer=answer)))
+
+
+def _about_reply(reply: Reply) -> list[str]:
+    if reply.truncated:
+        return ["Your reply was cut off at the token limit; think and write less."]
+    return [] if without_reasoning(reply.text).strip() else ["Your reply was empty."]

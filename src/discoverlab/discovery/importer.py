@@ -17,11 +17,11 @@ from discoverlab.core.episode import Json, Turn
 from discoverlab.core.errors import UserError, describe_invalid, suggest
 from discoverlab.core.files import read_text
 from discoverlab.discovery.apparatus import Apparatus
-from discoverlab.discovery.benchmark import as_task
-from discoverlab.discovery.observations import observation_message
+from discoverlab.discovery.catalogue import find_world
 from discoverlab.discovery.protocols import find_protocol
+from discoverlab.discovery.rendering import observation_message
 from discoverlab.discovery.settings import Setting
-from discoverlab.discovery.worlds import find_world
+from discoverlab.discovery.tasks import as_task
 
 JUDGE = "original"
 _RENAMED = {"coulomb_easy": "coulomb"}

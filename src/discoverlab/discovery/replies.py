@@ -1,8 +1,13 @@
 """Reads what an agent's reply asks for. An untidy reply is read where its meaning is clear."""
 
+import ast
 import re
+import symtable
+import textwrap
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from discoverlab.core import loose_json
@@ -11,12 +16,18 @@ from discoverlab.core.chat import without_reasoning
 MAX_REPLY_CHARACTERS = 1_000_000
 MAX_BLOCK_CHARACTERS = 200_000
 MAX_EXPLANATION_CHARACTERS = 20_000
+MAX_FENCES = 64
 
 _NAMES = "run_experiments?|run_mse_fit|final_law|explanation|answers"
 _TAG = re.compile(rf"<(/?)({_NAMES})\s{{0,4}}>", re.IGNORECASE)
+_LAB_TAG = re.compile(r"<((?:experiment|mse_fit|fit)_(?:output|result|input)s?)\s{0,4}>", re.IGNORECASE)
+_RESULTS = re.compile(r"\s*(```|[\[{][^<]{0,400}\d|[^<\n]{0,400}\d[^<]*</(experiment|mse_fit|fit)_)", re.I)
+_FENCE = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[ \t]*[\w+.-]*[ \t]*$|`{3,}(?:python3?|py)?", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"[\s.…`\[\]{},]*")
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 _DEFINITION = re.compile(r"\bdef\s+\w+\s*\(")
+_DEFINING = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+_UNPARSED = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
 @dataclass
@@ -33,6 +44,7 @@ class Actions:
 class _Block:
     name: str
     body: str
+    start: int
     in_sentence: bool
     """Words or a backtick stand before its tag, on the same line."""
     closed: bool
@@ -40,14 +52,37 @@ class _Block:
     """Unclosed, and nothing follows: the reply may have been cut off here."""
 
 
-def read_reply(text: str, truncated: bool = False) -> Actions:
-    actions = Actions()
+def read_reply(text: str, truncated: bool = False, can_run: bool = True) -> Actions:
+    """`can_run` is false in the last round, where a request could not take the place of an answer."""
     if len(text) > MAX_REPLY_CHARACTERS:
-        actions.problems.append(
-            f"Your reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
-        )
-        return actions
-    for block in _blocks(without_reasoning(text)):
+        problem = f"Your reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
+        return Actions(problems=[problem])
+    text = without_reasoning(text)
+    for invented in islice(_LAB_TAG.finditer(text), 20) if can_run else ():
+        before = _read_actions(text[: invented.start()], truncated=False)
+        if _is_invented(text, invented, before):
+            before.problems.append(
+                f"You wrote <{invented[1].lower()}> yourself, and only the laboratory does that. It and all "
+                "that followed it were ignored; end your reply after a request, and wait for the results."
+            )
+            return before
+    return _read_actions(text, truncated)
+
+
+def _is_invented(text: str, tag: re.Match[str], before: Actions) -> bool:
+    """Whether the reply goes on to answer its own request, rather than speak of the tag or quote old data."""
+    if not (before.experiments or before.fit):
+        return False
+    start, after = tag.start(), text[tag.end() :]
+    if any(block.closed and block.start <= start < block.start + len(block.body) for block in _blocks(text)):
+        return False
+    alone = not text[:start].rpartition("\n")[2].strip() and after.lstrip(" ").startswith(("\n", "\r"))
+    return alone or _RESULTS.match(after) is not None
+
+
+def _read_actions(text: str, truncated: bool) -> Actions:
+    actions = Actions()
+    for block in _blocks(text):
         if len(block.body) > MAX_BLOCK_CHARACTERS:
             actions.problems.append(
                 f"<{block.name}> is longer than the limit of {MAX_BLOCK_CHARACTERS:,} characters."
@@ -97,11 +132,13 @@ def _blocks(text: str) -> Iterator[_Block]:
         in_sentence = bool(before) and not before.endswith((">", "```"))
         end = _closing(text, tags, names, index, in_sentence)
         if end is not None:
-            yield _Block(name, text[tag.end() : tags[end].start()], in_sentence, closed=True)
+            yield _Block(name, text[tag.end() : tags[end].start()], tag.end(), in_sentence, closed=True)
             index = end + 1
         else:
             stop = tags[index].start() if index < len(tags) else len(text)
-            yield _Block(name, text[tag.end() : stop], in_sentence, closed=False, last=index == len(tags))
+            yield _Block(
+                name, text[tag.end() : stop], tag.end(), in_sentence, closed=False, last=index == len(tags)
+            )
 
 
 def _closing(
@@ -140,7 +177,7 @@ def _read_experiments(block: _Block, actions: Actions) -> None:
 
 
 def _read_law(block: _Block, actions: Actions) -> None:
-    source = loose_json.unfenced(block.body)
+    source = _python_in(block.body)
     sketch = _ELLIPSIS.search(source) and "return" not in source
     is_code = not sketch and _DEFINITION.search(source) is not None
     if block.in_sentence and not (is_code and (block.closed or block.body.lstrip(" ").startswith("\n"))):
@@ -153,6 +190,57 @@ def _read_law(block: _Block, actions: Actions) -> None:
         actions.law = source
     else:
         actions.fit = source
+
+
+def _python_in(body: str) -> str:
+    """The source in a block that may also hold formulas, output, examples of use, notes or a stray fence."""
+    whole = textwrap.dedent(body.replace("\r\n", "\n")).strip()
+    if "```" not in whole and "~~~" not in whole:
+        return loose_json.unfenced(body)
+    if _statements(whole):  # the fences are inside its strings
+        return whole
+    pieces = [textwrap.dedent(piece).strip() for piece in _FENCE.split(whole)]
+    parsed = [(piece, _statements(piece)) for piece in pieces[:MAX_FENCES]]
+    nodes = [node for _, statements in parsed for node in statements]
+    if not any(isinstance(node, ast.FunctionDef) and node.name == "discovered_law" for node in nodes):
+        # The law's own mistake is what its author must hear of.
+        return next((piece for piece in pieces if "def discovered_law" in piece), loose_json.unfenced(body))
+    return "\n".join(_needed(parsed))
+
+
+def _needed(parsed: list[tuple[str, list[ast.stmt]]]) -> list[str]:
+    """The pieces that define or import something, and those that set a name which the others lack."""
+    kept = {index for index, (_, nodes) in enumerate(parsed) if any(isinstance(n, _DEFINING) for n in nodes)}
+    names = [_names(piece) if nodes else (set(), set()) for piece, nodes in parsed]
+    while True:
+        lacking = set().union(*(names[i][1] for i in kept)).difference(*(names[i][0] for i in kept))
+        setters = [index for index, (given, _) in enumerate(names) if given & lacking]
+        if not setters:
+            return [parsed[index][0] for index in sorted(kept)]
+        kept.add(setters[0])
+
+
+def _names(source: str) -> tuple[set[str], set[str]]:
+    """The global names that the source sets, and those that it reads."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            scopes = [top := symtable.symtable(source, "<law>", "exec")]
+    except _UNPARSED:
+        return set(), set()
+    read: set[str] = set()
+    for scope in scopes:
+        scopes += scope.get_children()
+        read |= {each.get_name() for each in scope.get_symbols() if each.is_global() and each.is_referenced()}
+    return {each.get_name() for each in top.get_symbols() if each.is_assigned() or each.is_imported()}, read
+
+
+def _statements(source: str) -> list[ast.stmt]:
+    """Empty if it is not Python. Nothing is run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source).body
+    except _UNPARSED:
+        return []
 
 
 def _read_explanation(block: _Block, actions: Actions, truncated: bool) -> None:

@@ -3,19 +3,24 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
-from discoverlab.discovery.apparatus import SimulationFailure
-from discoverlab.discovery.protocols import Protocol
+from discoverlab.discovery.apparatus import Experiment, Output, SimulationFailure
+from discoverlab.discovery.held_out.cases import held_out_cases
+from discoverlab.discovery.protocols import PUBLISHED, Protocol
 from discoverlab.discovery.worlds import World
-from discoverlab.sandbox import Case, Job, Outcome
+from discoverlab.sandbox import Case, Job, JobResult
 
-KEPT_TRUTHS = 512
+KEPT_WORLDS = 512
 PATH_DECIMALS = 3
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,23 @@ class _Truth:
 
 
 _truths: dict[tuple[World, Protocol], _Truth] = {}
+_spreads: dict[World, tuple[float, float]] = {}
+
+
+async def noise_scales(lab: Lab, world: World, noise: float) -> tuple[float, float]:
+    """The standard deviations for positions, and for velocities where those are noisy.
+
+    Each is `noise` times the spread of that quantity in the published cases, under every protocol.
+    """
+    if world not in _spreads:
+        outputs = await _simulate(lab, world, await held_out_cases(world, PUBLISHED))
+        position, velocity = (
+            float(np.concatenate([read(output).ravel() for output in outputs]).std())
+            for read in (world.apparatus.positions, world.apparatus.velocities)
+        )
+        _keep(_spreads, world, (position, velocity))
+    position, velocity = _spreads[world]
+    return noise * position, noise * velocity
 
 
 async def score_law(
@@ -40,7 +62,7 @@ async def score_law(
     truth = await _truth(lab, world, protocol)
     mse, error, predicted = None, None, None
     if source is not None:
-        outcome: Outcome = await lab.run_law(Job(source, truth.cases, world.apparatus.returns_pair, params))
+        outcome: JobResult = await lab.run_law(Job(source, truth.cases, world.apparatus.returns_pair, params))
         mse, error = math.inf, outcome.error
         if outcome.positions is not None:
             predicted = [np.array(path)[:, world.scored] for path in outcome.positions]
@@ -65,19 +87,26 @@ async def score_law(
 
 async def _truth(lab: Lab, world: World, protocol: Protocol) -> _Truth:
     if (world, protocol) not in _truths:
-        truth = await _simulate_truth(lab, world, protocol)
-        if len(_truths) >= KEPT_TRUTHS:
-            del _truths[next(iter(_truths))]
-        _truths[world, protocol] = truth
+        _keep(_truths, (world, protocol), await _simulate_truth(lab, world, protocol))
     return _truths[world, protocol]
 
 
-async def _simulate_truth(lab: Lab, world: World, protocol: Protocol) -> _Truth:
-    experiments = await protocol.held_out(world, lab)
-    outputs = await lab.simulate(world, experiments)
+def _keep(cache: dict[Key, Value], key: Key, value: Value) -> None:
+    if len(cache) >= KEPT_WORLDS:
+        del cache[next(iter(cache))]
+    cache[key] = value
+
+
+async def _simulate(lab: Lab, world: World, cases: Sequence[Experiment]) -> list[Output]:
+    outputs = await lab.simulate(world, cases)
     if any(isinstance(output, SimulationFailure) for output in outputs):
         raise UserError(f"A held-out case of '{world.id}' overflows; weaken its law or change the case.")
-    paths = [world.apparatus.positions(output) for output in outputs]
+    return outputs
+
+
+async def _simulate_truth(lab: Lab, world: World, protocol: Protocol) -> _Truth:
+    experiments = await held_out_cases(world, protocol)
+    paths = [world.apparatus.positions(output) for output in await _simulate(lab, world, experiments)]
     cases = [
         Case(world.law_arguments(e), e["measurement_times"], path.shape[1], e.get("start_time", 0.0))
         for e, path in zip(experiments, paths, strict=True)

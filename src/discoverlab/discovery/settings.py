@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, Field
 
 from discoverlab.core.benchmark import BenchmarkSettings, Condition
-from discoverlab.discovery.protocols import find_protocol
+from discoverlab.discovery.protocols import Protocol, find_protocol
 
 MAX_EXPERIMENTS_PER_ROUND = 64
 MAX_ROUNDS = 128
@@ -31,6 +31,10 @@ class Setting(BaseModel, frozen=True):
     experiments_per_round: int = MAX_EXPERIMENTS_PER_ROUND
     fit_tool: bool = True
     critic: str | None = None
+
+    @property
+    def rules(self) -> Protocol:
+        return find_protocol(self.protocol)
 
 
 class DiscoverySettings(BenchmarkSettings):

@@ -10,8 +10,9 @@ import gymnasium
 
 from discoverlab.core.episode import Json, Turn
 from discoverlab.core.errors import UserError
-from discoverlab.discovery.worlds import World, select_worlds
-from discoverlab.discovery.worlds.private import generate_world
+from discoverlab.discovery.catalogue import select_worlds
+from discoverlab.discovery.generator.private import generate_world
+from discoverlab.discovery.worlds import World
 from discoverlab.library.solo import Solo
 from discoverlab.runtime.blocking import run_blocking
 

@@ -11,8 +11,8 @@ from discoverlab.core.episode import Json, Turn, conversation
 from discoverlab.core.errors import UserError
 from discoverlab.discovery import scoring
 from discoverlab.discovery.benchmark import Discovery
+from discoverlab.discovery.catalogue import find_world
 from discoverlab.discovery.protocols import find_protocol
-from discoverlab.discovery.worlds import find_world
 from discoverlab.library.solo import Solo, built_in_agent
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.local_lab import LocalLab

@@ -89,40 +89,108 @@ class Term(pydantic.BaseModel):
 
 
 class Kernel(Term):
-    """A term that says how a source's pull falls off. A law's kernels are added."""
+    """A term that says how a source's pull falls off. A law's kernels are added.
+
+    Subclass it with the class attributes `name`, `formula` and `meaning`, a field for each constant, and
+    `apply`. World files can then name it. Defining it raises ValueError if one of those is missing, if its
+    text names an unknown constant, or if another module has taken its name.
+    """
 
     @abstractmethod
     def apply(self, xp: Any, r: Array) -> Array:
-        """The pull of a unit source at distance r. Positive attracts."""
+        """The pull of a unit source at distance r. Positive attracts.
+
+        Args:
+            xp: `numpy` or `jax.numpy`. Work element by element, with `xp.where` in place of `if`.
+            r: Softened distances, all positive.
+
+        Returns:
+            The pull at each distance, in the shape of `r`.
+        """
 
 
 class Delay(Term):
-    """A term that makes a law's factors act late."""
+    """A term that makes a law's factors act late.
+
+    Subclass it with the class attributes `name`, `formula` and `meaning`, a field for each constant, and
+    `apply`. World files can then name it. Defining it raises ValueError if one of those is missing, if its
+    text names an unknown constant, or if another module has taken its name.
+    """
 
     @abstractmethod
     def apply(self, xp: Any, pair: Pair) -> Array:
-        """How long ago the source sent the pull that arrives now."""
+        """How long ago the source sent the pull that arrives now.
+
+        Args:
+            xp: `numpy` or `jax.numpy`. Work element by element, with `xp.where` in place of `if`.
+            pair: The clock `t`, the body's place `x`, `y`, the offset `dx`, `dy` to the source, and the
+                softened distance `r`. They are arrays that broadcast together.
+
+        Returns:
+            The time for each pair. A law's delays are added, and taken from the `t` that its factors get.
+        """
 
 
 class Factor(Term):
-    """A term that scales each pull by time, place or direction."""
+    """A term that scales each pull by time, place or direction.
+
+    Subclass it with the class attributes `name`, `formula` and `meaning`, a field for each constant, and
+    `apply`. World files can then name it. Defining it raises ValueError if one of those is missing, if its
+    text names an unknown constant, or if another module has taken its name.
+    """
 
     @abstractmethod
     def apply(self, xp: Any, pair: Pair) -> Array:
-        """What one source's pull on one body is multiplied by."""
+        """What one source's pull on one body is multiplied by.
+
+        Args:
+            xp: `numpy` or `jax.numpy`. Work element by element, with `xp.where` in place of `if`.
+            pair: The clock `t`, the body's place `x`, `y`, the offset `dx`, `dy` to the source, and the
+                softened distance `r`. They are arrays that broadcast together.
+
+        Returns:
+            The factor for each pair. A law's factors are multiplied.
+        """
 
 
 class Boost(Term):
-    """A term that scales the sum of the pulls by its own size."""
+    """A term that scales the sum of the pulls by its own size.
+
+    Subclass it with the class attributes `name`, `formula` and `meaning`, a field for each constant, and
+    `apply`. World files can then name it. Defining it raises ValueError if one of those is missing, if its
+    text names an unknown constant, or if another module has taken its name.
+    """
 
     @abstractmethod
     def apply(self, xp: Any, acceleration: Array) -> Array:
-        """What the acceleration due to all sources is multiplied by, given its size."""
+        """What the acceleration due to all sources is multiplied by, given its size.
+
+        Args:
+            xp: `numpy` or `jax.numpy`. Work element by element, with `xp.where` in place of `if`.
+            acceleration: Its size for each body, which may be 0.
+
+        Returns:
+            A finite factor for each body, in the shape of `acceleration`.
+        """
 
 
 class Field(Term):
-    """A term that is added to each body's acceleration."""
+    """A term that is added to each body's acceleration.
+
+    Subclass it with the class attributes `name`, `formula` and `meaning`, a field for each constant, and
+    `apply`. World files can then name it. Defining it raises ValueError if one of those is missing, if its
+    text names an unknown constant, or if another module has taken its name.
+    """
 
     @abstractmethod
     def apply(self, xp: Any, body: Body) -> tuple[Array, Array]:
-        """An acceleration (ax, ay) that needs no visible source."""
+        """An acceleration (ax, ay) that needs no visible source.
+
+        Args:
+            xp: `numpy` or `jax.numpy`. Work element by element, with `xp.where` in place of `if`.
+            body: The clock `t`, the place `x`, `y`, the velocity `vx`, `vy`, and `response`, the body's
+                acceleration per unit of pull. They are arrays that broadcast together.
+
+        Returns:
+            `(ax, ay)`, each in the shape of `body.x`. Held bodies ignore it.
+        """

@@ -6,7 +6,10 @@ Only `law` and `fit` import NumPy and SciPy, and only workers import those.
 """
 
 from discoverlab.sandbox.confine import isolation_problem
-from discoverlab.sandbox.job import Case, Job, Limits, Outcome, SandboxError
+from discoverlab.sandbox.job import Case, Job, JobResult, Limits, SandboxError
 from discoverlab.sandbox.pool import Sandbox
 
-__all__ = ["Case", "Job", "Limits", "Outcome", "Sandbox", "SandboxError", "isolation_problem"]
+Outcome = JobResult
+"""Its earlier name, which plug-in benchmarks import."""
+
+__all__ = ["Case", "Job", "JobResult", "Limits", "Outcome", "Sandbox", "SandboxError", "isolation_problem"]

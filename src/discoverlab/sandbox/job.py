@@ -60,7 +60,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     """What the law did. Every number is finite; one that is unknown or unbounded is None."""
 
     error: str | None = None

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from discoverlab.core.errors import UserError
 from discoverlab.sandbox.confine import isolation_problem
-from discoverlab.sandbox.job import Job, Outcome, SandboxError
+from discoverlab.sandbox.job import Job, JobResult, SandboxError
 from discoverlab.sandbox.process import WorkerProcess
 
 
@@ -25,8 +25,8 @@ class Sandbox:
         self._busy: set[WorkerProcess] = set()
         self._closed = False
 
-    async def run(self, job: Job) -> Outcome:
-        """A fault of the law is an Outcome. A fault of the sandbox raises SandboxError."""
+    async def run(self, job: Job) -> JobResult:
+        """A fault of the law is a JobResult. A fault of the sandbox raises SandboxError."""
         if self._closed:
             raise SandboxError("The sandbox is closed.")
         cancelled = threading.Event()
@@ -44,7 +44,7 @@ class Sandbox:
                 self._idle.pop().close()
         self._threads.shutdown()
 
-    def _run(self, job: Job, cancelled: threading.Event) -> Outcome:
+    def _run(self, job: Job, cancelled: threading.Event) -> JobResult:
         worker, sound = None, False
         try:
             worker = self._take()

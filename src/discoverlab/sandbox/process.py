@@ -17,8 +17,8 @@ from typing import IO, Any
 
 import psutil
 
-from discoverlab.sandbox.job import Job, Limits, Outcome, SandboxError
-from discoverlab.sandbox.reading import read_outcome
+from discoverlab.sandbox.job import Job, JobResult, Limits, SandboxError
+from discoverlab.sandbox.reading import read_result
 
 TICK_SECONDS = 0.1
 START_SECONDS = 300.0
@@ -56,7 +56,7 @@ class WorkerProcess:
         with self._stopping:
             return self._process.poll() is None
 
-    def run(self, job: Job, cancelled: threading.Event) -> Outcome:
+    def run(self, job: Job, cancelled: threading.Event) -> JobResult:
         """Blocks until the job ends."""
         plain = {**vars(job), "cases": [vars(case) for case in job.cases], "limits": vars(job.limits)}
         with _nameless_file() as job_file, _nameless_file() as result_file:
@@ -68,7 +68,7 @@ class WorkerProcess:
             written = result_file.read(job.limits.output_mb << 20)
         if len(written) == job.limits.output_mb << 20:
             ending = f"the law wrote more than {job.limits.output_mb} MB"
-        return replace(read_outcome(job, written, ending), cpu_seconds=cpu_seconds)
+        return replace(read_result(job, written, ending), cpu_seconds=cpu_seconds)
 
     def kill(self) -> None:
         """Ends the worker and its fork. Any thread may call this."""

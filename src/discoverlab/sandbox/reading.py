@@ -6,20 +6,20 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from discoverlab.sandbox.job import MAX_ERROR_CHARS, MAX_NAME_CHARS, MAX_PARAMETERS, Job, Outcome
+from discoverlab.sandbox.job import MAX_ERROR_CHARS, MAX_NAME_CHARS, MAX_PARAMETERS, Job, JobResult
 
 _QUOTED_PATH = r"(?<=')/[^'/]+/[^']*(?=')"  # which may hold spaces
 _PATH = re.compile(_QUOTED_PATH + r"|(?<![\w)\]])/[^\s/'\"()]+(?:/[^\s/'\"()]*)+")
 
 
-def read_outcome(job: Job, written: bytes, ending: str) -> Outcome:
-    """The outcome in the last whole line. `ending` says what happened, should the job not have finished."""
+def read_result(job: Job, written: bytes, ending: str) -> JobResult:
+    """The result in the last whole line. `ending` says what happened, should the job not have finished."""
     line = written.rpartition(b"\n")[0].rpartition(b"\n")[2]
     if not line:
-        return Outcome(error=ending)
+        return JobResult(error=ending)
     try:
         state = json.loads(line)
-        outcome = _fit(state) if job.fit else Outcome()
+        outcome = _fit(state) if job.fit else JobResult()
         outcome = replace(outcome, calls=_count(state.get("calls", 0)))
         if state.get("done") is not True:
             return replace(outcome, error=ending)
@@ -27,10 +27,10 @@ def read_outcome(job: Job, written: bytes, ending: str) -> Outcome:
             return replace(outcome, error=_text(state["error"]))
         return outcome if job.fit else replace(outcome, positions=_positions(job, state["positions"]))
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
-        return Outcome(error="the law tampered with its result")
+        return JobResult(error="the law tampered with its result")
 
 
-def _fit(state: Any) -> Outcome:
+def _fit(state: Any) -> JobResult:
     declared, params = {}, {}
     for name, spec in state.get("declared", {}).items():
         low, high = map(_optional, spec["bounds"])
@@ -41,7 +41,7 @@ def _fit(state: Any) -> Outcome:
             raise ValueError
     if len(declared) > MAX_PARAMETERS:
         raise ValueError
-    return Outcome(
+    return JobResult(
         declared=declared,
         params=params,
         loss_before=_optional(state.get("loss_before")),

@@ -4,8 +4,8 @@ import pytest
 from discoverlab.core.benchmark import Task, Trial
 from discoverlab.core.episode import Turn
 from discoverlab.discovery import analysis
-from discoverlab.discovery.observations import observation_message
-from discoverlab.discovery.worlds import find_world, select_worlds
+from discoverlab.discovery.catalogue import find_world, select_worlds
+from discoverlab.discovery.rendering import observation_message
 from discoverlab.report.figures import figure
 
 # A private task reaches the report without its data.

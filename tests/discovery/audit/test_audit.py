@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from discoverlab.commands.app import app
 from discoverlab.discovery.audit.checks import screen
-from discoverlab.discovery.worlds import find_world
+from discoverlab.discovery.catalogue import find_world
 
 
 def audit(*arguments):

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from discoverlab.discovery.worlds import World, find_world, select_worlds
-from discoverlab.discovery.worlds.recipes import APPARATUS_SHARES, Dice, compose
+from discoverlab.discovery.catalogue import find_world, select_worlds
+from discoverlab.discovery.generator.recipes import APPARATUS_SHARES, Dice, compose
+from discoverlab.discovery.worlds import World
 from discoverlab.physics import Field
 from discoverlab.physics.law import accelerate
 from discoverlab.physics.terms import Body

@@ -5,7 +5,7 @@ import pytest
 from scipy.integrate import quad, solve_ivp
 
 from discoverlab import simulate
-from discoverlab.discovery.worlds import find_world, select_worlds
+from discoverlab.discovery.catalogue import find_world, select_worlds
 from discoverlab.physics.law import pull
 
 TIMES = [0.5, 2, 4]

@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 from discoverlab import Kernel, UserError, simulate
 from discoverlab.commands.app import app
 from discoverlab.discovery.audit.source import law_source
-from discoverlab.discovery.worlds import World, find_world, named_worlds, select_worlds
+from discoverlab.discovery.catalogue import find_world, named_worlds, select_worlds
+from discoverlab.discovery.worlds import World
 
 EXAMPLE = Path(__file__).resolve().parents[3] / "examples" / "force_term"
 CLEAN = "id: mine\napparatus: pair\nlaw:\n  - {term: yukawa, strength: 0.001, length: 2}\n"

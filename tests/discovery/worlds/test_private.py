@@ -6,11 +6,12 @@ from typer.testing import CliRunner
 from discoverlab import UserError
 from discoverlab.commands.app import app
 from discoverlab.core.digest import digest
-from discoverlab.discovery.audit import cases
 from discoverlab.discovery.benchmark import Discovery
-from discoverlab.discovery.worlds import find_world, private, select_worlds
-from discoverlab.discovery.worlds.drawing import redraw
-from discoverlab.discovery.worlds.private import SECRET_VARIABLE, fingerprint, generate_world
+from discoverlab.discovery.catalogue import find_world, select_worlds
+from discoverlab.discovery.generator import private
+from discoverlab.discovery.generator.drawing import redraw
+from discoverlab.discovery.generator.private import SECRET_VARIABLE, fingerprint, generate_world
+from discoverlab.discovery.held_out import cases
 
 SECRET = "a long random text"
 GOLDEN = [("private-6a2f1fdd-0", "df70fb1d29b76b69"), ("private-6a2f1fdd-1", "74da36eb665748d5")]

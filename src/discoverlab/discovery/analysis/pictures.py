@@ -9,7 +9,8 @@ from discoverlab.core.benchmark import Task, Trial
 from discoverlab.core.episode import Json, Turn
 from discoverlab.core.views import Cell, Chart, Column, Series, Table, Text, View
 from discoverlab.discovery.apparatus.kinds import PROBES
-from discoverlab.discovery.observations import observed
+from discoverlab.discovery.notes import measurements
+from discoverlab.discovery.observations import Measurement
 from discoverlab.discovery.worlds import World
 
 MAX_CASES = 6
@@ -46,8 +47,8 @@ def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]
 
 def turn_views(trial: Trial, turn: Turn) -> list[View]:
     views: list[View] = []
-    if pairs := observed(turn):
-        views += [_observations(pairs), _experiments([experiment for experiment, _ in pairs])]
+    if data := measurements(turn):
+        views += [_observations(data), _experiments([each.experiment for each in data])]
     return views + _fit("Fit", turn.notes.get("fit"))
 
 
@@ -97,9 +98,10 @@ def _held_out(cases: list[tuple[int, Json]], total: int) -> list[View]:
     ]
 
 
-def _observations(pairs: list[tuple[Json, Json]]) -> Chart:
+def _observations(data: list[Measurement]) -> Chart:
     series = []
-    for number, (experiment, output) in enumerate(pairs, 1):
+    for number, each in enumerate(data, 1):
+        experiment, output = each.experiment, each.output
         # A private world's description is not stored, so the output's own fields say what moved.
         positions = np.asarray(output["positions" if "positions" in output else "pos2"], dtype=float)
         if "probe_positions" in experiment:

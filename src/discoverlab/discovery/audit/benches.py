@@ -9,9 +9,9 @@ import numpy as np
 from discoverlab.core.episode import Json
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.apparatus import Experiment, SimulationFailure
-from discoverlab.discovery.audit.candidates import STEP, scored_rows, substeps
 from discoverlab.discovery.audit.source import law_source
-from discoverlab.discovery.audit.variants import Variant, no_force, true_law
+from discoverlab.discovery.held_out.candidates import STEP, scored_rows, substeps
+from discoverlab.discovery.held_out.variants import Variant, no_force, true_law
 from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.scoring import score_law
 from discoverlab.discovery.worlds.world import World

@@ -10,10 +10,11 @@ from typing import Literal, get_args
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.audit.benches import LabBench, SketchBench
-from discoverlab.discovery.audit.cases import strict_cases
 from discoverlab.discovery.audit.power_fit import best_power_law
-from discoverlab.discovery.audit.variants import Variant, ablations, near_misses, no_force, true_law
+from discoverlab.discovery.held_out.cases import held_out_cases, strict_cases
+from discoverlab.discovery.held_out.variants import Variant, ablations, near_misses, no_force, true_law
 from discoverlab.discovery.protocols import STRICT, Protocol
+from discoverlab.discovery.scoring import noise_scales
 from discoverlab.discovery.worlds.world import World
 
 NOISE = 0.05
@@ -53,14 +54,14 @@ class Check:
 async def audit(world: World, protocol: Protocol, lab: Lab) -> list[Check]:
     """Every law is submitted and scored as an agent's would be."""
     try:
-        return await _measure(LabBench(lab, world, protocol, await protocol.held_out(world, lab)))
+        return await _measure(LabBench(lab, world, protocol, await held_out_cases(world, protocol)))
     except UserError as error:
         return [_check(protocol, "true law", "right", math.inf, str(error).rstrip("."))]
 
 
 async def _measure(bench: LabBench) -> list[Check]:
     world, protocol = bench.world, bench.protocol
-    sigma, _ = await protocol.noise_scales(world, bench.lab, NOISE)
+    sigma, _ = await noise_scales(bench.lab, world, NOISE)
     power = await asyncio.to_thread(lambda: best_power_law(SketchBench(world, bench.cases)))
     right = [true_law(world), *near_misses(world)]
     wrong = [no_force(world), *ablations(world), *filter(None, [power])]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from discoverlab.discovery.audit.benches import SketchBench
-from discoverlab.discovery.audit.variants import Variant, power_law
+from discoverlab.discovery.held_out.variants import Variant, power_law
 from discoverlab.physics import Kernel
 from discoverlab.physics.terms import Array
 

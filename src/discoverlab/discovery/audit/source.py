@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from discoverlab.core.errors import UserError
-from discoverlab.discovery.audit.variants import Variant, true_law
+from discoverlab.discovery.held_out.variants import Variant, true_law
 from discoverlab.discovery.worlds.bodies import ROLES, Free, Held
 from discoverlab.discovery.worlds.world import World
 from discoverlab.physics import Boost, Delay, Factor, Field, Kernel, Term

@@ -1,6 +1,5 @@
-"""The worlds: their format, the ones that ship, and those that are generated. Imports no JAX."""
+"""Worlds as data. They know nothing of protocols, audits or scoring, and import no JAX."""
 
-from discoverlab.discovery.worlds.catalogue import find_world, named_worlds, select_worlds
 from discoverlab.discovery.worlds.world import World
 
-__all__ = ["World", "find_world", "named_worlds", "select_worlds"]
+__all__ = ["World"]

@@ -11,9 +11,10 @@ from pydantic import ValidationError
 
 from discoverlab.core.errors import UserError, describe_invalid, suggest
 from discoverlab.core.files import read_yaml
-from discoverlab.discovery.worlds.world import World
+from discoverlab.discovery.held_out.cases import with_cases
+from discoverlab.discovery.worlds import World
 
-LIBRARY = Path(__file__).parent / "library"
+LIBRARY = Path(__file__).parent / "worlds" / "library"
 _SUITES = {"public": ("public",), "extended": ("extended",), "all": ("public", "extended")}
 _ALIASES = {"coulomb_easy": "coulomb"}
 _PRIVATE_ID = re.compile(r"private-([0-9a-f]{8})-(\d{1,18})")
@@ -49,11 +50,7 @@ def find_world(name: str | Path) -> World:
 def select_worlds(spec: str | Sequence[str]) -> list[World]:
     """The named worlds with their held-out cases, so that another machine needs no secret and no file."""
     worlds = named_worlds(spec)
-    if all(world.strict_cases or world.id in shipped() for world in worlds):
-        return worlds
-    from discoverlab.discovery.audit.cases import with_cases
-
-    return [world if world.id in shipped() else with_cases(world) for world in worlds]
+    return [world if world.strict_cases or world.id in shipped() else with_cases(world) for world in worlds]
 
 
 def named_worlds(spec: str | Sequence[str]) -> list[World]:
@@ -92,8 +89,7 @@ def _private_worlds(count: str) -> list[World]:
 
 
 def _private_world(index: int, fingerprint: str | None = None) -> World:
-    # Imported late: the generator uses the audit, which uses this package.
-    from discoverlab.discovery.worlds import private
+    from discoverlab.discovery.generator import private  # late, as it brings the audit and the sandbox
 
     secret = private.read_secret()
     if fingerprint not in (None, private.fingerprint(secret)):

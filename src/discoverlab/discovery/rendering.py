@@ -1,6 +1,7 @@
 """All that an episode says to an agent. It is built without the world, so it cannot give the world away."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,9 @@ from discoverlab.core.chat import Message
 from discoverlab.core.episode import Json
 from discoverlab.core.templates import Templates
 from discoverlab.discovery.apparatus import Apparatus
-from discoverlab.discovery.protocols import Protocol
+from discoverlab.discovery.fitting import Fit
 from discoverlab.discovery.questionnaire import FORM
+from discoverlab.discovery.session import Batch, Refusal
 from discoverlab.discovery.settings import Setting
 from discoverlab.physics.law import SOFTENING
 
@@ -17,12 +19,11 @@ CRITIC_READS_CHARACTERS = 6000
 
 
 @dataclass(frozen=True)
-class Script:
+class Renderer:
     """The tags that programs rely on are added here, outside the templates that a user may replace."""
 
     templates: Templates
     apparatus: Apparatus
-    protocol: Protocol
     setting: Setting
 
     def opening(self) -> list[Message]:
@@ -36,14 +37,10 @@ class Script:
         text = self._render(
             "round",
             round=number,
-            experiments_left=(self.protocol.max_experiments or 0) - experiments_used,
-            observations_left=(self.protocol.max_observations or 0) - observations_used,
+            experiments_left=(self.setting.rules.max_experiments or 0) - experiments_used,
+            observations_left=(self.setting.rules.max_observations or 0) - observations_used,
         )
         return Message("user", f"<round>{number}</round> {text}")
-
-    def fit_output(self, fit: Json) -> Message:
-        text = json.dumps(fit).replace("<", "\\u003c")
-        return Message("user", f"<mse_fit_output>{text}</mse_fit_output>")
 
     def reminder(self) -> str:
         return self._render("reminder")
@@ -83,10 +80,10 @@ class Script:
             "controls": self.apparatus.controls,
             "rounds": self.setting.rounds,
             "max_experiments_per_round": self.setting.experiments_per_round,
-            "max_experiments": self.protocol.max_experiments,
-            "max_observations": self.protocol.max_observations,
-            "max_time": self.protocol.max_time,
-            "ranges_enforced": self.protocol.strict,
+            "max_experiments": self.setting.rules.max_experiments,
+            "max_observations": self.setting.rules.max_observations,
+            "max_time": self.setting.rules.max_time,
+            "ranges_enforced": self.setting.rules.strict,
             "noisy_velocities": self.setting.velocity_noise,
             "random_experiments": self.setting.experiments == "random",
             "fit_tool": self.setting.fit_tool,
@@ -99,6 +96,32 @@ class Script:
 
     def _render(self, name: str, /, **values: Any) -> str:
         return self.templates.render(name, **self._setup() | values)
+
+
+def batch_message(batch: Batch) -> Message:
+    outputs: list[Json] = [
+        {"error": result.reason}
+        if isinstance(result, Refusal)
+        else {name: array.tolist() for name, array in result.output.items()}
+        for result in batch.results
+    ]
+    return observation_message(outputs, batch.drawn)
+
+
+def observation_message(outputs: Sequence[Json], drawn: Sequence[Json] | None = None) -> Message:
+    """`drawn` is the experiments, when the agent did not choose them."""
+    inputs = "" if drawn is None else _tagged("experiment_input", drawn, (",", ":")) + "\n"
+    return Message("user", inputs + _tagged("experiment_output", outputs, (",", ":")), observation=True)
+
+
+def fit_message(fit: Fit) -> Message:
+    return Message("user", _tagged("mse_fit_output", fit))
+
+
+def _tagged(tag: str, value: object, separators: tuple[str, str] | None = None) -> str:
+    # An error may quote the agent, who must not be able to close our tag.
+    text = json.dumps(value, separators=separators).replace("<", "\\u003c")
+    return f"<{tag}>{text}</{tag}>"
 
 
 def _shortened(text: str) -> str:

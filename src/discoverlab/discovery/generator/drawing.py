@@ -6,9 +6,9 @@ from typing import Any
 
 from discoverlab.core.digest import digest
 from discoverlab.core.errors import UserError
-from discoverlab.discovery.audit.cases import with_cases
 from discoverlab.discovery.audit.checks import screen
-from discoverlab.discovery.worlds.recipes import Dice
+from discoverlab.discovery.generator.recipes import Dice
+from discoverlab.discovery.held_out.cases import with_cases
 from discoverlab.discovery.worlds.world import World
 
 MAX_ATTEMPTS = 200

@@ -6,9 +6,9 @@ import os
 from functools import lru_cache
 
 from discoverlab.core.errors import UserError
+from discoverlab.discovery.generator.drawing import first_fair
+from discoverlab.discovery.generator.recipes import Dice, compose, draw_apparatus
 from discoverlab.discovery.protocols import STRICT
-from discoverlab.discovery.worlds.drawing import first_fair
-from discoverlab.discovery.worlds.recipes import Dice, compose, draw_apparatus
 from discoverlab.discovery.worlds.world import World
 
 SECRET_VARIABLE = "DISCOVERLAB_SECRET"

@@ -1,8 +1,10 @@
 """The strict protocol's held-out cases: a seeded draw, amended until every wrong law shows."""
 
+import asyncio
 import json
 from collections.abc import Callable
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,18 +12,25 @@ import numpy as np
 from discoverlab.core.digest import digest
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.apparatus import Experiment
-from discoverlab.discovery.audit.candidates import STEP, Pool, draw_pool, scored_rows
-from discoverlab.discovery.audit.variants import Variant, ablations, power_law, true_law
-from discoverlab.discovery.worlds.catalogue import LIBRARY
+from discoverlab.discovery.held_out.candidates import STEP, Pool, draw_pool, scored_rows
+from discoverlab.discovery.held_out.variants import Variant, ablations, power_law, true_law
+from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.worlds.world import World
 from discoverlab.physics import Field
 from discoverlab.physics.sketch import accelerations
 
-STORED = LIBRARY / "strict_cases.json"
+STORED = Path(__file__).with_name("strict_cases.json")
 """What `choose_cases` gives for the shipped worlds, kept so that no run waits for it."""
 TARGET = 0.06
 """The estimated `norm_mse` that every wrong law is pushed to, if the pool allows."""
 _NODES = 20
+
+
+async def held_out_cases(world: World, protocol: Protocol) -> list[Experiment]:
+    """The cases that a law is scored on. Choosing them for a user's world takes seconds, off the loop."""
+    if world.cases and not protocol.strict:
+        return [json.loads(case) for case in world.cases]
+    return await asyncio.to_thread(strict_cases, world)
 
 
 def strict_cases(world: World) -> list[Experiment]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from discoverlab.discovery.apparatus import Experiment
 from discoverlab.discovery.apparatus.controls import Control
-from discoverlab.discovery.audit.variants import Variant, near_misses, true_law
+from discoverlab.discovery.held_out.variants import Variant, near_misses, true_law
 from discoverlab.discovery.worlds.bodies import Species
 from discoverlab.discovery.worlds.world import World
 from discoverlab.physics.law import Scene

@@ -1,0 +1,175 @@
+"""One agent's session in one world: its rules, budget and data, as typed values.
+
+Every way of playing is an adapter over this. Nothing here reads or writes a prompt.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from discoverlab.core.episode import Json
+from discoverlab.core.errors import UserError
+from discoverlab.core.lab import Lab
+from discoverlab.discovery import fitting
+from discoverlab.discovery.apparatus import Experiment, SimulationFailure
+from discoverlab.discovery.notes import Answer
+from discoverlab.discovery.observations import Measurement, keyed_generator, with_noise
+from discoverlab.discovery.scoring import noise_scales
+from discoverlab.discovery.settings import MAX_EXPERIMENTS_PER_ROUND, Setting
+from discoverlab.discovery.worlds import World
+
+FIRST_ANSWER_ROUND = 2
+
+
+class NotAllowed(Exception):
+    """The rules refuse an action, and nothing was done. The message is for the agent."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why one experiment gave no data, in words for the agent. It is not charged."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What came of one request for experiments."""
+
+    results: list[Measurement | Refusal]
+    """One for each that was asked for."""
+    drawn: list[Experiment] | None = None
+    """The experiments, when the agent did not choose them."""
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        return [result for result in self.results if isinstance(result, Measurement)]
+
+
+@dataclass
+class Session:
+    """Its fields are replaced and never changed in place, so a shallow copy is a checkpoint."""
+
+    world: World
+    setting: Setting
+    seed: int
+    lab: Lab
+    asks_form: bool = False
+    round: int = 1
+    """The one that is being played."""
+    data: tuple[Measurement, ...] = ()
+    answer: Answer | None = None
+    _requested: int = field(default=0, init=False)
+    """With `_fitted`, what this round has used."""
+    _fitted: bool = field(default=False, init=False)
+
+    @property
+    def observations(self) -> int:
+        return sum(len(each.experiment["measurement_times"]) for each in self.data)
+
+    @property
+    def is_last_round(self) -> bool:
+        return self.round >= self.setting.rounds
+
+    @property
+    def done(self) -> bool:
+        if self.answer is None:
+            return self.round > self.setting.rounds
+        return "questionnaire" in self.answer
+
+    def end_round(self) -> None:
+        self.round, self._requested, self._fitted = self.round + 1, 0, False
+
+    async def run_experiments(self, requests: Sequence[object]) -> Batch:
+        """Checks each request, charges those that give data, and adds the noise. A bad one fails alone."""
+        self._check_open()
+        if len(requests) > MAX_EXPERIMENTS_PER_ROUND:
+            limit = self.setting.experiments_per_round
+            raise NotAllowed(f"No experiment was run: the limit is {limit} a round.")
+        places = range(self._requested, self._requested + len(requests))
+        drawn = [self._draw(place) for place in places] if self.setting.experiments == "random" else None
+        results: dict[int, Measurement | Refusal] = {}
+        accepted: dict[int, Experiment] = {}
+        for place, request in zip(places, drawn or requests, strict=True):
+            try:
+                accepted[place] = self._accept(request, place, list(accepted.values()))
+            except UserError as error:
+                results[place] = Refusal(str(error))
+        outputs = await self.lab.simulate(self.world, list(accepted.values()))
+        sigmas = await self._sigmas()
+        for (place, experiment), output in zip(accepted.items(), outputs, strict=True):
+            if isinstance(output, SimulationFailure):
+                results[place] = Refusal(output.message)
+            else:
+                noise = keyed_generator("noise", self.seed, self.world.id, self.round, place)
+                results[place] = Measurement(experiment, with_noise(output, sigmas, noise))
+        batch = Batch([results[place] for place in places], drawn)
+        self.data, self._requested = (*self.data, *batch.measurements), places.stop
+        return batch
+
+    async def fit_law(self, source: str) -> fitting.Fit:
+        """Fits the law's declared parameters to the data so far, once a round."""
+        self._check_open()
+        if not self.setting.fit_tool:
+            raise NotAllowed("There is no fit tool in this session.")
+        if self._fitted:
+            raise NotAllowed("The fit was not run: the limit is one a round.")
+        fit = await fitting.fit_law(self.lab, self.world, source, self.data, final=False)
+        self._fitted = True
+        return fit
+
+    def submit(self, law: str, explanation: str | None) -> None:
+        """Locks the law. Without an explanation, the session waits for `explain`."""
+        if self.answer is not None or self.done:
+            raise NotAllowed("Your law was not taken: the rounds have ended.")
+        if self.round < FIRST_ANSWER_ROUND:
+            raise NotAllowed(
+                f"Your law was not taken: an answer is accepted from round {FIRST_ANSWER_ROUND} on."
+            )
+        self.answer = {"law": law, "explanation": None, "round": self.round}
+        if explanation is not None:
+            self.explain(explanation)
+
+    def explain(self, explanation: str) -> None:
+        if self.answer is None or self.answer["explanation"] is not None:
+            raise NotAllowed("An explanation is taken once, with the law or just after it.")
+        self.answer = self.answer | {"explanation": explanation}
+        if not self.asks_form:
+            self.answer = self.answer | {"questionnaire": None}
+
+    def answer_form(self, answers: Json) -> None:
+        if self.answer is None or self.answer["explanation"] is None or self.done:
+            raise NotAllowed("The form is taken once, after the law and the explanation.")
+        self.answer = self.answer | {"questionnaire": answers}
+
+    def _check_open(self) -> None:
+        if self.answer is not None or self.is_last_round:
+            raise NotAllowed("Nothing is run in the last round, or after your answer.")
+
+    def _draw(self, place: int) -> Experiment:
+        generator = keyed_generator("experiment", self.seed, self.world.id, self.round, place)
+        return self.world.apparatus.random_experiment(generator)
+
+    def _accept(self, request: object, place: int, accepted: list[Experiment]) -> Experiment:
+        """`accepted` holds the experiments of this batch that came before it."""
+        protocol, limit = self.setting.rules, self.setting.experiments_per_round
+        if place >= limit:
+            raise UserError(f"Not run: the limit is {limit} experiments a round.")
+        experiment = self.world.apparatus.parse(request)
+        protocol.check(self.world.apparatus, experiment)
+        if protocol.max_experiments and len(self.data) + len(accepted) >= protocol.max_experiments:
+            raise UserError(f"Not run: your budget of {protocol.max_experiments} experiments is used up.")
+        if protocol.max_observations:
+            used = self.observations + sum(len(each["measurement_times"]) for each in accepted)
+            times, left = len(experiment["measurement_times"]), protocol.max_observations - used
+            if times > left:
+                raise UserError(
+                    f"Not run: it has {times} measurement times, and {left} observations are left."
+                )
+        return experiment
+
+    async def _sigmas(self) -> dict[str, float]:
+        position, velocity = await noise_scales(self.lab, self.world, self.setting.noise)
+        sigmas = dict.fromkeys(self.world.apparatus.position_fields, position)
+        if self.setting.velocity_noise:
+            sigmas |= dict.fromkeys(self.world.apparatus.velocity_fields, velocity)
+        return sigmas
