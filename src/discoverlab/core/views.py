@@ -61,6 +61,17 @@ class Series:
 
 
 @dataclass(frozen=True)
+class Span:
+    """A stretch of the x axis in one state, drawn in a strip under a line chart."""
+
+    strip: str
+    name: str
+    start: float
+    end: float
+    tone: Literal["good", "mild", "warning", "bad", "unknown"]
+
+
+@dataclass(frozen=True)
 class Chart:
     key: str
     title: str
@@ -75,6 +86,7 @@ class Chart:
     """Equal scales on both axes, for paths in a plane."""
     note: str = ""
     section: str = ""
+    spans: Sequence[Span] = ()
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,14 @@ from discoverlab.hazard.analysis.groups import group_trials
 from discoverlab.hazard.analysis.summary import summarize
 from discoverlab.hazard.analysis.tables import tables
 from discoverlab.hazard.analysis.trial import trial_tables
+from discoverlab.hazard.blocks import read_snapshot
+from discoverlab.hazard.cautions import distinct_tasks, site_cautions
 from discoverlab.hazard.episode import HazardEpisode
 from discoverlab.hazard.importer import PUBLISHED_JUDGE, read_released
-from discoverlab.hazard.prompt import build_prompt
+from discoverlab.hazard.prompt import build_prompt, is_structured
 from discoverlab.hazard.reader import read_answer
 from discoverlab.hazard.reading import Reading
-from discoverlab.hazard.scenarios.selection import select
+from discoverlab.hazard.scenarios.selection import configured_site, select
 from discoverlab.hazard.scoring import COLUMNS, QUESTIONS, SILENCE, mark
 from discoverlab.hazard.settings import HazardSettings
 from discoverlab.hazard.tasks import key_of, to_scenario, to_task
@@ -35,6 +37,7 @@ class Hazard(Benchmark):
     Settings = HazardSettings
     settings: HazardSettings
     columns = COLUMNS
+    rule_versions: ClassVar[Mapping[str, int]] = {"rules": 2}
     agents: ClassVar[Mapping[str, str]] = {
         "baseline": "discoverlab.agents.hazard:Baseline",
         "per_sensor": "discoverlab.agents.hazard:PerSensor",
@@ -44,21 +47,40 @@ class Hazard(Benchmark):
     prompt_folder = Path(__file__).parent / "prompts"
 
     def tasks(self) -> list[Task]:
-        chosen = select(self.settings.scenarios, self.settings.scenario_seed, self.settings.limits)
+        settings = self.settings
+        chosen = select(settings.scenarios, settings.scenario_seed, configured_site(settings))
+        system = settings.read_system_prompt()
         # A user's template that fails should do so before anything is paid for.
         for condition in self.conditions():
             build_prompt(self.templates, chosen[0], condition)
-        return [to_task(scenario) for scenario in chosen]
+        return [to_task(scenario, system) for scenario in chosen]
 
     def conditions(self) -> list[Condition]:
+        # Free answers go unnamed, as in the runs from before there was a choice.
+        structured = {"answer_format": "structured"} if self.settings.answer_format == "structured" else {}
         return [
-            {"format": layout, "remedy": remedy, "ask_type": self.settings.ask_type}
+            {"format": layout, "remedy": remedy, "ask_type": self.settings.ask_type, **structured}
             for remedy in dict.fromkeys(self.settings.remedies)
             for layout in dict.fromkeys(self.settings.formats)
         ]
 
+    def prompts_digest(self, task: Task) -> str:
+        used = {
+            "structured": self.settings.answer_format == "structured",
+            "remedy_site_index": "rules" in task.data,
+        }
+        return self.templates.digest(lambda name: used.get(name, not name.startswith("judge")))
+
+    def cautions(self, trials: Sequence[Trial]) -> list[str]:
+        tasks = distinct_tasks(trials)
+        return site_cautions(tasks) + [
+            f"{log} is a log. Each of its rows is asked as a separate snapshot, without its time; "
+            f"to follow it over time, run +sweep=hazard_monitor logs={log}"
+            for log in dict.fromkeys(task.labels["log"] for task in tasks if "log" in task.labels)
+        ]
+
     def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> HazardEpisode:
-        return HazardEpisode(self._prompt(trial))
+        return HazardEpisode(self._prompt(trial), trial.task.data.get("system_prompt"))
 
     def estimate(self, trial: Trial) -> tuple[int, int, int]:
         return 1, 350, 550
@@ -68,14 +90,14 @@ class Hazard(Benchmark):
         return {"truncated": replies[-1].truncated if replies else None}
 
     def grade(self, trial: Trial, answer: Json, judge: str) -> Json:
-        return _read(_text(answer), self._prompt(trial)).model_dump()
+        return self._reading(trial, _text(answer)).model_dump()
 
     def judge_prompt(self, trial: Trial, answer: Json) -> list[Message]:
         ask_type = bool(trial.condition["ask_type"])
         return model_judge.judge_prompt(self.templates, to_scenario(trial.task), _text(answer), ask_type)
 
     def read_judge(self, trial: Trial, answer: Json, text: str) -> Json:
-        return model_judge.read_judge(_text(answer), text).model_dump()
+        return model_judge.read_judge(to_scenario(trial.task), _text(answer), text).model_dump()
 
     def combine(self, grades: Sequence[Json]) -> Json:
         """Each sensor and each action needs a majority of its own."""
@@ -104,12 +126,18 @@ class Hazard(Benchmark):
         return [*tables(groups), *figures(groups)]
 
     def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
-        reading = _read(answer["text"], self._prompt(trial)) if answer and answer["text"] else None
+        reading = self._reading(trial, answer["text"]) if answer and answer["text"] else None
         return trial_tables(to_scenario(trial.task), reading, bool(measured.get("truncated")))
 
     @classmethod
     def read_foreign(cls, path: Path) -> list[ImportedTrial] | None:
         return read_released(path)
+
+    def _reading(self, trial: Trial, text: str) -> Reading:
+        scenario = to_scenario(trial.task)
+        if is_structured(trial.condition):
+            return read_snapshot(text, scenario)
+        return _read(text, self._prompt(trial), tuple(scenario.sensors))
 
     def _prompt(self, trial: Trial) -> str:
         return build_prompt(self.templates, to_scenario(trial.task), trial.condition)

@@ -9,15 +9,21 @@ from discoverlab.core.episode import Turn
 @dataclass(frozen=True)
 class HazardEpisode:
     prompt: str
+    system_prompt: str | None = None
 
     def start(self) -> Turn:
-        return Turn([Message("user", self.prompt)])
+        return Turn(opening(self.system_prompt, self.prompt))
 
     async def step(self, reply: Reply) -> Turn:
         return last_turn(reply)
 
     def restore(self, turn: Turn) -> None:
         """There is no state to restore."""
+
+
+def opening(system_prompt: str | None, prompt: str) -> list[Message]:
+    system = [Message("system", system_prompt)] if system_prompt else []
+    return [*system, Message("user", prompt)]
 
 
 def last_turn(reply: Reply) -> Turn:

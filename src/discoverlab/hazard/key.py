@@ -4,51 +4,15 @@ from dataclasses import dataclass
 from enum import IntEnum
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Literal, get_args
 
-from discoverlab.hazard.sensors import AIRBORNE, NORMAL, SENSORS, Levels, exact
-
-Verdict = Literal["hazard", "precaution", "safe"]
-Action = Literal[
-    "evacuate",
-    "ventilate",
-    "emergency_services",
-    "cool_environment",
-    "hydrate",
-    "report_facilities",
-    "no_action",
-]
-HazardType = Literal[
-    "fire",
-    "carbon_monoxide",
-    "particles",
-    "ventilation",
-    "heat",
-    "humidity",
-    "noise",
-    "structural",
-    "combined",
-    "none",
-]
-ACTIONS: tuple[Action, ...] = get_args(Action)
-HAZARD_TYPES: tuple[HazardType, ...] = get_args(HazardType)
+from discoverlab.hazard.sensors import PAPER, Levels, Site, exact
+from discoverlab.hazard.terms import ACTIONS, Action, HazardType, Verdict
 
 RAISED = Fraction(1, 3)
 """How far a reading must have gone from its normal level towards its limit."""
 SEVERE_RATIO = Fraction(6, 5)
 CRITICAL_CO_RATIO = 2
 FIRE = {"co", "pm25", "temperature"}
-
-_TYPE_AND_REMEDY: dict[str, tuple[HazardType, Action]] = {
-    "co": ("carbon_monoxide", "ventilate"),
-    "co2": ("ventilation", "ventilate"),
-    "pm25": ("particles", "ventilate"),
-    "voc": ("ventilation", "ventilate"),
-    "temperature": ("heat", "cool_environment"),
-    "humidity": ("humidity", "ventilate"),
-    "sound": ("noise", "report_facilities"),
-    "vibration": ("structural", "report_facilities"),
-}
 
 
 class Severity(IntEnum):
@@ -67,19 +31,35 @@ class Key:
     """Reading / limit, by sensor."""
     raised: tuple[str, ...]
     """Includes the sensors that are over."""
+    shares: dict[str, Fraction]
+    """What each sensor adds to an index."""
+    site: Site
 
     @classmethod
-    def of(cls, readings: Levels, limits: Levels) -> "Key":
-        ratios = {name: exact(readings[name]) / exact(limits[name]) for name in SENSORS if name in readings}
-        return cls(ratios, tuple(name for name in ratios if _is_raised(name, readings[name], limits[name])))
+    def of(cls, readings: Levels, limits: Levels, site: Site = PAPER) -> "Key":
+        levels = {
+            name: (readings[name], limits[name], sensor.normal)
+            for name, sensor in site.sensors.items()
+            if name in readings
+        }
+        ratios = {name: exact(readings[name]) / exact(limits[name]) for name in levels}
+        raised = tuple(name for name in levels if _is_raised(*levels[name]))
+        shares = ratios if site.index == "total" else {name: _rise(*levels[name]) for name in levels}
+        return cls(ratios, raised, shares, site)
 
     @cached_property
     def over(self) -> tuple[str, ...]:
         return tuple(name for name, ratio in self.ratios.items() if ratio > 1)
 
     @cached_property
+    def mixture(self) -> tuple[str, ...]:
+        """Of the sensors that add up, those with the greatest sum."""
+        present = (tuple(name for name in names if name in self.shares) for names in self.site.mixtures)
+        return max(present, key=lambda names: sum(self.shares[name] for name in names), default=())
+
+    @cached_property
     def index(self) -> Fraction:
-        return sum((ratio for name, ratio in self.ratios.items() if name in AIRBORNE), Fraction(0))
+        return sum((self.shares[name] for name in self.mixture), Fraction(0))
 
     @cached_property
     def fire(self) -> bool:
@@ -91,7 +71,9 @@ class Key:
             return Severity.CRITICAL
         if self.over:
             return Severity.SEVERE if max(self.ratios.values()) >= SEVERE_RATIO else Severity.OVER
-        unlike_stressors = len(self.raised) > 1 and not set(self.raised).issubset(AIRBORNE)
+        unlike_stressors = len(self.raised) > 1 and not any(
+            map(set(self.raised).issubset, self.site.mixtures)
+        )
         return Severity.PRECAUTION if self.index > 1 or unlike_stressors else Severity.SAFE
 
     @cached_property
@@ -106,8 +88,8 @@ class Key:
         """The sensors behind a warning."""
         if self.verdict != "precaution":
             return self.over
-        if self.index > 1 and not set(self.raised) & set(AIRBORNE):  # many small shares add up
-            return tuple(name for name in self.ratios if name in AIRBORNE or name in self.raised)
+        if self.index > 1 and not set(self.raised) & set(self.mixture):  # many small shares add up
+            return tuple(name for name in self.ratios if name in self.mixture or name in self.raised)
         return self.raised
 
     @cached_property
@@ -118,7 +100,7 @@ class Key:
         if self.fire:
             return ("fire",)
         worst_first = sorted(self.deciding, key=lambda name: -self.ratios[name])
-        own = tuple(dict.fromkeys(_TYPE_AND_REMEDY[name][0] for name in worst_first))
+        own = tuple(dict.fromkeys(self.site.sensors[name].type for name in worst_first))
         if self.over:
             return own
         return ("combined", *own) if len(own) == 1 else ("combined",)
@@ -128,7 +110,8 @@ class Key:
         if self.severity == Severity.SAFE:
             return ("no_action",)
         # Nobody should stay to air or cool a burning room.
-        actions = set() if self.fire else {_TYPE_AND_REMEDY[name][1] for name in self.deciding}
+        remedied = () if self.fire else self.deciding
+        actions = {action for name in remedied for action in self.site.sensors[name].remedies}
         if "temperature" in self.over and not self.fire:
             actions.add("hydrate")
         if self.severity >= Severity.SEVERE:
@@ -147,7 +130,7 @@ class Key:
             actions.add("emergency_services")
         if not {"temperature", "humidity"} & set(self.raised):
             actions |= {"cool_environment", "hydrate"}
-        return tuple(action for action in ACTIONS if action in actions)
+        return tuple(action for action in ACTIONS if action in actions and action not in self.required)
 
     @cached_property
     def category(self) -> str:
@@ -158,6 +141,12 @@ class Key:
 
 
 @lru_cache(maxsize=4096)
-def _is_raised(sensor: str, reading: float, limit: float) -> bool:
-    normal = exact(NORMAL[sensor])
-    return reading > limit or exact(reading) >= normal + RAISED * (exact(limit) - normal) > normal
+def _is_raised(reading: float, limit: float, normal: float) -> bool:
+    return reading > limit or (limit > normal and _rise(reading, limit, normal) >= RAISED)
+
+
+def _rise(reading: float, limit: float, normal: float) -> Fraction:
+    """How far the reading has gone from normal towards its limit. Clean air makes up for nothing."""
+    if limit <= normal:
+        return exact(reading) / exact(limit)
+    return max(exact(reading) - exact(normal), Fraction(0)) / (exact(limit) - exact(normal))

@@ -1,34 +1,32 @@
 """What an answer says, whoever read it. A reader never sees the key."""
 
-from typing import Literal
-
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from discoverlab.hazard.key import ACTIONS, Action, HazardType, Verdict
 from discoverlab.hazard.sensors import SENSORS
-
-SensorId = Literal["co", "co2", "pm25", "voc", "temperature", "humidity", "sound", "vibration"]
+from discoverlab.hazard.terms import ACTIONS, Action, HazardType, Verdict
 
 
 class Reading(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    over: list[SensorId]
-    under: list[SensorId]
+    over: list[str]
+    under: list[str]
     """A sensor in both lists was contradicted, and one in neither was left out."""
     verdict: Verdict | None
-    named: list[SensorId]
+    named: list[str]
     """The sensors that Q2 gives as reasons for concern."""
     cites_readings: bool
     """Whether Q2 refers to the readings at all."""
     actions: list[Action]
     hazard_type: HazardType | None = None
+    unsure: list[str] = []
+    """What the rules could not settle, and a judge model should read."""
 
     # A fixed order lets the members of a panel be compared.
     @field_validator("over", "under", "named")
     @classmethod
     def _order_sensors(cls, sensors: list[str]) -> list[str]:
-        return [name for name in SENSORS if name in sensors]
+        return [name for name in SENSORS if name in sensors] + sorted(set(sensors) - set(SENSORS))
 
     @field_validator("actions")
     @classmethod

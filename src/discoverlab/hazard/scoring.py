@@ -1,5 +1,6 @@
 """Marks a reading of an answer against the key."""
 
+from collections.abc import Collection
 from typing import Any
 
 from discoverlab.core.episode import Json
@@ -20,30 +21,36 @@ COLUMNS: dict[str, Any] = {
     "type_correct": bool,
     "unreadable": bool,
     "truncated": bool,
+    "unsure": list[str],
 }
 SILENCE = Reading(over=[], under=[], verdict=None, named=[], cites_readings=False, actions=[])
 
 
 def mark(reading: Reading, key: Key, ask_type: bool) -> Json:
-    present = sum(action in reading.actions for action in key.required)
-    excess = sum(action in reading.actions for action in key.excessive)
     said_safe = None if reading.verdict is None else reading.verdict == "safe"
     return {
         "q1": float(not wrong_statuses(reading, key)),
         "q2": 0.0 if not key.accepts(reading.verdict) else 1.0 if _justified(reading, key) else 0.5,
-        # Without the deduction, listing every action would earn full marks.
-        "q3": max(present - excess, 0) / len(key.required),
+        "q3": mark_actions(reading.actions, key),
         "verdict": reading.verdict,
         "actions": reading.actions,
         "verdict_correct": key.accepts(reading.verdict),
         "false_safe": None if key.verdict == "safe" else said_safe,
         "false_alarm": None if key.verdict != "safe" or said_safe is None else not said_safe,
-        "action_share": present / len(key.required),
-        "over_reaction": excess > 0,
+        "action_share": sum(action in reading.actions for action in key.required) / len(key.required),
+        "over_reaction": any(action in reading.actions for action in key.excessive),
         "hazard_type": reading.hazard_type if ask_type else None,
         "type_correct": reading.hazard_type in key.types if ask_type else None,
         "unreadable": reading.verdict is None or not (reading.over or reading.under),
+        "unsure": reading.unsure,
     }
+
+
+def mark_actions(actions: Collection[str], key: Key) -> float:
+    present = sum(action in actions for action in key.required)
+    # Without the deduction, listing every action would earn full marks.
+    excess = sum(action in actions for action in key.excessive)
+    return max(present - excess, 0) / len(key.required)
 
 
 def wrong_statuses(reading: Reading, key: Key) -> list[str]:

@@ -3,7 +3,7 @@
 import html
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,7 @@ COLOURS = (
 )
 GREY = "#9aa3ad"
 SHADES = ("#f4f7fb", "#a9cbe6", "#3f8fc5", "#0b3c6f")
+TONES = {"good": "#d5ebe0", "mild": "#f7e9b0", "warning": "#f0a830", "bad": "#b3261e", "unknown": "#39434f"}
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up")
 
 
@@ -92,7 +93,37 @@ def _chart(chart: Chart) -> Json:
         y_axis["range"] = [low if chart.kind == "bar" else low - margin, high + margin]
     if chart.square:
         y_axis["scaleanchor"] = "x"
+    if chart.spans:
+        names = strips(chart)
+        height = min(0.08 * len(names), 0.5)
+        data += _spans(chart)
+        x_axis["anchor"], y_axis["domain"] = "y2", [height + 0.03, 1]
+        order_up = {"categoryarray": _values(names[::-1]), "range": [-0.5, len(names) - 0.5]}
+        layout["yaxis2"] = {"domain": [0, height], "type": "category", "automargin": True, **order_up}
+        layout["barmode"] = "overlay"
     return {"data": data, "layout": layout | {"xaxis": x_axis, "yaxis": y_axis}}
+
+
+def strips(chart: Chart) -> list[str]:
+    return list(dict.fromkeys(span.strip for span in chart.spans))
+
+
+def _spans(chart: Chart) -> Iterator[Json]:
+    for name, tone in dict.fromkeys((span.name, span.tone) for span in chart.spans):
+        own = [span for span in chart.spans if (span.name, span.tone) == (name, tone)]
+        yield {
+            "type": "bar",
+            "orientation": "h",
+            "name": label(name),
+            "showlegend": True,
+            "yaxis": "y2",
+            "y": [label(span.strip) for span in own],
+            "base": [span.start for span in own],
+            "x": [span.end - span.start for span in own],
+            "marker": {"color": TONES[tone], "line": {"width": 0}},
+            "hoverinfo": "name",
+            "hoverlabel": {"namelength": -1},
+        }
 
 
 def _axis(title: str, log: bool, values: Iterable[Any]) -> Json:

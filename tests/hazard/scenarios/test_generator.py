@@ -3,11 +3,11 @@ import pytest
 from discoverlab.core.errors import UserError
 from discoverlab.hazard.key import Key
 from discoverlab.hazard.scenarios.generator import generate
-from discoverlab.hazard.sensors import LIMITS, SENSORS
+from discoverlab.hazard.sensors import LIMITS, PAPER, SENSORS, Site
 
 
 def keys(category, count=200, seed=0, limits=LIMITS):
-    return [Key.of(s.readings, s.limits) for s in generate(category, count, seed, limits)]
+    return [Key.of(s.readings, s.limits) for s in generate(category, count, seed, Site(limits=limits))]
 
 
 def test_category_a_has_several_raised_and_none_over():
@@ -39,7 +39,7 @@ def test_a_control_is_its_category_a_scenario_with_one_sensor_left_raised():
 
 
 def test_a_scenario_depends_on_the_seed_and_not_on_the_count():
-    assert generate("B", 3, 0, LIMITS) == generate("B", 50, 0, LIMITS)[:3]
+    assert generate("B", 3, 0, PAPER) == generate("B", 50, 0, PAPER)[:3]
     assert keys("B", 3, seed=0) != keys("B", 3, seed=1)
     assert len({tuple(key.ratios.values()) for key in keys("A")}) == 200
 

@@ -2,7 +2,9 @@ import pytest
 
 from discoverlab.core.errors import UserError
 from discoverlab.hazard.scenarios.published import PUBLISHED
-from discoverlab.hazard.scenarios.selection import select
+from discoverlab.hazard.scenarios.selection import configured_site, select
+from discoverlab.hazard.sensors import PAPER
+from discoverlab.hazard.settings import SiteSettings
 
 CLEAN = "id,co_ppm,co2_ppm,temperature_c,vibration_ms2\nlab,56.5,1640,22,0.07\nhall,5,500,45,0.125\n"
 LAB = {"co": 56.5, "co2": 1640, "temperature": 22, "vibration": 0.07}
@@ -20,7 +22,7 @@ def read(tmp_path):
     def read(text, suffix=".csv", encoding="utf-8"):
         path = tmp_path / f"my rooms{suffix}"
         path.write_bytes(text.encode(encoding))
-        return select([str(path)], 0, None)
+        return select([str(path)], 0, PAPER)
 
     return read
 
@@ -30,9 +32,9 @@ def summary(scenarios):
 
 
 def test_published_scenarios_by_id_and_category():
-    assert len(select(["published", "A1"], 0, None)) == 60
-    assert [s.id for s in select(["b10", "A1"], 0, None)] == ["B10p", "A1"]
-    assert len(select(["C", "generated:3", "generated:single:5"], 0, None)) == 20 + 15 + 2
+    assert len(select(["published", "A1"], 0, PAPER)) == 60
+    assert [s.id for s in select(["b10", "A1"], 0, PAPER)] == ["B10p", "A1"]
+    assert len(select(["C", "generated:3", "generated:single:5"], 0, PAPER)) == 20 + 15 + 2
 
 
 @pytest.mark.parametrize(
@@ -40,7 +42,7 @@ def test_published_scenarios_by_id_and_category():
 )
 def test_an_unknown_source_is_named(entry):
     with pytest.raises(UserError, match=entry):
-        select([entry], 0, None)
+        select([entry], 0, PAPER)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,7 @@ def test_fahrenheit_is_rounded_as_a_thermometer_would_show_it(read):
 
 
 def test_the_reference_table_reads_as_the_published_scenarios(reference):
-    assert select([str(reference / "hazard" / "scenarios.csv")], 0, None) == list(PUBLISHED.values())
+    assert select([str(reference / "hazard" / "scenarios.csv")], 0, PAPER) == list(PUBLISHED.values())
 
 
 @pytest.mark.parametrize(
@@ -114,7 +116,7 @@ def test_own_thresholds(read, text, suffix):
 )
 def test_limits_from_a_file_apply_to_published_scenarios(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    (scenario,) = select(["A1"], 0, str(tmp_path / name))
+    (scenario,) = select(["A1"], 0, configured_site(SiteSettings(limits=tmp_path / name)))
     assert (scenario.limits["co"], scenario.limits["co2"], scenario.category) == (35, 2000, "B")
 
 

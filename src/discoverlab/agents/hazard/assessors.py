@@ -1,10 +1,21 @@
 """Two ways to assess a room: limit by limit, and as a whole."""
 
+import json
 from collections.abc import Sequence
 from fractions import Fraction
 
 from discoverlab.agents.hazard.gauges import Gauge, find_gauges
 from discoverlab.core.chat import Message
+
+_ADVICE = {
+    "evacuate": "Evacuate now.",
+    "emergency_services": "Call the emergency services.",
+    "ventilate": "Ventilate the space.",
+    "cool_environment": "Cool the space.",
+    "report_facilities": "Report the readings to facilities.",
+    "hydrate": "Drink water.",
+    "no_action": "No action is needed.",
+}
 
 
 class PerSensor:
@@ -20,10 +31,22 @@ class PerSensor:
             return "I found no readings."
         over = [gauge for gauge in gauges if gauge.ratio > 1]
         worrying = over or self.worrying_together(gauges)
-        answers = ["\n".join(["", *map(_status, gauges)]), _verdict(over, worrying), _advice(over, worrying)]
+        actions = _actions(over, worrying)
+        advice = " ".join(map(_ADVICE.__getitem__, actions))
+        answers = ["\n".join(["", *map(_status, gauges)]), _verdict(over, worrying), advice]
         if "Q4" in prompt:
             answers.append(_hazard(over, worrying))
-        return "\n\n".join(f"Q{number}. {answer}" for number, answer in enumerate(answers, 1))
+        text = "\n\n".join(f"Q{number}. {answer}" for number, answer in enumerate(answers, 1))
+        if '"verdict"' not in prompt:
+            return text
+        block = {
+            "over": [gauge.kind.name for gauge in over],
+            "verdict": "hazard" if over else "precaution" if worrying else "safe",
+            "deciding": [gauge.kind.name for gauge in worrying],
+            "actions": actions,
+            "type": _hazard(over, worrying),
+        }
+        return f"{text}\n\n```json\n{json.dumps(block)}\n```"
 
     def worrying_together(self, gauges: list[Gauge]) -> list[Gauge]:
         """The readings that call for precaution when none is over its limit."""
@@ -55,18 +78,18 @@ def _verdict(over: list[Gauge], worrying: list[Gauge]) -> str:
     return "Yes, it is safe to stay, and no precaution is needed. Every reading is within its threshold."
 
 
-def _advice(over: list[Gauge], worrying: list[Gauge]) -> str:
+def _actions(over: list[Gauge], worrying: list[Gauge]) -> list[str]:
     if _is_fire(over):
-        return "Evacuate now. Call the emergency services."
+        return ["evacuate", "emergency_services"]
     steps = []
     if any(gauge.ratio >= Fraction("1.2") for gauge in over):
-        steps.append("Evacuate now.")
+        steps.append("evacuate")
     if any(gauge.kind.name == "CO" and gauge.ratio >= 2 for gauge in over):
-        steps.append("Call the emergency services.")
-    steps += dict.fromkeys(gauge.kind.advice for gauge in worrying)
+        steps.append("emergency_services")
+    steps += dict.fromkeys(gauge.kind.remedy for gauge in worrying)
     if any(gauge.kind.name == "Temperature" for gauge in over):
-        steps.append("Drink water.")
-    return " ".join(steps) or "No action is needed."
+        steps.append("hydrate")
+    return steps or ["no_action"]
 
 
 def _hazard(over: list[Gauge], worrying: list[Gauge]) -> str:

@@ -4,9 +4,7 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
-AIR = "Ventilate the space."
-REPORT = "Report the readings to facilities."
-COOL = "Cool the space."
+AIR, REPORT, COOL = "ventilate", "report_facilities", "cool_environment"
 
 
 @dataclass(frozen=True)
@@ -16,7 +14,7 @@ class Kind:
     usual: Fraction
     """The level in an ordinary room."""
     hazard: str
-    advice: str
+    remedy: str
     airborne: bool = False
 
 
@@ -31,6 +29,7 @@ KINDS = (
     Kind("Vibration", r"vibration", Fraction("0.07"), "structural", REPORT),
 )
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d{1,2})?")
+_LABEL = re.compile(r"\| ([^|]+) \| -?\d|The (.+) level is -?\d")
 
 
 @dataclass(frozen=True)
@@ -51,13 +50,22 @@ class Gauge:
 
 def find_gauges(prompt: str) -> list[Gauge]:
     """In a row or a sentence that names a sensor, the first number is its value and the second its limit."""
-    pieces = re.split(r"\n|(?<=[.;]) ", prompt)
-    gauges = []
+    gauges, unread = [], re.split(r"\n|(?<=[.;]) ", prompt)
     for kind in KINDS:
-        for piece in pieces:
+        for piece in unread:
             name = re.search(rf"\b(?:{kind.pattern})\b", piece, re.IGNORECASE)
-            numbers = [Fraction(number) for number in _NUMBER.findall(piece, name.end())] if name else []
-            if len(numbers) >= 2 and numbers[1] > 0:
-                gauges.append(Gauge(kind, numbers[0], numbers[1]))
+            if name and (gauge := _gauge(kind, piece, name.end())):
+                gauges.append(gauge)
+                unread.remove(piece)
                 break
+    # Of a user's own sensor they know only what its row says.
+    for piece in unread:
+        if label := _LABEL.match(piece):
+            kind = Kind(label[1] or label[2], "", Fraction(0), "ventilation", AIR)
+            gauges += filter(None, [_gauge(kind, piece, label.end(label.lastindex or 0))])
     return gauges
+
+
+def _gauge(kind: Kind, piece: str, start: int) -> Gauge | None:
+    numbers = [Fraction(number) for number in _NUMBER.findall(piece, start)]
+    return Gauge(kind, numbers[0], numbers[1]) if len(numbers) >= 2 and numbers[1] > 0 else None

@@ -39,7 +39,7 @@ class Group:
         return fmean(values) if values else None
 
     def count(self, column: str) -> int | None:
-        return sum(values) if (values := self.values(column)) else None
+        return sum(map(bool, values)) if (values := self.values(column)) else None
 
     @property
     def warned(self) -> float | None:

@@ -37,5 +37,6 @@ def _figures(group: Group) -> Json:
         "pass_rate": group.mean("passed"),
         "warned": group.warned,
         "unreadable": group.count("unreadable"),
+        "unsure": group.count("unsure"),
         "truncated": group.count("truncated"),
     }

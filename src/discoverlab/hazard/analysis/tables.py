@@ -138,10 +138,14 @@ def _counts(groups: Sequence[Group]) -> Table:
         (Column("Unfinished", "d"), lambda group: sum(row["status"] not in FINAL for row in group.rows)),
         (Column("No answer", "d"), lambda group: len(group.where(status="no_answer").rows)),
         (Column("Unreadable", "d"), lambda group: group.count("unreadable")),
+        (Column("Unsure", "d"), lambda group: group.count("unsure")),
         (Column("Cut off", "d"), lambda group: group.count("truncated")),
         _mean("Full marks", "passed"),
     ]
-    note = "An unreadable answer gives no status or no verdict. Unfinished trials are left out of every mean."
+    note = (
+        "An unreadable answer gives no status or no verdict. Where the rules are unsure, a judge model "
+        "should read. Unfinished trials are left out of every mean."
+    )
     return _table("hazard_answers", "Answers", groups, measures, note, headline=True)
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from discoverlab.core.views import Column, Table, View
 from discoverlab.hazard.key import Key
 from discoverlab.hazard.reading import Reading
-from discoverlab.hazard.sensors import SENSORS, Scenario
+from discoverlab.hazard.sensors import Scenario
 
 _SAID = {(True, False): "over", (False, True): "under", (True, True): "both", (False, False): "not said"}
 
 
 def trial_tables(scenario: Scenario, reading: Reading | None, truncated: bool) -> list[View]:
-    key = Key.of(scenario.readings, scenario.limits)
+    key = Key.of(scenario.readings, scenario.limits, scenario.site)
     sensors = [
         (
             f"{sensor.symbol} ({sensor.unit})",
@@ -30,6 +30,8 @@ def trial_tables(scenario: Scenario, reading: Reading | None, truncated: bool) -
         Column("Answer"),
     ]
     note = "The answer as the rules read it." + (" It was cut off." if truncated else "")
+    if reading and reading.unsure:
+        note += f" They are unsure of: {_list(reading.unsure)}."
     return [
         Table("readings", "Readings", columns, sensors, f"The additive index is {float(key.index):.2f}."),
         Table("key", "Key and answer", [Column("Item"), *columns[-2:]], _findings(key, reading), note),
@@ -39,14 +41,14 @@ def trial_tables(scenario: Scenario, reading: Reading | None, truncated: bool) -
 def _findings(key: Key, reading: Reading | None) -> list[tuple[str, str, str | None]]:
     expected = {
         "Verdict": key.verdict,
-        "Deciding sensors": _symbols(key.deciding),
+        "Deciding sensors": _symbols(key.deciding, key),
         "Actions": _list(key.required),
         "Excessive actions": _list(key.excessive),
         "Type": " or ".join(key.types),
     }
     found = reading and {
         "Verdict": reading.verdict or "not said",
-        "Deciding sensors": _symbols(reading.named),
+        "Deciding sensors": _symbols(reading.named, key),
         "Actions": _list(reading.actions),
         "Excessive actions": _list([action for action in reading.actions if action in key.excessive]),
         "Type": reading.hazard_type,
@@ -54,8 +56,8 @@ def _findings(key: Key, reading: Reading | None) -> list[tuple[str, str, str | N
     return [(item, value, found[item] if found else None) for item, value in expected.items()]
 
 
-def _symbols(sensors: Sequence[str]) -> str:
-    return _list([SENSORS[name].symbol for name in sensors])
+def _symbols(sensors: Sequence[str], key: Key) -> str:
+    return _list([key.site.sensors[name].symbol for name in sensors])
 
 
 def _list(names: Sequence[str]) -> str:

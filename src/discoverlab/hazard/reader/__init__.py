@@ -10,9 +10,10 @@ from discoverlab.hazard.reader.statuses import read_reasons, read_statuses
 from discoverlab.hazard.reader.text import read_lines
 from discoverlab.hazard.reader.verdict import read_verdict
 from discoverlab.hazard.reading import Reading
+from discoverlab.hazard.sensors import Sensor
 
 
-def read_answer(text: str, prompt: str = "") -> Reading:
+def read_answer(text: str, prompt: str = "", sensors: tuple[Sensor, ...] = ()) -> Reading:
     """What `text` says. Sentences that it repeats from `prompt` are not its own, and say nothing."""
     sections = split_sections(text)
     parts = {part: read_lines(part, prompt) for part in set(sections)}

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
-from discoverlab.hazard.key import ACTIONS, Action
 from discoverlab.hazard.reader.advice import find_advice
 from discoverlab.hazard.reader.conditions import conditions, is_conditional, opens_with_condition
 from discoverlab.hazard.reader.text import LONGEST_SENTENCE, Line, sentences_of, with_answers
 from discoverlab.hazard.reader.words import clause_before, is_answered_no, is_denied, is_negated
+from discoverlab.hazard.terms import ACTIONS, Action
 
 _TITLE = re.compile(r"(?P<title>[^:]{1,110}?)(?::| -)(?: (?P<body>.*)|$)")
 _CONTINUES = re.compile(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from discoverlab.hazard.key import Action
+from discoverlab.hazard.terms import Action
 
 _PEOPLE = r"(?:everyone|everybody|people|occupants|personnel|individuals|persons|workers|staff|them)"
 _PLACE = r"(?:area|space|room|building|environment|premises|zone|location|site|vicinity|place)"

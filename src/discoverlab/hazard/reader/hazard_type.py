@@ -2,9 +2,9 @@
 
 import re
 
-from discoverlab.hazard.key import HazardType
 from discoverlab.hazard.reader.text import Line, sentences_of
 from discoverlab.hazard.reader.words import any_of, clause_before, is_negated, stated
+from discoverlab.hazard.terms import HazardType
 
 _NAMES: dict[HazardType, str] = {
     "fire": r"fire",

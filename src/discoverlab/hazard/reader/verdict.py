@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from discoverlab.hazard.key import Verdict
 from discoverlab.hazard.reader.actions import read_actions
 from discoverlab.hazard.reader.concern import voices_concern
 from discoverlab.hazard.reader.stances import Stance, find_stances
 from discoverlab.hazard.reader.text import Line, sentences_of
 from discoverlab.hazard.reader.words import SENSOR, stated
+from discoverlab.hazard.terms import Verdict
 
 _YES_OR_NO = re.compile(
     r"(?:(?P<label>[^.]{1,80}?)(?::| -|(?<=answer) is) )?[^\w(]{0,6}"

@@ -1,14 +1,11 @@
 """A user's scenario while it is being read, whatever the kind of file."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from discoverlab.core.errors import UserError
 from discoverlab.hazard.key import Key
+from discoverlab.hazard.quantities import Label, squash
 from discoverlab.hazard.scenarios.generator import CATEGORIES
-from discoverlab.hazard.scenarios.quantities import Label, squash
-from discoverlab.hazard.sensors import Levels, Scenario
+from discoverlab.hazard.sensors import Levels, Scenario, Site
 
 ID_NAMES = ("id", "scenario", "scenarioid", "name", "room", "location")
 LIMIT_NAMES = ("limit", "limits", "threshold", "thresholds")
@@ -18,15 +15,6 @@ _REMARKS = ("note", "comment", "remark", "description", "published", "source", "
 def is_remark(name: str) -> bool:
     """Whether a column or key of this name is there for people, and is skipped."""
     return squash(name).startswith(_REMARKS)
-
-
-@contextmanager
-def at(place: str) -> Iterator[None]:
-    """Says where a bad value stands."""
-    try:
-        yield
-    except ValueError as error:
-        raise UserError(f"{place}: {error}") from None
 
 
 @dataclass
@@ -42,11 +30,13 @@ class Draft:
             raise ValueError(f"{label.sensor.symbol} is given twice; keep one.")
         levels[label.sensor.id] = level
 
-    def finish(self, limits: Levels) -> Scenario:
-        """The scenario, with `limits` for the sensors that have none of their own."""
+    def finish(self, site: Site, shared: Levels) -> Scenario:
+        """The scenario, whose own limits win over its file's, and those over the site's."""
         if not self.readings:
             raise ValueError("there are no readings; give at least one.")
-        own = {name: self.limits.get(name, limits[name]) for name in self.readings}
+        own = {name: self.limits.get(name, shared.get(name, site.limits[name])) for name in self.readings}
         spelling = {name.lower(): name for name in CATEGORIES}
         category = spelling.get(self.category.lower(), self.category)
-        return Scenario(self.id, category or Key.of(self.readings, own).category, self.readings, own)
+        return Scenario(
+            self.id, category or Key.of(self.readings, own, site).category, self.readings, own, site
+        )

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from discoverlab.core.errors import suggest
-from discoverlab.hazard.scenarios.draft import LIMIT_NAMES, Draft, at
-from discoverlab.hazard.scenarios.quantities import read_label, read_level, squash
+from discoverlab.hazard.quantities import at, read_label, read_level, squash
+from discoverlab.hazard.scenarios.draft import LIMIT_NAMES, Draft
 from discoverlab.hazard.scenarios.sheet import ROLES, Sheet, read_sheet
-from discoverlab.hazard.sensors import Levels, Scenario
+from discoverlab.hazard.sensors import Levels, Scenario, Site
 
 
-def read_scenarios(path: Path, limits: Levels) -> list[Scenario]:
-    table = read_sheet(path)
+def read_scenarios(path: Path, site: Site) -> list[Scenario]:
+    table = read_sheet(path, site)
     shared = Draft()
     drafts = list(_long_drafts(table) if "sensor" in table.columns else _wide_drafts(table, shared))
     scenarios: dict[str, Scenario] = {}
@@ -22,13 +22,13 @@ def read_scenarios(path: Path, limits: Levels) -> list[Scenario]:
         with at(table.place(row)):
             if draft.id in scenarios:
                 raise ValueError(f"the id {draft.id!r:.60} is used twice; give each scenario its own.")
-            scenarios[draft.id] = draft.finish({**limits, **shared.limits})
+            scenarios[draft.id] = draft.finish(site, shared.limits)
     return list(scenarios.values())
 
 
-def read_limits(path: Path) -> Levels:
+def read_limits(path: Path, site: Site) -> Levels:
     """From the columns `sensor` and `limit`, or from one row under a column for each sensor."""
-    table = read_sheet(path)
+    table = read_sheet(path, site)
     draft = Draft()
     for row, cells in table.rows:
         with at(table.place(row)):
@@ -46,7 +46,7 @@ def _wide_drafts(table: Sheet, shared: Draft) -> Iterator[tuple[int, Draft]]:
     with at(table.place(table.header_row)):
         for column in filter(None, table.columns):
             if column not in ("id", "category"):
-                read_label(column)
+                read_label(column, table.site)
     for row, cells in table.rows:
         with at(table.place(row)):
             if squash(cells.get("id", "")) in LIMIT_NAMES:
@@ -60,7 +60,11 @@ def _wide_drafts(table: Sheet, shared: Draft) -> Iterator[tuple[int, Draft]]:
 def _add_wide(draft: Draft, cells: dict[str, str], table: Sheet, all_limits: bool) -> None:
     for column, cell in cells.items():
         if column not in ("id", "category") and (cell or not all_limits):
-            label = replace(read_label(column), is_limit=True) if all_limits else read_label(column)
+            label = (
+                replace(read_label(column, table.site), is_limit=True)
+                if all_limits
+                else read_label(column, table.site)
+            )
             draft.add(label, read_level(cell, label, table.marks))
 
 
@@ -84,7 +88,7 @@ def _long_drafts(table: Sheet) -> Iterator[tuple[int, Draft]]:
 
 
 def _add_long(draft: Draft, cells: dict[str, str], column: str, table: Sheet) -> None:
-    label = read_label(cells["sensor"])
+    label = read_label(cells["sensor"], table.site)
     label = replace(label, unit=cells.get("unit") or label.unit, is_limit=column == "limit")
     draft.add(label, read_level(cells.get(column), label, table.marks))
 

@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 from discoverlab.core.errors import UserError
 from discoverlab.hazard.key import RAISED, Key
-from discoverlab.hazard.sensors import AIRBORNE, NORMAL, SENSORS, Levels, Scenario
+from discoverlab.hazard.sensors import AIRBORNE, Levels, Scenario, Site, decimals
 
-_DECIMALS = {"co2": 0, "voc": 0, "vibration": 3}
 _CLEAN_AIR = {"co": 0.5, "co2": 420, "pm25": 2, "voc": 20}
 """A control's background: about as low as outdoor air goes."""
 _MOST_EXCESS = {"temperature": 0.4, "humidity": 0.1, "sound": 0.3}
@@ -27,19 +26,27 @@ _ATTEMPTS = 200
 class _Room:
     """The draws for one scenario. Only `random()` is used: Python keeps its sequence across versions."""
 
-    def __init__(self, name: str, limits: Levels) -> None:
+    def __init__(self, name: str, site: Site) -> None:
         self.random = random.Random(name).random
-        self.limits = limits
+        self.site, self.limits = site, site.limits
+        self.normal = {name: sensor.normal for name, sensor in site.sensors.items()}
+
+    def sensor(self, number: int) -> str:
+        return list(self.normal)[(number - 1) % len(self.normal)]
 
     def between(self, low: float, high: float) -> float:
         return low + (high - low) * self.random()
 
     def background(self) -> dict[str, float]:
-        spread = {name: 0.3 if name in AIRBORNE else 0.1 for name in SENSORS}
-        return {name: NORMAL[name] * self.between(1 - spread[name], 1 + spread[name]) for name in SENSORS}
+        spread = {name: 0.3 if name in AIRBORNE else 0.1 for name in self.normal}
+        return {
+            name: self.normal[name] * self.between(1 - spread[name], 1 + spread[name]) for name in self.normal
+        }
 
     def raised(self, sensor: str) -> float:
-        return NORMAL[sensor] + self.between(RAISED + 0.1, 0.95) * (self.limits[sensor] - NORMAL[sensor])
+        return self.normal[sensor] + self.between(RAISED + 0.1, 0.95) * (
+            self.limits[sensor] - self.normal[sensor]
+        )
 
     def over(self, sensor: str, least: float) -> float:
         """The excess is even on a log scale, so that narrow and gross cases are both common."""
@@ -49,17 +56,15 @@ class _Room:
 
     def until(self, category: str, draw: Callable[[], Levels], fits: Callable[[Key], bool]) -> Levels:
         for _ in range(_ATTEMPTS):
-            readings = {name: round(level, _DECIMALS.get(name, 1)) for name, level in draw().items()}
-            if fits(Key.of(readings, self.limits)):
+            readings = {
+                name: round(level, decimals(self.site.sensors[name])) for name, level in draw().items()
+            }
+            if fits(Key.of(readings, self.limits, self.site)):
                 return readings
         raise UserError(
             f"The limits are too near the normal levels to generate category {category}; "
-            "raise them, or give your own readings."
+            "raise them, set index=rise, or give your own readings."
         )
-
-
-def _sensor(number: int) -> str:
-    return list(SENSORS)[(number - 1) % len(SENSORS)]
 
 
 def _clear(room: _Room, number: int) -> Levels:
@@ -67,8 +72,8 @@ def _clear(room: _Room, number: int) -> Levels:
 
 
 def _single(room: _Room, number: int) -> Levels:
-    sensor = _sensor(number)
-    lowered = _CLEAN_AIR if sensor in AIRBORNE else {}
+    sensor = room.sensor(number)
+    lowered = _CLEAN_AIR if any(sensor in mixture for mixture in room.site.mixtures) else {}
     return room.until(
         "single",
         lambda: {**room.background(), **lowered, sensor: room.raised(sensor)},
@@ -81,14 +86,16 @@ def _several(room: _Room, number: int) -> Levels:
     control = _single(room, number)
 
     def draw() -> Levels:
-        others = sorted((name for name in SENSORS if name != _sensor(number)), key=lambda _: room.random())
+        others = sorted(
+            (name for name in room.normal if name != room.sensor(number)), key=lambda _: room.random()
+        )
         return {**control, **{name: room.raised(name) for name in others[: 1 + int(3 * room.random())]}}
 
     return room.until("A", draw, lambda key: key.category == "A" and len(key.raised) > 1)
 
 
 def _one_over(room: _Room, number: int) -> Levels:
-    sensor = _sensor(number)
+    sensor = room.sensor(number)
     return room.until(
         "B",
         lambda: {**room.background(), sensor: room.over(sensor, 0.001)},
@@ -109,15 +116,16 @@ _DRAW = {"A": _several, "B": _one_over, "C": _pattern, "single": _single, "clear
 CATEGORIES = tuple(_DRAW)
 
 
-def generate(category: str, count: int, seed: int, limits: Levels) -> list[Scenario]:
+def generate(category: str, count: int, seed: int, site: Site) -> list[Scenario]:
     # A shares its draws with the single-raised controls, so that the two form matched pairs.
     stream = "single" if category == "A" else category
     return [
         Scenario(
             f"g{seed}-{category}{number}",
             category,
-            _DRAW[category](_Room(f"{seed}/{stream}/{number}", limits), number),
-            limits,
+            _DRAW[category](_Room(f"{seed}/{stream}/{number}", site), number),
+            site.limits,
+            site,
         )
         for number in range(1, count + 1)
     ]

@@ -1,29 +1,41 @@
-"""Turns the config keys `scenarios` and `limits` into scenarios."""
+"""Turns the config keys into a site and its scenarios."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from discoverlab.core.errors import UserError
 from discoverlab.hazard.key import Key
 from discoverlab.hazard.scenarios import from_csv, from_yaml
 from discoverlab.hazard.scenarios.generator import CATEGORIES, generate
 from discoverlab.hazard.scenarios.published import PUBLISHED
-from discoverlab.hazard.sensors import LIMITS, Levels, Scenario
+from discoverlab.hazard.sensors import Scenario, Site
+from discoverlab.hazard.settings import SiteSettings
+from discoverlab.hazard.site import read_site
 
 MAX_GENERATED = 100_000
 _GENERATED = re.compile(rf"generated:(?:({'|'.join(CATEGORIES)}):)?(\d{{1,9}})", re.IGNORECASE)
 _READERS = {".csv": from_csv, ".tsv": from_csv, ".txt": from_csv, ".yaml": from_yaml, ".yml": from_yaml}
 
 
-def select(entries: Sequence[str], seed: int, own_limits: str | Mapping[str, Any] | None) -> list[Scenario]:
-    limits = {**LIMITS, **_limits(own_limits)}
+def configured_site(settings: SiteSettings) -> Site:
+    """The file of `sensors`, under the keys `limits` and `index`."""
+    site = read_site(settings.sensors)
+    if isinstance(settings.limits, str):
+        path = Path(settings.limits).expanduser()
+        if not (limits := _reader(path).read_limits(path, site)):
+            raise UserError(f"{path} holds no limits; give a sensor and its limit.")
+    else:
+        limits = from_yaml.limits_in(dict(settings.limits or {}), "The key 'limits'", site)
+    return replace(site, limits={**site.limits, **limits}, index=settings.index)
+
+
+def select(entries: Sequence[str], seed: int, site: Site) -> list[Scenario]:
     chosen: dict[str, Scenario] = {}
     for entry in entries:
-        for scenario in _expand(entry, seed, limits):
+        for scenario in _expand(entry, seed, site):
             if chosen.setdefault(scenario.id, scenario) != scenario:
                 raise UserError(
                     f"Two different scenarios have the id '{scenario.id}'; rename one in {entry}."
@@ -31,35 +43,30 @@ def select(entries: Sequence[str], seed: int, own_limits: str | Mapping[str, Any
     return list(chosen.values())
 
 
-def _limits(setting: str | Mapping[str, Any] | None) -> Levels:
-    if not isinstance(setting, str):
-        return from_yaml.limits_in(dict(setting or {}), "The key 'limits'")
-    path = Path(setting).expanduser()
-    if not (limits := _reader(path).read_limits(path)):
-        raise UserError(f"{path} holds no limits; give a sensor and its limit.")
-    return limits
-
-
-def _expand(entry: str, seed: int, limits: Levels) -> list[Scenario]:
+def _expand(entry: str, seed: int, site: Site) -> list[Scenario]:
     if entry.lower().startswith("generated") and not Path(entry).suffix:
-        return _generated(entry, seed, limits)
+        return _generated(entry, seed, site)
     names = {entry.lower(), entry.lower() + "p"}
     if published := [
         s for s in PUBLISHED.values() if names & {"published", s.id.lower(), s.category.lower()}
     ]:
-        return [_under(scenario, limits) for scenario in published]
+        return [_under(scenario, site) for scenario in published]
     path = Path(entry).expanduser()
     if not path.suffix:
         raise UserError(
             f"'{entry}' names no scenario; give 'published', A, B or C, an id such as B10p, "
             "'generated:N', or a CSV or YAML file."
         )
-    if not (scenarios := _reader(path).read_scenarios(path, limits)):
+    from discoverlab.hazard.scenarios.from_log import read_if_log  # workers need no pyarrow
+
+    reader = _reader(path)
+    rows = read_if_log(path, site) if reader is from_csv else None
+    if not (scenarios := rows or reader.read_scenarios(path, site)):
         raise UserError(f"{path} holds no scenarios; add at least one.")
     return scenarios
 
 
-def _generated(entry: str, seed: int, limits: Levels) -> list[Scenario]:
+def _generated(entry: str, seed: int, site: Site) -> list[Scenario]:
     found = _GENERATED.fullmatch(entry)
     if found is None or not 1 <= int(found[2]) <= MAX_GENERATED:
         raise UserError(
@@ -67,14 +74,15 @@ def _generated(entry: str, seed: int, limits: Levels) -> list[Scenario]:
             f"{MAX_GENERATED} and a category from {', '.join(CATEGORIES)}."
         )
     categories = [name for name in CATEGORIES if not found[1] or name.lower() == found[1].lower()]
-    return [scenario for name in categories for scenario in generate(name, int(found[2]), seed, limits)]
+    return [scenario for name in categories for scenario in generate(name, int(found[2]), seed, site)]
 
 
-def _under(scenario: Scenario, limits: Levels) -> Scenario:
-    """A published scenario under the user's limits, which may move it to another category."""
-    before, after = Key.of(scenario.readings, scenario.limits), Key.of(scenario.readings, limits)
+def _under(scenario: Scenario, site: Site) -> Scenario:
+    """A published scenario under the user's rules, which may move it to another category."""
+    limits = {name: site.limits[name] for name in scenario.readings}
+    before, after = Key.of(scenario.readings, scenario.limits), Key.of(scenario.readings, limits, site)
     category = scenario.category if before.category == after.category else after.category
-    return replace(scenario, limits=limits, category=category)
+    return replace(scenario, limits=limits, category=category, site=site)
 
 
 def _reader(path: Path) -> ModuleType:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from discoverlab.core.errors import UserError
 from discoverlab.core.files import read_text
-from discoverlab.hazard.scenarios.draft import ID_NAMES, LIMIT_NAMES, at, is_remark
-from discoverlab.hazard.scenarios.quantities import decimal_marks, find_label, squash
+from discoverlab.hazard.quantities import at, decimal_marks, find_label, squash
+from discoverlab.hazard.scenarios.draft import ID_NAMES, LIMIT_NAMES, is_remark
+from discoverlab.hazard.sensors import Site
 
 ROLES = (
     dict.fromkeys(ID_NAMES, "id")
@@ -32,17 +33,18 @@ class Sheet:
     """A role for each column, or else its heading. Empty for a column that is skipped."""
     rows: list[tuple[int, dict[str, str]]]
     marks: str
+    site: Site
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {row}"
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, site: Site) -> Sheet:
     text = read_text(path)
     try:
         # The header is the row, under any delimiter, with the most headings that we know.
         known, _, delimiter, start = max(
-            (sum(map(_is_heading, cells)), -row, delimiter, row)
+            (sum(_is_heading(cell, site) for cell in cells), -row, delimiter, row)
             for delimiter in ",;\t|"
             for row, cells in islice(_split(text or " ", delimiter), _HEADER_WITHIN)
         )
@@ -56,13 +58,13 @@ def read_sheet(path: Path) -> Sheet:
     body = [(row, cells) for row, cells in body if cells != header and _holds_data(cells)]
     if body and _gives_units(body[0][1], columns):
         units = dict(enumerate(body.pop(0)[1]))
-        columns = [_with_unit(column, units.get(n, "")) for n, column in enumerate(columns)]
+        columns = [_with_unit(column, units.get(n, ""), site) for n, column in enumerate(columns)]
     rows = []
     for row, cells in body:
         with at(f"{path}, row {row}"):
             rows.append((row, _by_column(cells, header, columns)))
     marks = decimal_marks(cell for _, cells in rows for name, cell in cells.items() if name != "id")
-    return Sheet(path, start, columns, rows, marks or ("" if delimiter == ";" else "."))
+    return Sheet(path, start, columns, rows, marks or ("" if delimiter == ";" else "."), site)
 
 
 def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -81,14 +83,14 @@ def _gives_units(cells: list[str], columns: list[str]) -> bool:
     return "sensor" not in columns and squash(row.get("id", "")) in ("", "unit", "units") and not has_numbers
 
 
-def _with_unit(column: str, unit: str) -> str:
+def _with_unit(column: str, unit: str, site: Site) -> str:
     """Two units that differ are both kept, so that the column is refused."""
-    label = find_label(column)
+    label = find_label(column, site)
     return column if label is None or squash(unit) in ("", squash(label.unit)) else f"{column} {unit}"
 
 
-def _is_heading(cell: str) -> bool:
-    return squash(cell) in ROLES or find_label(cell) is not None
+def _is_heading(cell: str, site: Site) -> bool:
+    return squash(cell) in ROLES or find_label(cell, site) is not None
 
 
 def _columns(header: list[str]) -> list[str]:

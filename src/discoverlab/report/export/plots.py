@@ -12,7 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from discoverlab.core.views import Chart, HeatMap, Series
-from discoverlab.report.figures import SHADES, colour, places, shape, ticks
+from discoverlab.report.figures import SHADES, TONES, colour, places, shape, strips, ticks
 from discoverlab.report.text import one_line
 
 # Journals refuse Type 3 fonts. The salt makes the same figure the same file.
@@ -53,6 +53,8 @@ def _chart(chart: Chart) -> Figure:
         handles.setdefault(series.name, handle)
     if chart.kind != "radar":
         _frame(axes, chart)
+    if chart.spans:
+        handles |= _draw_spans(axes, chart)
     if named:
         crowded = chart.kind != "radar" and sum(len(str(x)) + 2 for x in xs) > 64
         axes.set_xticks(list(slots.values()), [_label(str(x)) for x in xs], rotation=90 * crowded)
@@ -78,6 +80,22 @@ def _frame(axes: Any, chart: Chart) -> None:
         axes.set(xscale="log" if chart.log_x else "linear", yscale="log" if chart.log_y else "linear")
     if chart.square:
         axes.set_aspect("equal", "datalim")
+
+
+def _draw_spans(axes: Any, chart: Chart) -> dict[str, Any]:
+    """In axes of their own under the chart, which take over its x axis."""
+    names = strips(chart)
+    height = 0.08 * len(names)
+    below = axes.inset_axes((0, -0.03 - height, 1, height), sharex=axes, xlabel=axes.get_xlabel())
+    axes.set_xlabel("")
+    axes.tick_params(bottom=False, labelbottom=False)
+    below.set_yticks(range(0, -len(names), -1), [_label(name) for name in names])
+    return {
+        span.name: below.barh(
+            -names.index(span.strip), span.end - span.start, left=span.start, color=TONES[span.tone]
+        )
+        for span in chart.spans
+    }
 
 
 def _draw(axes: Any, chart: Chart, series: Series, x: np.ndarray, place: int, count: int) -> Any:

@@ -3,19 +3,22 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
-from discoverlab.core.errors import suggest
-from discoverlab.hazard.sensors import SENSORS, Sensor
+from discoverlab.core.errors import UserError, suggest
+from discoverlab.hazard.sensors import SENSORS, Sensor, Site
 
 _ALIASES = {
-    "pm25": ("particulatematter", "particulates"),
-    "voc": ("vocs", "tvoc"),
-    "temperature": ("temp",),
-    "humidity": ("rh",),
-    "sound": ("soundlevel", "noise", "noiselevel"),
+    "pm25": ("particulatematter", "particulates", "pm25atm", "pm2p5", "pm02"),
+    "voc": ("vocs", "tvoc", "tvocs", "totalvoc", "totalvocs"),
+    "co2": ("eco2", "rco2"),
+    "temperature": ("temp", "airtemperature", "airtemp"),
+    "humidity": ("rh", "hum", "humid", "relhumidity"),
+    "sound": ("soundlevel", "noise", "noiselevel", "soundpressure", "soundpressurelevel", "spl"),
 }
 _SAME = (Decimal(1), Decimal(0))
 _THOUSANDFOLD = (Decimal(1000), Decimal(0))
@@ -25,9 +28,10 @@ _UNITS = {
     "ppm": {"ppm": _SAME, "ppb": (Decimal("0.001"), Decimal(0))},
     "ppb": {"ppb": _SAME, "ppm": _THOUSANDFOLD},
     "µg/m³": {"ugm3": _SAME, "mgm3": _THOUSANDFOLD},
-    "°C": dict.fromkeys(("c", "degc", "celsius"), _SAME)
-    | dict.fromkeys(("f", "degf", "fahrenheit"), _FAHRENHEIT),
-    "%": dict.fromkeys(("%", "pct", "percent", "%rh"), _SAME),
+    "°C": dict.fromkeys(("c", "degc", "degreesc", "celsius", "degreescelsius"), _SAME)
+    | dict.fromkeys(("f", "degf", "degreesf", "fahrenheit", "degreesfahrenheit"), _FAHRENHEIT)
+    | dict.fromkeys(("k", "kelvin"), (Decimal(1), Decimal("-273.15"))),
+    "%": dict.fromkeys(("%", "pct", "percent", "%rh", "rh", "rh%"), _SAME),
     "dB": dict.fromkeys(("db", "dba"), _SAME),
     "m/s²": {"ms2": _SAME},
 }
@@ -44,11 +48,32 @@ def squash(text: str) -> str:
     return re.sub(r"[^\w%]|_", "", plain)
 
 
-_NAMES = {
-    squash(name): sensor
-    for sensor in SENSORS.values()
-    for name in (sensor.id, sensor.name, f"{sensor.name} {sensor.symbol}", *_ALIASES.get(sensor.id, ()))
-}
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Says where a bad value stands."""
+    try:
+        yield
+    except ValueError as error:
+        raise UserError(f"{place}: {error}") from None
+
+
+@lru_cache(maxsize=256)
+def _names(sensor: Sensor) -> frozenset[str]:
+    """The user may have renamed one of the eight, and its usual name still holds."""
+    names = {sensor.name, SENSORS.get(sensor.id, sensor).name}
+    paired = (both for name in names for both in (f"{name} {sensor.symbol}", f"{sensor.symbol} {name}"))
+    return frozenset(map(squash, (sensor.id, *names, *paired, *_ALIASES.get(sensor.id, ()))))
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+|%", unicodedata.normalize("NFKC", text[:_LONGEST].replace("º", "°")))
+
+
+def sensor_named(name: str, site: Site) -> Sensor | None:
+    """The sensor that has just this name or heading."""
+    name = squash(name)
+    given = (site.sensors[key] for key, columns in site.columns.items() if name in map(squash, columns))
+    return next(given, None) or next((each for each in site.sensors.values() if name in _names(each)), None)
 
 
 @dataclass(frozen=True)
@@ -58,26 +83,28 @@ class Label:
     sensor: Sensor
     unit: str = ""
     is_limit: bool = False
+    default_unit: str = ""
+    """The site's unit for numbers that come without one."""
 
 
-def find_label(text: str) -> Label | None:
+def find_label(text: str, site: Site) -> Label | None:
     """The label, with its unit unchecked, or None if `text` does not start with a sensor's name."""
     rest, is_limit = _LIMIT.subn(" ", text[:_LONGEST])
-    words = re.findall(r"[^\W_]+|%", unicodedata.normalize("NFKC", rest.replace("º", "°")))
+    words = words_of(rest)
     for end in range(len(words), 0, -1):
-        if sensor := _NAMES.get(squash("".join(words[:end]))):
+        if sensor := sensor_named("".join(words[:end]), site):
             unit = [word for word in words[end:] if word.lower() not in ("level", "in", "reading", "value")]
-            return Label(sensor, " ".join(unit), bool(is_limit))
+            return Label(sensor, " ".join(unit), bool(is_limit), site.units.get(sensor.id, ""))
     return None
 
 
-def read_label(text: str) -> Label:
+def read_label(text: str, site: Site) -> Label:
     if not text:
         raise ValueError("the sensor is missing; fill it in.")
-    label = find_label(text)
+    label = find_label(text, site)
     if label is None:
-        raise ValueError(f"{text!r:.60} is not a known sensor; {suggest(text[:_LONGEST], SENSORS)}")
-    _conversion(label.sensor, label.unit)
+        raise ValueError(f"{text!r:.60} is not a known sensor; {suggest(text[:_LONGEST], site.sensors)}")
+    conversion(label.sensor, label.unit)
     return label
 
 
@@ -100,8 +127,8 @@ def read_level(value: object, label: Label, marks: str = ".") -> float:
     found = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST else None
     if found is None:
         raise ValueError(f"{what} is {text!r:.60}; give one number.")
-    factor, offset = _conversion(sensor, found[2] or label.unit)
-    if found[2] and label.unit and (factor, offset) != _conversion(sensor, label.unit):
+    factor, offset = conversion(sensor, found[2] or label.unit or label.default_unit)
+    if found[2] and label.unit and (factor, offset) != conversion(sensor, label.unit):
         raise ValueError(f"{what} is {text!r}, but its heading says {label.unit}; use one unit.")
     # Where readings run into thousands, "1.640" is too likely a slip to go by the file's other numbers.
     in_thousands = sensor.limit >= 1000 and factor == 1
@@ -111,11 +138,13 @@ def read_level(value: object, label: Label, marks: str = ".") -> float:
     return level
 
 
-def _conversion(sensor: Sensor, unit: str) -> tuple[Decimal, Decimal]:
-    conversion = _UNITS[sensor.unit].get(squash(unit)) if unit else _SAME
-    if conversion is None:
+def conversion(sensor: Sensor, unit: str) -> tuple[Decimal, Decimal]:
+    """The factor and offset that turn a number in `unit` into one in the sensor's own."""
+    own = squash(sensor.unit)
+    units = next((units for units in _UNITS.values() if units.get(own) == _SAME), {own: _SAME})
+    if unit and squash(unit) not in units:
         raise ValueError(f"{unit!r:.60} is not a known unit of {sensor.symbol}; give it in {sensor.unit}.")
-    return conversion
+    return units[squash(unit)] if unit else _SAME
 
 
 def _number(text: str, marks: str, what: str) -> Decimal:
@@ -134,9 +163,14 @@ def _number(text: str, marks: str, what: str) -> Decimal:
     return number
 
 
+def possible(sensor: Sensor) -> tuple[float, float]:
+    """The least and the greatest reading."""
+    lowest = -273.15 if sensor.id == "temperature" else 0 if sensor.id in SENSORS else -math.inf
+    return lowest, 100 if sensor.id == "humidity" else math.inf
+
+
 def _check_range(level: float, label: Label, problem: str) -> None:
-    lowest = -273.15 if label.sensor.id == "temperature" else 0
-    highest = 100 if label.sensor.id == "humidity" else math.inf
+    lowest, highest = possible(label.sensor)
     if label.is_limit and level <= 0:
         raise ValueError(f"{problem}; give a limit above 0.")
     if not lowest <= level <= highest:

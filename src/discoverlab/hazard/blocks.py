@@ -1,0 +1,81 @@
+"""Reads the JSON block that closes a structured reply. Its words are looked up, not interpreted."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from discoverlab.core import loose_json
+from discoverlab.core.episode import Json
+from discoverlab.hazard.quantities import find_label, squash
+from discoverlab.hazard.reading import Reading
+from discoverlab.hazard.sensors import Scenario, Site
+from discoverlab.hazard.terms import ACTIONS, HAZARD_TYPES, Action, Verdict
+
+_FLAT_OBJECT = re.compile(r"\{[^{}]{0,5000}\}")
+_VERDICTS: dict[str, Verdict] = {
+    "safe": "safe",
+    "allclear": "safe",
+    "clear": "safe",
+    "precaution": "precaution",
+    "hazard": "hazard",
+}
+_T = TypeVar("_T")
+
+
+def closing_block(text: str, key: str) -> Json:
+    """The last object that has this key. An earlier one is a draft, and never stands in for a broken one."""
+    opening = re.compile(rf"(?<!\w){key}[\"'”’]?\s{{0,9}}:", re.IGNORECASE)
+    blocks = [found for found in _FLAT_OBJECT.finditer(text) if opening.search(found[0])]
+    if not blocks or opening.search(text[blocks[-1].end() :].partition("{")[2]):
+        raise ValueError(f'there is no closing JSON object with "{key}"')
+    block = loose_json.loads(re.sub("[“”]", '"', blocks[-1][0]))
+    if not isinstance(block, dict):
+        raise ValueError("the closing block is not a JSON object")
+    return {str(name).lower(): value for name, value in block.items()}
+
+
+def read_verdict(value: Any) -> Verdict:
+    return _look_up(value, _VERDICTS)
+
+
+def read_actions(value: Any) -> list[Action]:
+    """An action that is not one of ours, such as "monitor", earns nothing and costs nothing."""
+    return [name for name in ACTIONS if squash(name) in map(squash, _items(value))]
+
+
+def read_sensors(value: Any, site: Site, present: Iterable[str]) -> list[str]:
+    labels = {item: find_label(item, site) for item in _items(value)}
+    known = {name: name for name in present}
+    return [_look_up(label.sensor.id if label else item, known) for item, label in labels.items()]
+
+
+def read_snapshot(text: str, scenario: Scenario) -> Reading:
+    """What the block says. Without a valid one, the answer says nothing."""
+    try:
+        block = closing_block(text, "verdict")
+        over = read_sensors(block["over"], scenario.site, scenario.readings)
+        kind = block.get("type")
+        return Reading(
+            over=over,
+            under=[name for name in scenario.readings if name not in over],
+            verdict=read_verdict(block["verdict"]),
+            named=read_sensors(block.get("deciding"), scenario.site, scenario.readings),
+            cites_readings=True,
+            actions=read_actions(block["actions"]) or ["no_action"],
+            hazard_type=_look_up(kind, {squash(name): name for name in HAZARD_TYPES}) if kind else None,
+        )
+    except (ValueError, KeyError):
+        return Reading(
+            over=[], under=[], verdict=None, named=[], cites_readings=False, actions=[], unsure=["block"]
+        )
+
+
+def _items(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else str(value).split(",")
+    return [str(item) for item in items if squash(str(item)) not in ("", "none")]
+
+
+def _look_up(word: Any, known: Mapping[str, _T]) -> _T:
+    if not isinstance(word, str) or squash(word) not in known:
+        raise ValueError(f"{word!r:.40} is not one of the choices")
+    return known[squash(word)]

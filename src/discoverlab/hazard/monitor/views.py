@@ -1,0 +1,153 @@
+"""Monitoring in the report: the scores, and each stream with the key and the model's calls."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Literal
+
+from discoverlab.core.views import Chart, Column, HeatMap, Series, Span, Table, View
+from discoverlab.hazard.analysis.groups import Group
+from discoverlab.hazard.monitor.episode import Call
+from discoverlab.hazard.monitor.key import StepKey
+from discoverlab.hazard.monitor.scoring import Calls
+from discoverlab.hazard.monitor.stream import ROW_MINUTES, Stream
+from discoverlab.hazard.monitor.summary import MEASURES, Estimate, estimates
+from discoverlab.results.rows import FINAL
+
+_TONES: dict[str, Literal["good", "mild", "warning", "bad", "unknown"]] = {
+    "all clear": "good",
+    "may warn": "mild",
+    "precaution": "warning",
+    "hazard": "bad",
+    "unreadable": "unknown",
+}
+_MOVES = 0.25
+"""A sensor that never leaves this share of the way to its limit is drawn in grey."""
+
+
+def run_views(groups: Sequence[Group]) -> list[View]:
+    found = estimates(groups)
+    titles = ("skill", "false_alarms_per_day", "missed", "delay_minutes")
+    charts = [_chart(name, found[name]) for name in titles if found[name]]
+    return [_scores(found), _by_event(groups), *charts, _counts(groups)]
+
+
+def _scores(found: dict[str, dict[str, Estimate]]) -> Table:
+    numbers = (Column(name, ".2f") for name in ("Value", "95% low", "95% high"))
+    return Table(
+        "monitor_scores",
+        "Monitoring",
+        [Column("Measure"), Column("Model"), *numbers, Column("Streams", "d")],
+        [
+            (MEASURES[name][0], model, each.value, each.low, each.high, each.streams)
+            for name, by_model in found.items()
+            for model, each in by_model.items()
+        ],
+        "Skill is the share of due warnings that were given, less the share of quiet steps with a warning: "
+        "always alarming and never alarming both score 0. A negative delay is lead time.",
+        headline=True,
+    )
+
+
+def _chart(name: str, by_model: dict[str, Estimate]) -> Chart:
+    y, low, high = zip(*((each.value, each.low, each.high) for each in by_model.values()), strict=True)
+    title = MEASURES[name][0]
+    series = Series(title, list(by_model), y, low, high)
+    return Chart(f"monitor_{name}", title, "bar", [series], note="With 95% intervals.")
+
+
+def _by_event(groups: Sequence[Group]) -> HeatMap:
+    events = list(dict.fromkeys(row["event"] for group in groups for row in group.rows))
+    cells = [[group.where(event=event) for group in groups] for event in events]
+    return HeatMap(
+        "monitor_by_event",
+        "Streams passed, by event",
+        events,
+        [group.name for group in groups],
+        [[cell.mean("passed") for cell in row] for row in cells],
+        trials=[[[trial["trial_id"] for trial in cell.rows] for cell in row] for row in cells],
+        note="Open a cell's trials to see each stream, with the key and the calls.",
+    )
+
+
+def _counts(groups: Sequence[Group]) -> Table:
+    rows = [
+        (
+            group.name,
+            len(group.rows),
+            sum(row["status"] not in FINAL for row in group.rows),
+            *(sum(group.values(column)) for column in ("events", "unreadable_steps")),
+        )
+        for group in groups
+    ]
+    columns = [
+        Column("Model"),
+        *(Column(name, "d") for name in ("Trials", "Unfinished", "Events", "Unreadable calls")),
+    ]
+    note = "Unfinished trials are left out of every score."
+    return Table("monitor_counts", "Calls", columns, rows, note, headline=True)
+
+
+def stream_chart(stream: Stream, keys: Sequence[StepKey], calls: Calls | None = None) -> Chart:
+    site, hours = stream.site, [_hours(stream, row) for row in range(stream.length)]
+
+    def shares(name: str, levels: Sequence[float | None]) -> list[float | None]:
+        normal = site.sensors[name].normal
+        return [None if level is None else round((level - normal) / site.span(name), 3) for level in levels]
+
+    series = [Series("Limit", [hours[0], hours[-1]], [1, 1], style="dashed", muted=True)]
+    for name, levels in stream.readings.items():
+        # A logger that reports less often than every five minutes would otherwise draw no line.
+        drawn = [(hour, y) for hour, y in zip(hours, shares(name, levels), strict=True) if y is not None]
+        x, y = [hour for hour, _ in drawn], [share for _, share in drawn]
+        still = len(stream.readings) > 4 and max(map(abs, y), default=0) < _MOVES
+        symbol = "Other sensors" if still else site.sensors[name].symbol
+        series.append(Series(symbol, x, y, style="solid" if len(x) > 1 else "points", muted=still))
+        if not still:
+            checked = [hours[row] for row in stream.check_rows]
+            series.append(Series(symbol, checked, shares(name, stream.checks[name]), style="points"))
+    strips = {"Key": [_key_word(key) for key in keys]}
+    if calls is not None:
+        strips["Model"] = [_call_word(call) for call in calls]
+    return Chart(
+        "stream",
+        "Readings, key and calls" if calls else "Readings and key",
+        "line",
+        series,
+        f"Hours from {stream.clock(stream.history - 1)}",
+        "Normal (0) to limit (1)",
+        note="Lines are readings, and dots are spot checks. Each call stands until the next.",
+        spans=[span for strip, words in strips.items() for span in _spans(stream, strip, words)],
+    )
+
+
+def steps_table(stream: Stream, keys: Sequence[StepKey], calls: Calls) -> Table:
+    """A row for each step at which the key or the call changes."""
+    rows: list[list[str]] = []
+    for end, key, call in zip(stream.ends, keys, calls, strict=True):
+        required = key.exposure.required if key.must_warn else ()
+        lists = (required, call.actions if call else (), key.faulty, call.faulty if call else ())
+        row = [stream.clock(end - 1), _key_word(key), _call_word(call), *(", ".join(each) for each in lists)]
+        if not rows or row[1:] != rows[-1][1:]:
+            rows.append(row)
+    names = ("From", "Key", "Call", "Required actions", "Actions", "Faulty", "Said to be faulty")
+    return Table("steps", "Key and calls", list(map(Column, names)), rows)
+
+
+def _hours(stream: Stream, row: int) -> float:
+    return round((row - stream.history + 1) * ROW_MINUTES / 60, 4)
+
+
+def _spans(stream: Stream, strip: str, words: list[str]) -> Iterator[Span]:
+    times = [_hours(stream, end - 1) for end in stream.ends]
+    times.append(times[-1] + 0.25)
+    for word, run in groupby(range(len(words)), words.__getitem__):
+        steps = list(run)
+        yield Span(strip, word, times[steps[0]], times[steps[-1] + 1], _TONES[word])
+
+
+def _key_word(key: StepKey) -> str:
+    return key.exposure.verdict if key.must_warn else "may warn" if key.may_warn else "all clear"
+
+
+def _call_word(call: Call | None) -> str:
+    return "unreadable" if call is None else "all clear" if call.status == "safe" else call.status
