@@ -1,1 +1,2 @@
-id: together_ai/moonshotai/Kimi-K2.5
+id: deepinfra/moonshotai/Kimi-K2.5
+formerly: together_ai/moonshotai/Kimi-K2.5

@@ -1,1 +1,2 @@
-id: together_ai/meta-llama/Llama-3.3-70B-Instruct-Turbo
+id: deepinfra/meta-llama/Llama-3.3-70B-Instruct-Turbo
+formerly: together_ai/meta-llama/Llama-3.3-70B-Instruct-Turbo

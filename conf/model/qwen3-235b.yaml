@@ -1,1 +1,2 @@
-id: together_ai/Qwen/Qwen3-235B-A22B-Instruct-2507-tput
+id: deepinfra/Qwen/Qwen3-235B-A22B-Instruct-2507
+formerly: together_ai/Qwen/Qwen3-235B-A22B-Instruct-2507-tput

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from discoverlab.core.benchmark import Benchmark, BenchmarkSettings, Task, Trial
-    from discoverlab.core.chat import Agent, Message, Reply
+    from discoverlab.core.chat import Agent, Message, Reply, ToolCall
     from discoverlab.core.episode import Episode, Turn
     from discoverlab.core.errors import JudgeError, UserError
     from discoverlab.core.views import Chart, Column, Series, Table
@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from discoverlab.library.episodes import Played, play, score_law
     from discoverlab.library.runs import Results, load_run, run_sweep
     from discoverlab.physics.terms import Boost, Delay, Factor, Field, Kernel
+    from discoverlab.sandbox.job import Case, Job
 
 _MODULES = {
     "core.benchmark": ["Benchmark", "BenchmarkSettings", "Task", "Trial"],
-    "core.chat": ["Agent", "Message", "Reply"],
+    "core.chat": ["Agent", "Message", "Reply", "ToolCall"],
     "core.episode": ["Episode", "Turn"],
     "core.errors": ["JudgeError", "UserError"],
     "core.views": ["Chart", "Column", "Series", "Table"],
@@ -29,6 +30,7 @@ _MODULES = {
     "library.episodes": ["Played", "play", "score_law"],
     "library.runs": ["Results", "load_run", "run_sweep"],
     "physics.terms": ["Boost", "Delay", "Factor", "Field", "Kernel"],
+    "sandbox.job": ["Case", "Job"],
 }
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "Benchmark",
     "BenchmarkSettings",
     "Boost",
+    "Case",
     "Chart",
     "Column",
     "Delay",
@@ -43,6 +46,7 @@ __all__ = [
     "Episode",
     "Factor",
     "Field",
+    "Job",
     "JudgeError",
     "Kernel",
     "Message",
@@ -52,6 +56,7 @@ __all__ = [
     "Series",
     "Table",
     "Task",
+    "ToolCall",
     "Trial",
     "Turn",
     "UserError",

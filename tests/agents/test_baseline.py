@@ -3,6 +3,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from discoverlab.library.solo import Solo
 
 from discoverlab.agents.baseline import Baseline
 from discoverlab.agents.inertial import LAW as NO_FORCE
@@ -10,7 +11,6 @@ from discoverlab.agents.inertial import Inertial
 from discoverlab.agents.messages import read_data, tagged
 from discoverlab.core.episode import conversation
 from discoverlab.discovery.catalogue import find_world, select_worlds
-from discoverlab.library.solo import Solo
 
 PUBLIC = select_worlds("public")
 

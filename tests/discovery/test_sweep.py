@@ -42,7 +42,9 @@ def test_a_questionnaire_that_was_never_asked_is_unavailable(discover, server):
 
 def test_no_law_and_a_broken_law_both_count_against_the_agent(discover, server):
     broken = "<final_law>def discovered_law(**_): exit()</final_law><explanation>It stops.</explanation>"
-    server.script = lambda request: {"broken": broken, "mute": ""}.get(request.model, scientist(request))
+    server.script = lambda request: {"broken": broken, "mute": "I cannot tell."}.get(
+        request.model, scientist(request)
+    )
     results = discover(models=[server.entry("broken"), server.entry("mute")])
     assert results.trials.select(["status", "norm_mse", "passed"]).to_pylist() == [
         {"status": "scored", "norm_mse": math.inf, "passed": False},

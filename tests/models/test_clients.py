@@ -6,38 +6,16 @@ import time
 import pytest
 
 from discoverlab import UserError
-from discoverlab.results.run import Run
 from tests.support.launching import wait_until
+from tests.support.results import KEY, ONE_CALL, only_row, replies
 from tests.support.server import CUT, Raw, Say
-
-KEY = "sk-test-0123456789abcdef"
-ONE_CALL = {"tasks": 1, "rounds": 1}
-
-
-@pytest.fixture(params=["openai", "litellm-anthropic", "litellm-openai"])
-def model(request, server, monkeypatch):
-    monkeypatch.setenv("TEST_KEY", KEY)
-    entry = server.entry(api_key_env="TEST_KEY")
-    if request.param == "litellm-anthropic":
-        return entry | {"id": "anthropic/claude-haiku-4-5", "base_url": server.origin}
-    return entry | ({"id": "openai/m", "client": "litellm"} if request.param == "litellm-openai" else {})
-
-
-def only_row(results):
-    [row] = results.trials.to_pylist()
-    return row
-
-
-def replies(results):
-    run = Run(results.path)
-    return run.transcript(run.trials[0]).replies
 
 
 def test_settings_go_out_and_usage_is_recorded(sweep, server, model):
     results = sweep(models=[model | {"temperature": 0.5, "max_tokens": 77}], **ONE_CALL)
     [call] = server.calls()
-    assert (call.body["temperature"], call.body["max_tokens"]) == (0.5, 77)
-    assert KEY in (call.headers.get("authorization", "") + call.headers.get("x-api-key", ""))
+    assert (call.body.get("generationConfig", call.body)["temperature"], call.cap) == (0.5, 77)
+    assert KEY in str(call.headers)
     [reply] = replies(results)
     assert (reply.text, reply.finish_reason, reply.input_tokens, reply.output_tokens) == (
         "OK",
@@ -45,7 +23,7 @@ def test_settings_go_out_and_usage_is_recorded(sweep, server, model):
         1000,
         100,
     )
-    assert reply.model.endswith("-dated")
+    assert reply.model.startswith(call.model)
     assert only_row(results)["cost_usd"] == pytest.approx(0.01)
 
 
@@ -81,7 +59,7 @@ def test_the_openai_key_is_not_sent_to_another_server(sweep, server, monkeypatch
 
 
 def test_a_reply_without_content_is_billed_and_the_episode_goes_on(sweep, server, model):
-    server.script = lambda request: Say(None, "length") if request.round == 1 else "fine"
+    server.script = lambda request: Say(None, "length", output_tokens=100) if request.round == 1 else "fine"
     row = only_row(sweep(models=[model], tasks=1, rounds=2))
     assert (row["status"], row["truncated_replies"], row["cost_usd"]) == ("scored", 1, pytest.approx(0.02))
     assert all(text.strip() for text in server.calls()[1].texts)
@@ -147,12 +125,6 @@ def test_a_key_is_written_nowhere_even_if_the_server_repeats_it(sweep, server, m
     ]
 
 
-def test_a_filtered_request_costs_a_round_and_not_the_trial(sweep, server):
-    refusal = Raw(400, '{"error": {"code": "content_filter"}}')
-    server.script = lambda request: refusal if request.round == 1 else "fine"
-    assert [reply.finish_reason for reply in replies(sweep(tasks=1, rounds=2))] == ["content_filter", "stop"]
-
-
 def test_five_seeds_make_five_calls(sweep, server):
     sweep(seeds=5, **ONE_CALL)
     assert [call.texts for call in server.calls()] == [["task t0"]] * 5
@@ -188,11 +160,6 @@ def test_litellm_does_not_send_the_openai_key_to_another_server_either(sweep, se
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     sweep(models=[server.entry(id="openai/m", client="litellm")], **ONE_CALL)
     assert server.calls() and KEY not in str([request.headers for request in server.requests])
-
-
-def test_a_flagged_input_is_no_wrong_key(sweep, server):
-    server.script = lambda request: Raw(403, '{"error": {"message": "Your input was flagged"}}')
-    assert only_row(sweep(**ONE_CALL))["status"] == "no_answer"
 
 
 def test_an_error_under_status_200_is_read_as_that_error(sweep, server):

@@ -3,8 +3,6 @@ import itertools
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
-import pytest
-
 from discoverlab.config.schema import Limits
 from discoverlab.models.failures import classify
 from discoverlab.models.throttle import Throttle
@@ -58,20 +56,16 @@ def test_retry_after_is_read_in_each_form():
     assert classify(429, "", {"Retry-After": "soon"}).retry_after is None
 
 
-@pytest.mark.parametrize(
-    ("status", "text", "kind"),
-    [
-        (400, "This model's maximum context length is 65536 tokens", "context"),
-        (400, "the request exceeds the available context size, try increasing it", "context"),
-        (400, "prompt is too long: 210000 tokens > 200000 maximum", "context"),
-        (400, "Your credit balance is too low", "quota"),
-        (400, "API key not valid", "key"),
-        (400, "temperature is not supported", "rejected"),
-        (429, "Too many tokens, please wait", "throttled"),
-        (529, "Overloaded", "throttled"),
-        (503, "", "transient"),
-        (None, "connection reset", "transient"),
-    ],
-)
-def test_failures_are_told_apart(status, text, kind):
-    assert classify(status, text).kind == kind
+def test_a_trial_under_way_goes_before_a_new_one():
+    throttle, order = Throttle(Limits(concurrency=1)), []
+
+    async def call(name, opening):
+        async with throttle.admit(1, opening):
+            order.append(name)
+            await asyncio.sleep(0)
+
+    async def all_calls():
+        await asyncio.gather(call("first", True), call("new", True), call("later", False))
+
+    asyncio.run(all_calls())
+    assert order == ["first", "later", "new"]

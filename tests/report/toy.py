@@ -9,11 +9,11 @@ from discoverlab.core.benchmark import Benchmark, BenchmarkSettings, Task
 from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Turn
 from discoverlab.core.views import Chart, Column, HeatMap, Series, Table, Text
+from discoverlab.results.events import Grade, Measured, Score
 from discoverlab.results.plan import make_plan
 from discoverlab.results.run import Run
-from discoverlab.results.store import Store
+from discoverlab.results.store import Entry, Store
 from discoverlab.results.tally import group_by
-from discoverlab.results.transcript import dialogue_event
 
 HOSTILE = (
     '</script><script>window.hacked=1</script><img src="http://127.0.0.1:9/x" onerror="window.hacked=1">'
@@ -102,14 +102,11 @@ def play(store, trial, text="an answer"):
     text = SECRET if trial.task.private else text
     passed, judge = trial.model != "weak", store.config.judges[0].name
     dialogue = [Turn([Message("user", "a question")]), Reply(text, input_tokens=7, cost_usd=0.25)]
-    for entry in [*dialogue, Turn(done=True, answer={"text": text})]:
-        store.append(trial, dialogue_event(entry))
-    store.append(trial, {"event": "measured", "measured": {}})
-    graded = {"judge": judge, "key": store.plan.primary, "status": "scored", "error": None}
-    store.append(trial, {"event": "grade", "grade": {"reason": f"because {text}"}, **graded})
+    events = [*dialogue, Turn(done=True, answer={"text": text}), Measured({})]
+    events.append(Grade(judge, store.plan.primary, "scored", {"reason": f"because {text}"}))
     columns = {"passed": passed, "mark": 0.9 if passed else 0.1 * trial.seed, "remark": text}
-    scoring = {"thresholds": store.plan.thresholds, "reason": text, "columns": columns}
-    store.append(trial, {"event": "score", **graded, **scoring})
+    events.append(Score(judge, store.plan.primary, store.plan.thresholds, "scored", None, text, columns))
+    store.append([(trial, Entry.of(event)) for event in events])
 
 
 def finished_run(folder, text="an answer", **options):

@@ -5,13 +5,13 @@ import pyarrow.parquet as pq
 from hypothesis import given
 from hypothesis import strategies as st
 
-from discoverlab import Message, Reply, Turn
+from discoverlab import Message, Reply, ToolCall, Turn
 from discoverlab.config.resolve import resolve
 from discoverlab.core.episode import Aside
+from discoverlab.results.events import Score
 from discoverlab.results.plan import make_plan
 from discoverlab.results.run import Run
-from discoverlab.results.store import Store
-from discoverlab.results.transcript import dialogue_event
+from discoverlab.results.store import Entry, Store
 from tests.support.counting import NAME
 
 TEXT = st.text(st.characters() | st.sampled_from("\n\r\0\u2028\ud800"), max_size=20)
@@ -28,7 +28,16 @@ MESSAGES = st.lists(st.builds(Message, st.sampled_from(["system", "user"]), TEXT
 TURNS = st.builds(
     Turn, MESSAGES, NOTES, st.none() | st.builds(Aside, TEXT, MESSAGES), st.booleans(), st.none() | NOTES
 )
-REPLIES = st.builds(Reply, TEXT, TEXT, input_tokens=st.integers(0), cost_usd=st.none() | st.floats(0, 9))
+REPLIES = st.builds(
+    Reply,
+    TEXT,
+    TEXT,
+    input_tokens=st.integers(0),
+    cost_usd=st.none() | st.floats(0, 9),
+    left_out=st.just(()) | st.just(((2, 0), (4, 900))),
+    tool_calls=st.just(()) | st.tuples(st.builds(ToolCall, TEXT, TEXT, TEXT)),
+    provider_blocks=st.just(()) | st.tuples(NOTES),
+)
 
 
 def new_store(folder, tasks=1):
@@ -38,13 +47,14 @@ def new_store(folder, tasks=1):
     return store
 
 
-@given(dialogue=st.lists(TURNS | REPLIES, max_size=4))
+@given(dialogue=st.lists(TURNS | REPLIES, min_size=1, max_size=4))
 def test_a_dialogue_comes_back_as_it_went_in(tmp_path_factory, dialogue):
     store = new_store(tmp_path_factory.mktemp("run"))
     [trial] = store.trials
-    store.append(trial, *map(dialogue_event, dialogue))
+    store.append([(trial, Entry.of(entry)) for entry in dialogue])
     run = Run(store.path)
     assert run.trials == [trial]
+    assert run.transcript(trial).damage is None
     assert repr(run.transcript(trial).dialogue) == repr(dialogue)  # as NaN equals nothing
     for line in run.transcript_path(trial).read_text().splitlines():
         json.loads(line, parse_constant=lambda name: 1 / 0)
@@ -53,10 +63,9 @@ def test_a_dialogue_comes_back_as_it_went_in(tmp_path_factory, dialogue):
 def test_nan_infinity_and_missing_stay_distinct(tmp_path):
     values = [math.nan, math.inf, -math.inf, None, 0.0]
     store = new_store(tmp_path, len(values))
-    scoring = {"event": "score", "judge": "rules", "key": "rules", "thresholds": store.plan.thresholds}
     for trial, value in zip(store.trials, values, strict=True):
-        outcome = {"status": "scored", "error": None, "reason": None, "columns": {"points": value}}
-        store.append(trial, scoring | outcome)
+        score = Score("rules", "rules", store.plan.thresholds, "scored", None, None, {"points": value})
+        store.append([(trial, Entry.of(score))])
     store.write_tables(*Run(tmp_path).rows())
     for name in ("trials", "scores"):
         assert repr(pq.read_table(tmp_path / f"{name}.parquet")["points"].to_pylist()) == repr(values)

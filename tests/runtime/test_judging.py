@@ -1,7 +1,10 @@
 import pytest
+import yaml
 
 from discoverlab import Task, UserError, load_run
 from discoverlab.config.folders import config_folders
+from discoverlab.report.merge import merge
+from discoverlab.results.run import Run
 from discoverlab.runtime.rescoring import rescore
 from tests.support.counting import Counting
 from tests.support.server import Raw, Say
@@ -94,3 +97,46 @@ def test_a_failed_judges_words_on_a_private_task_stay_out_of_the_tables(sweep, s
     results = sweep(judges=[server.entry("j")], rounds=1)
     assert results.scores["status"].to_pylist() == ["judge_error"]
     assert "1/r" not in str([results.trials.to_pylist(), results.scores.to_pylist()])
+
+
+def test_a_mended_rule_scores_again_and_the_earlier_score_is_kept(sweep, server, monkeypatch):
+    results = sweep(**SMALL)
+    monkeypatch.setattr(Counting, "grade", lambda *_: {"points": 9.0})
+    assert scores(rescored(results)) == {"rules": 2}
+    monkeypatch.setattr(Counting, "rule_versions", {"rules": 2})
+    assert scores(load_run(results.path)) == {"rules": 2}
+    assert "discoverlab rescore" in merge([Run(results.path)], False)[0].warnings[0]
+    assert scores(rescored(results)) == {"rules#v1": 2, "rules": 9}
+    assert (load_run(results.path).trials["points"].to_pylist(), len(server.calls())) == ([9], 1)
+
+
+def test_a_mended_measure_scores_again_and_buys_no_judge_again(sweep, server, monkeypatch):
+    async def measure(*_):
+        return {"bonus": 10}
+
+    def score(self, trial, answer, measured, grade, thresholds):
+        return {"points": grade["points"] + measured["bonus"], "passed": True}
+
+    server.script = lambda request: "3"
+    results = sweep(judges=[server.entry("judge")], **SMALL)
+    for name, value in {"measure": measure, "score": score, "measure_version": 2}.items():
+        monkeypatch.setattr(Counting, name, value)
+    found = scores(rescored(results))
+    assert (found.pop("judge"), list(found.values()), len(server.calls())) == (13, [3], 2)
+
+
+def test_a_judge_model_can_read_only_what_the_rule_is_unsure_of(sweep, server, monkeypatch):
+    monkeypatch.setattr(
+        Counting, "grade", lambda _, trial, *__: {"points": 1.0, "unsure": trial.task.id == "t1"}
+    )
+    server.script = lambda request: "junk"
+    keys = {"judges": [{"unsure": server.entry("judge")}], "rounds": 1}
+    assert sweep(**keys).trials["status"].to_pylist() == ["scored", "judge_error"]
+    server.script = lambda request: "7"
+    results = sweep(**keys)
+    assert results.trials.select(["judge", "points"]).to_pylist() == [
+        {"judge": "rules+judge", "points": n} for n in (1, 7)
+    ]
+    monkeypatch.setattr(Counting, "rule_versions", {"rules": 2})
+    again = sweep(**yaml.safe_load((results.path / "config.yaml").read_text()))
+    assert (again.trials["points"].to_pylist(), len(server.calls("judge"))) == ([1, 7], 2)

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from discoverlab import UserError
@@ -5,6 +7,8 @@ from discoverlab.config.folders import config_folders
 from discoverlab.config.resolve import resolve
 from discoverlab.results.run import Run
 from discoverlab.runtime.sweep import run_sweep
+from tests.support.launching import wait_until
+from tests.support.server import Say
 
 TWO_AT_ONCE = {"default": {"concurrency": 2}}
 
@@ -58,3 +62,61 @@ def test_a_dry_run_estimates_and_touches_nothing(server, tmp_path):
     assert table.rows[0] == ["m", "agent", 10, 10, 10_000, 5_000, pytest.approx(0.3)]
     assert table.rows[1][-1] is None and "unpriced" in table.note
     assert not server.requests and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("concurrency", [16, 256])
+def test_the_cap_holds_to_within_one_call_at_any_concurrency(sweep, server, concurrency):
+    server.script = lambda request: Say("fine", input_tokens=199_000)  # $1
+    models = [server.entry(provider="a"), server.entry("n", provider="a")]
+    results = sweep(
+        models=models, tasks=32, seeds=4, budget={"usd": 5}, providers={"a": {"concurrency": concurrency}}
+    )
+    assert 5 <= len(server.calls()) <= 6
+    assert Run(results.path).spent_usd() == pytest.approx(len(server.calls()) + 0.02)
+
+
+@pytest.mark.parametrize(("tasks", "seeds", "rounds"), [(10, 1, 16), (5, 4, 8), (40, 1, 3)])
+def test_three_quarters_of_the_cost_finish_at_least_half_of_the_trials(sweep, server, tasks, seeds, rounds):
+    server.script = lambda request: (
+        "7" if request.model == "j" else Say("7", input_tokens=2000 * request.round)
+    )
+    whole = tasks * seeds * (sum(0.01 * n + 0.005 for n in range(1, rounds + 1)) + 0.01)
+    keys = {"tasks": tasks, "seeds": seeds, "rounds": rounds, "judges": [server.entry("j")]}
+    assert sweep(budget={"usd": 0.75 * whole}, **keys).summary["statuses"]["scored"] >= tasks * seeds / 2
+    assert sweep(budget={"usd": whole + 0.05}, **keys).summary["complete"]
+    assert len(server.calls("m")) == tasks * seeds * rounds
+
+
+def test_an_ample_budget_holds_no_call_back(sweep, server):
+    def script(request):
+        wait_until(lambda: len(server.calls()) == 1 or server.most_running >= 8, 30)
+        return "fine"
+
+    server.script = script
+    assert sweep(tasks=8, budget={"usd": 50}).summary["complete"]
+    assert server.most_running == 8
+
+
+@pytest.mark.parametrize("lost", ["transcripts", "spend.jsonl", "checks.jsonl"])
+def test_spend_is_not_forgotten_with_a_deleted_file(sweep, server, lost):
+    path = sweep().path
+    shutil.rmtree(path / lost) if lost == "transcripts" else (path / lost).unlink()
+    assert Run(path).spent_usd() == pytest.approx(0.07)
+    sweep(tasks=3, budget={"usd": 0.065})
+    assert (len(server.requests), Run(path).spent_usd()) == (7, pytest.approx(0.07))
+
+
+def test_a_hundred_conversations_keep_their_prompts_cached(sweep, server):
+    """Time is counted in calls: at 45 s each and 16 at once, Claude's five minutes are 106 of them."""
+    last_seen, hits = {}, []
+
+    def script(request):
+        with server.lock:
+            now = len(hits)
+            hits.append(now - last_seen.get((request.model, request.texts[0]), -1000) <= 106)
+            last_seen[request.model, request.texts[0]] = now
+        return "fine"
+
+    server.script = script
+    assert sweep(models=[server.entry(name) for name in "abcde"], tasks=27, rounds=8).summary["complete"]
+    assert sum(hits) >= 0.8 * len(hits)

@@ -38,7 +38,7 @@ def test_an_error_is_resumed_in_the_middle_of_its_episode(sweep, server):
 
 
 def test_an_agents_own_failure_is_never_retried(sweep, server):
-    server.script = lambda request: ""
+    server.script = lambda request: "pass"
     sweep()
     server.requests.clear()
     server.script = lambda request: "fine"

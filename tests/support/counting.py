@@ -23,8 +23,9 @@ class Episode:
     async def step(self, reply):
         self.said = [*self.said, reply.text]
         if len(self.said) == self.settings.rounds:
+            answered = reply.text not in ("", "pass")
             return Turn(
-                notes={"said": self.said}, done=True, answer={"said": self.said} if reply.text else None
+                notes={"said": self.said}, done=True, answer={"said": self.said} if answered else None
             )
         data = Message("user", f"data {len(self.said)} " + "x" * self.settings.padding, observation=True)
         return Turn([data, Message("user", "go on")], {"said": self.said})

@@ -1,4 +1,4 @@
-"""A scripted model server on loopback, in OpenAI's and Anthropic's formats. It records every request."""
+"""A scripted model server on loopback, in the formats of `formats`. It records every request."""
 
 import json
 import threading
@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-INPUT_TOKENS, OUTPUT_TOKENS = 1000, 100
+from tests.support import formats
 
 
 @dataclass
@@ -19,12 +19,16 @@ class Request:
 
     @property
     def model(self):
-        return self.body["model"]
+        return self.body.get("model") or self.path.rpartition("/")[2].partition(":")[0]
+
+    @property
+    def messages(self):
+        return self.body.get("messages") or self.body["contents"]
 
     @property
     def texts(self):
-        contents = [message["content"] for message in self.body["messages"]]
-        return [c if isinstance(c, str) else "".join(part["text"] for part in c) for c in contents]
+        contents = [message.get("content") or message.get("parts") or "" for message in self.messages]
+        return [c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents]
 
     @property
     def is_ping(self):
@@ -32,14 +36,38 @@ class Request:
 
     @property
     def round(self):
-        return 1 + sum(message["role"] == "assistant" for message in self.body["messages"])
+        return 1 + sum(message["role"] in ("assistant", "model") for message in self.messages)
+
+    @property
+    def streamed(self):
+        return self.body.get("stream") or "streamGenerateContent" in self.path
+
+    @property
+    def cap(self):
+        asked = self.body.get("generationConfig", self.body)
+        return asked.get("max_tokens") or asked.get("max_completion_tokens") or asked.get("max_output_tokens")
 
 
 @dataclass
 class Say:
     text: str | None
-    finish_reason: str = "stop"
+    finish_reason: str | None = "stop"
+    """In OpenAI's words, or in the provider's own. None ends a stream without one."""
     usage: bool = True
+    reasoning: str = ""
+    tool: tuple[str, str] | None = None
+    """A name and its arguments."""
+    input_tokens: int = 1000
+    output_tokens: int | None = None
+    """By default 100, or the request's cap if the reply is cut off."""
+    cached: int | None = None
+    written: int = 0
+    hidden: int = 0
+    """Reasoning tokens that are counted apart from the output."""
+    pause: float = 0.0
+    """Between the events of a stream."""
+    then: object = None
+    """In place of a stream's end: CUT, HANG, or an error's body."""
 
 
 @dataclass
@@ -51,6 +79,7 @@ class Raw:
 
 CUT = object()
 """Closes the connection in the middle of an answer."""
+HANG = object()
 
 
 class ModelServer:
@@ -110,45 +139,42 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(request, Say(answer) if isinstance(answer, str) else answer)
 
     def _send(self, request, answer):
-        cut = answer is CUT
-        if not isinstance(answer, Raw):
-            shape = _anthropic if request.path.endswith("/messages") else _openai
-            answer = Raw(200, json.dumps(shape(request, Say("lost") if cut else answer)))
-        content = answer.body.encode()
-        self.send_response(answer.status)
-        for name, value in {
-            "Content-Type": "application/json",
-            "Content-Length": len(content),
-            **answer.headers,
-        }.items():
+        if answer is CUT:
+            answer = Say("lost " * 40, then=CUT)
+        if isinstance(answer, Raw):
+            self._whole(answer)
+        elif request.streamed:
+            self._stream(request, answer)
+        else:
+            self._whole(Raw(200, json.dumps(formats.whole(request, answer))), cut=answer.then is CUT)
+
+    def _begin(self, status, headers):
+        self.send_response(status)
+        for name, value in headers.items():
             self.send_header(name, str(value))
         self.end_headers()
+
+    def _whole(self, answer, cut=False):
+        content = answer.body.encode()
+        usual = {"Content-Type": "application/json", "Content-Length": len(content)}
+        self._begin(answer.status, usual | answer.headers)
         self.wfile.write(content[:20] if cut else content)
         self.close_connection = cut
 
-
-def _openai(request, say):
-    message = {"role": "assistant", "content": say.text}
-    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": 1100}
-    return {
-        "id": "1",
-        "object": "chat.completion",
-        "created": 0,
-        "model": f"{request.model}-dated",
-        "choices": [{"index": 0, "message": message, "finish_reason": say.finish_reason}],
-    } | ({"usage": usage} if say.usage else {})
-
-
-def _anthropic(request, say):
-    return {
-        "id": "1",
-        "type": "message",
-        "role": "assistant",
-        "model": f"{request.model}-dated",
-        "content": [] if say.text is None else [{"type": "text", "text": say.text}],
-        "stop_reason": "max_tokens" if say.finish_reason == "length" else "end_turn",
-        "usage": {"input_tokens": 200, "cache_read_input_tokens": 800, "output_tokens": OUTPUT_TOKENS},
-    }
+    def _stream(self, request, say):
+        self._begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        start, end = formats.stream(request, say)
+        if say.then is not None or say.finish_reason is None:
+            end = [formats.event(say.then, "error")] if isinstance(say.then, dict) else []
+        for event in start + end:
+            self.server.owner.closing.wait(say.pause)
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(event), event))
+        if say.then is HANG:
+            self.server.owner.closing.wait()
+        if say.then in (CUT, HANG):
+            self.close_connection = True
+        else:
+            self.wfile.write(b"0\r\n\r\n")
 
 
 class Gate:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from discoverlab.core.errors import UserError
 
 if TYPE_CHECKING:
-    from discoverlab.runtime.sweep import Outcome
+    from discoverlab.runtime.sweep import SweepResult
 
 FAILED_TRIALS, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 @contextmanager
 def user_errors() -> Iterator[None]:
-    """A user's mistake gets one line, and no traceback."""
+    """A user's mistake gets one line for each cause, and no traceback."""
     try:
         yield
     except UserError as error:
@@ -27,14 +27,14 @@ def user_errors() -> Iterator[None]:
         sys.exit(INTERRUPTED)
 
 
-def conclude(outcome: "Outcome") -> int:
-    """Prints the outcome, and returns the exit status."""
+def conclude(result: "SweepResult") -> int:
+    """Prints the result, and returns the exit status."""
     from discoverlab.report.terminal import say, show
 
-    show(outcome.views)
+    show(result.views)
     sys.stdout.flush()
-    for remark in outcome.remarks:
+    for remark in filter(None, [result.incomplete, *result.remarks]):
         say(remark)
-    if outcome.path is not None:
-        say(f"Report: {outcome.path / 'report.html'}")
-    return INTERRUPTED if outcome.interrupted else FAILED_TRIALS if outcome.failed else 0
+    if result.path is not None:
+        say(f"Report: {result.path / 'report.html'}")
+    return INTERRUPTED if result.interrupted else FAILED_TRIALS if result.failed else 0

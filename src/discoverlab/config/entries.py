@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from discoverlab.config.catalog import listed_provider
 from discoverlab.config.folders import group_files
 from discoverlab.config.schema import JudgeSpec, ModelSpec
 from discoverlab.config.validation import validate
@@ -13,7 +14,6 @@ from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.errors import UserError, suggest
 from discoverlab.core.files import read_yaml
 from discoverlab.core.plugins import load_plugin
-from discoverlab.models.catalog import listed_provider
 
 _PLUGIN = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 _SECRET_KEY = re.compile(
@@ -29,13 +29,31 @@ class Entries:
     def has_file(self, name: str) -> bool:
         return name in self._models or name in self._judges
 
-    def model(self, entry: Any, defaults: Mapping[str, Any], also_known: Sequence[str] = ()) -> ModelSpec:
+    def agent(self, entry: Any, sampling: Mapping[str, Any]) -> ModelSpec:
+        """A model's own settings win over the sweep's `sampling`, and that over the benchmark's defaults."""
+        given = self._settings(entry, ())
+        if given.get("agent"):
+            return validate(ModelSpec, given, f"the model '{given['name']}'")
+        defaults = self._benchmark.model_defaults
+        chosen = {
+            key: value for key, value in sampling.items() if value is not None or key in defaults
+        } | given
+        # A run folder's config.yaml holds the defaults too, and says which they are.
+        marked = [key for key in given.get("defaulted") or () if chosen.get(key) == defaults.get(key)]
+        defaulted = [key for key in defaults if key not in chosen or key in marked]
+        settings = {**defaults, **chosen} | ({"defaulted": defaulted} if defaults else {})
+        return validate(ModelSpec, settings, f"the model '{given['name']}'")
+
+    def _settings(self, entry: Any, also_known: Sequence[str]) -> dict[str, Any]:
         given = dict(entry) if isinstance(entry, Mapping) else {"name": str(entry)}
         name = str(given.get("name") or given.get("id") or given.get("agent") or "")
         if not name:
             raise UserError("A model's entry has no name; write it like {name: mine, id: provider/model}.")
         if name in self._models:
-            given = _read_entry(self._models[name]) | given
+            filed = _read_entry(self._models[name])
+            if "id" in given:  # another host's model is not the one that moved
+                filed.pop("formerly", None)
+            given = filed | given
         _refuse_secrets(name, given)
         if not given.get("id") and not given.get("agent"):
             given |= self._meaning(name, given, also_known)
@@ -43,8 +61,7 @@ class Entries:
             given["agent"] = self._benchmark.agents.get(given["agent"], given["agent"])
             if not hasattr(load_plugin(str(given["agent"]), "agent"), "reply"):
                 raise UserError(f"'{given['agent']}' is not an agent; give it a method reply(messages).")
-            defaults = {}
-        return validate(ModelSpec, {**defaults, **given, "name": name}, f"the model '{name}'")
+        return given | {"name": name}
 
     def _meaning(self, name: str, given: Mapping[str, Any], also_known: Sequence[str]) -> dict[str, str]:
         if name in self._benchmark.agents:
@@ -59,7 +76,8 @@ class Entries:
         )
 
     def language_model(self, entry: Any, also_known: Sequence[str] = ()) -> ModelSpec:
-        spec = self.model(entry, {}, also_known)
+        given = self._settings(entry, also_known)
+        spec = validate(ModelSpec, given, f"the model '{given['name']}'")
         if spec.id is None:
             raise UserError(f"'{spec.name}' cannot judge or advise; name a language model.")
         return spec
@@ -72,12 +90,26 @@ class Entries:
         if isinstance(entry, Mapping):
             if entry.get("panel"):
                 return self._panel(entry.get("name"), entry["panel"])
+            if entry.get("unsure") or entry.get("after"):
+                return self._second_reader(entry)
             # The shapes in which a run folder's config.yaml holds a model judge and a rule.
             entry = entry.get("model") or (entry["name"] if set(entry) == {"name"} else entry)
         if entry in self._benchmark.rule_judges:
             return JudgeSpec(name=entry)
         model = self.language_model(entry, [*self._benchmark.rule_judges, *self._judges])
         return JudgeSpec(name=model.name, model=model)
+
+    def _second_reader(self, entry: Mapping[str, Any]) -> JudgeSpec:
+        for key in entry.keys() - {"name", "unsure", "after", "model"}:
+            raise UserError(f"A judge with 'unsure' takes no '{key}'; put it in that model's entry.")
+        rules = self._benchmark.rule_judges
+        model, rule = (
+            self.language_model(entry.get("unsure") or entry.get("model")),
+            entry.get("after", rules[0]),
+        )
+        if rule not in rules:
+            raise UserError(f"There is no rule '{rule}'; {suggest(str(rule), rules)}")
+        return JudgeSpec(name=entry.get("name") or f"{rule}+{model.name}", model=model, after=rule)
 
     def _panel(self, name: str | None, entries: Any) -> JudgeSpec:
         if not isinstance(entries, list | tuple) or any(

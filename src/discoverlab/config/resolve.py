@@ -25,9 +25,10 @@ def resolve(written: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
     own = {key: value for key, value in given.items() if key not in RUNTIME_KEYS}
     settings = validate(kind.Settings, own, f"the config of the {name} benchmark", RUNTIME_KEYS)
     entries = Entries(kind, folders)
-    sampling = validate(Sampling, {k: given[k] for k in Sampling.model_fields if k in given}, "the config")
-    defaults = {**kind.model_defaults, **sampling.model_dump(exclude_none=True)}
-    models = [entries.model(entry, defaults) for entry in listed(given.get("models", []))]
+    # A null that the user wrote counts too: it sets the benchmark's default aside.
+    shared = {key: written[key] for key in Sampling.model_fields if key in written}
+    sampling = validate(Sampling, shared, "the config").model_dump(exclude_unset=True)
+    models = [entries.agent(entry, sampling) for entry in listed(given.get("models", []))]
     if not models:
         raise UserError("No model is named; try +sweep=demo, or 'models=[anthropic/claude-opus-4-7]'.")
     _require_distinct("model", [model.name for model in models])

@@ -21,6 +21,7 @@ class Price(Section):
     input: Dollars
     output: Dollars
     cached_input: Dollars | None = None
+    cache_write: Dollars | None = None
 
 
 class Sampling(Section):
@@ -47,6 +48,13 @@ class ModelSpec(Sampling):
     """Models of one provider share a gateway and its limits."""
     context_window: PositiveInt | None = None
     price: Price | None = None
+    stream: bool = True
+    reasons: bool | None = None
+    """Whether it thinks before it answers, unasked. None leaves that to litellm's table."""
+    formerly: str | None = None
+    """The id that it had at an earlier host. Its trials keep the identity that they had there."""
+    defaulted: tuple[str, ...] = ()
+    """The sampling settings that are the benchmark's defaults, and not the user's."""
 
     @field_validator("base_url")
     @classmethod
@@ -62,7 +70,8 @@ class ModelSpec(Sampling):
     def identity(self) -> str:
         """Covers what shapes a reply. An address, key, price or window may change between resumes."""
         shaping = {"name", "id", "agent", "options", *Sampling.model_fields}
-        return digest(self.model_dump(include=shaping, exclude_defaults=True))
+        settings = self.model_dump(include=shaping, exclude_defaults=True)
+        return digest(settings | {"id": self.formerly} if self.formerly else settings)
 
     @property
     def route_id(self) -> str:
@@ -76,6 +85,8 @@ class JudgeSpec(Section):
     name: str
     model: ModelSpec | None = None
     panel: tuple["JudgeSpec", ...] = ()
+    after: str | None = None
+    """A rule that grades first. The `model` then reads only the answers that the rule is unsure of."""
 
 
 def with_members(judges: Iterable[JudgeSpec]) -> list[JudgeSpec]:
@@ -85,6 +96,8 @@ def with_members(judges: Iterable[JudgeSpec]) -> list[JudgeSpec]:
 
 class Limits(Section):
     concurrency: PositiveInt = 16
+    trials: PositiveInt | None = None
+    """Played at once. None is three times the concurrency."""
     requests_per_minute: PositiveFloat | None = None
     tokens_per_minute: PositiveInt | None = None
 
@@ -93,7 +106,12 @@ class Retry(Section):
     attempts: PositiveInt = 8
     first_wait: PositiveFloat = 1.0
     max_wait: PositiveFloat = 120.0
-    timeout: PositiveFloat = 900.0
+    timeout: PositiveFloat = 1800.0
+    """Seconds of silence. A model may think for twenty minutes before its first byte."""
+    outage: Annotated[float, Field(ge=0)] = 6 * 3600.0
+    """Seconds for which a provider that is down is waited for."""
+    stop_after: PositiveInt | None = 12
+    """A model is called no more if none of its first replies, this many, is whole."""
 
 
 class Budget(Section):

@@ -1,70 +1,120 @@
 """Messages, replies, and the agents that turn one into the other."""
 
-import re
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
+
+from discoverlab.core.reasoning import without_reasoning as without_reasoning
+
+Fault = Literal["empty", "refused", "broken", "context", "tool_call"]
+"""Why a call gave nothing that an episode could take for the agent's reply."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A model's request to run a function.
+
+    Attributes:
+        id: The provider's name for this call, which its result repeats.
+        name: The function.
+        arguments: JSON text as the model wrote it, which may not be valid.
+    """
+
+    id: str
+    name: str
+    arguments: str
 
 
 @dataclass(frozen=True)
 class Message:
-    """One message of a conversation."""
+    """One message of a conversation.
 
-    role: Literal["system", "user", "assistant"]
+    Attributes:
+        role: Who speaks. `tool` gives the result of a tool call.
+        content: The text.
+        observation: Marks bulky data, which may be dropped when the history outgrows a model's context.
+        tool_calls: The functions that an `assistant` message asks for.
+        tool_call_id: The call that a `tool` message answers.
+        provider_blocks: What a provider wants back untouched beside its tool calls, such as signed thinking.
+    """
+
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
     observation: bool = False
-    """Bulky data, which may be dropped when the history outgrows a model's context."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    provider_blocks: tuple[dict[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
 class Reply:
-    """One answered call."""
+    """One answered call.
+
+    Attributes:
+        text: The answer, without any reasoning.
+        finish_reason: `stop`, `length` if it was cut off, or the provider's own word.
+        model: The model that answered, as the provider named it.
+        input_tokens: All input tokens, cached ones included.
+        output_tokens: All output tokens, reasoning included.
+        cached_tokens: The input tokens that were read from the provider's cache.
+        reasoning_tokens: The output tokens that were spent on reasoning.
+        cost_usd: None when it is unknown.
+        reasoning: What the model thought before it answered, where the provider shows it.
+        dropped: How many observations were left out of the request to make it fit.
+        left_out: The place of each message that was left out, with the size in characters that the agent
+            was told would fit. That size is 0 for one that was only old.
+        tool_calls: As in `Message`.
+        provider_blocks: As in `Message`.
+    """
 
     text: str
     finish_reason: str = "stop"
     model: str = ""
-    """The model that answered, as the provider named it."""
     input_tokens: int = 0
-    """All input tokens, cached ones included."""
     output_tokens: int = 0
-    """All output tokens, reasoning included."""
     cached_tokens: int = 0
     reasoning_tokens: int = 0
     cost_usd: float | None = 0.0
-    """None when the price is unknown."""
     reasoning: str = ""
     dropped: int = 0
-    """How many of the oldest observations were left out of the request to make it fit."""
+    left_out: tuple[tuple[int, int], ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    provider_blocks: tuple[dict[str, Any], ...] = ()
 
     @property
     def truncated(self) -> bool:
+        """Whether it was cut off at a token limit."""
         return self.finish_reason == "length"
+
+    @property
+    def whole(self) -> bool:
+        """Whether it holds text, and was not cut off."""
+        return bool(self.text.strip()) and not self.truncated
+
+
+@dataclass(frozen=True)
+class FailedCall:
+    """A call that may have been paid for, and was not passed on. It uses none of the agent's rounds."""
+
+    fault: Fault
+    detail: str
+    reply: Reply
+    """What came. If its usage did not, the tokens and the cost are estimates."""
+    caller: Literal["agent", "aside", "judge"] = "agent"
 
 
 class Agent(Protocol):
     """An agent that is not a language model. One is built for each trial, as `Agent(seed=..., **options)`.
 
     Its reply must follow from the messages and the seed: a resumed trial gets a new instance.
-    A plain method runs off the event loop, and an `async` one on it.
     """
 
-    def reply(self, messages: Sequence[Message]) -> str | Awaitable[str]: ...
+    def reply(self, messages: Sequence[Message]) -> str | Awaitable[str]:
+        """Gives the agent's next message. A plain method runs in a thread, and an `async` one on the loop.
 
+        Args:
+            messages: The whole conversation so far.
 
-_THINK = re.compile(r"\s*<(think|thinking|reasoning)>", re.IGNORECASE)
-_LATER_THINK = re.compile(r"(?<!`)<(think(?:ing)?)>.*?(</\1>|\Z)", re.IGNORECASE | re.DOTALL)
-_BARE_END = re.compile(r"(?:^|(?<=[\s.]))</think>", re.IGNORECASE)
-
-
-def without_reasoning(text: str) -> str:
-    """The text without the reasoning that some servers leave in it."""
-    position = 0
-    while opened := _THINK.match(text, position):
-        closed = re.compile(f"</{opened[1]}>", re.IGNORECASE).search(text, opened.end())
-        if closed is None:
-            return ""  # cut off while thinking
-        position = closed.end()
-    # Some chat templates open the block in the prompt, so only its end is in the reply.
-    if position == 0 and (end := _BARE_END.search(text)) and "<think>" not in text[: end.start()].lower():
-        position = end.end()
-    return _LATER_THINK.sub(lambda block: "" if block[2] else block[0], text[position:])
+        Returns:
+            The reply's text. An exception gives the trial the status `error`.
+        """

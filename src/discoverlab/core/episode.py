@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Protocol
 
 from discoverlab.core.chat import Message, Reply
@@ -19,30 +20,50 @@ class Aside:
 
 @dataclass(frozen=True)
 class Turn:
-    """What an episode says or does next."""
+    """What an episode says or does next.
+
+    Attributes:
+        messages: Added to the agent's conversation.
+        notes: Whatever the episode needs in order to restore itself, as JSON. The agent never sees it.
+        aside: If set, the next reply comes from that model, and stays out of the agent's conversation.
+        done: Ends the episode.
+        answer: With `done`, what is to be scored, as JSON. None means that the agent gave no answer.
+    """
 
     messages: Sequence[Message] = ()
-    """Added to the agent's conversation."""
     notes: Json = field(default_factory=dict)
-    """Whatever the episode needs in order to restore itself. The agent never sees it."""
     aside: Aside | None = None
-    """If set, the next reply comes from that model and stays out of the agent's conversation."""
     done: bool = False
     answer: Json | None = None
-    """With `done`: what is to be scored, or None if the agent gave no answer."""
 
 
 class Episode(Protocol):
     """A benchmark's side of one conversation. It knows nothing of Ray or of providers."""
 
     def start(self) -> Turn:
-        """The opening messages."""
+        """Begins the episode.
+
+        Returns:
+            The turn that holds the opening messages.
+        """
 
     async def step(self, reply: Reply) -> Turn:
-        """Acts on a reply."""
+        """Acts on a reply.
+
+        Args:
+            reply: The agent's, or the answer to the last turn's `aside`. Its reasoning is already split off.
+                A provider's refusal or empty reply never comes here, but a reply that was cut off does.
+
+        Returns:
+            The next turn. An exception gives the trial the status `error`, and a resume repeats the step.
+        """
 
     def restore(self, turn: Turn) -> None:
-        """Takes the state that it had after giving `turn`. A resumed trial replays its turns in order."""
+        """Takes the state that it had after giving `turn`.
+
+        Args:
+            turn: A stored turn. A resumed trial gets a new episode, and all of its turns in order.
+        """
 
 
 Dialogue = Sequence[Turn | Reply]
@@ -58,5 +79,21 @@ def conversation(dialogue: Dialogue) -> list[Message]:
             messages.extend(entry.messages)
             aside = entry.aside is not None
         elif not aside:
-            messages.append(Message("assistant", entry.text))
+            messages.append(
+                Message(
+                    "assistant",
+                    entry.text,
+                    tool_calls=entry.tool_calls,
+                    provider_blocks=entry.provider_blocks,
+                )
+            )
     return messages
+
+
+def agent_replies(dialogue: Dialogue) -> list[Reply]:
+    """The agent's own replies, without those to asides."""
+    return [
+        reply
+        for turn, reply in pairwise(dialogue)
+        if isinstance(reply, Reply) and isinstance(turn, Turn) and turn.aside is None
+    ]

@@ -1,32 +1,39 @@
 """Plays one discovery episode, or scores one law, without Ray."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from discoverlab.core.chat import Agent, Message
-from discoverlab.core.episode import Json, Turn, conversation
-from discoverlab.core.errors import UserError
+from discoverlab.core.chat import Agent, Message, Reply
+from discoverlab.core.episode import Dialogue, Json, conversation
+from discoverlab.core.errors import UserError, suggest
+from discoverlab.core.plugins import load_plugin
 from discoverlab.discovery import scoring
 from discoverlab.discovery.benchmark import Discovery
 from discoverlab.discovery.catalogue import find_world
 from discoverlab.discovery.protocols import find_protocol
-from discoverlab.library.solo import Solo, built_in_agent
+from discoverlab.library.local_trial import LocalTrial, plan_and_lab
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.local_lab import LocalLab
+from discoverlab.runtime.rollout import program_reply
 
 
 @dataclass(frozen=True)
 class Played:
-    """One finished episode."""
+    """One finished episode.
+
+    Attributes:
+        messages: The whole conversation.
+        law: The Python source that was submitted, if any.
+        explanation: The words that came with it.
+        scores: `passed`, `mse`, `norm_mse` and a trial's other columns. The questionnaire is its judge.
+    """
 
     messages: list[Message]
     law: str | None
     explanation: str | None
     scores: Json
-    """`passed`, `mse`, `norm_mse` and the other columns of a trial. The questionnaire is its judge."""
 
 
 def play(
@@ -39,24 +46,38 @@ def play(
 ) -> Played:
     """Plays and scores one discovery episode in this process. Nothing is stored.
 
-    `agent` is a built-in agent's name, an `Agent`, or a function from the messages to a reply.
-    `settings` are a sweep's keys, such as `rounds`, `noise` and `protocol`.
+    Args:
+        world: An id, or a YAML file.
+        agent: A built-in agent's name, an `Agent`, or a function from the messages to a reply.
+        seed: Fixes the noise, and a built-in agent's choices.
+        allow_unisolated: Run the agent's laws even where the sandbox cannot isolate them.
+        **settings: One value each for `rounds`, `noise`, `velocity_noise`, `protocol`, `experiments`,
+            `experiments_per_round` and `fit_tool`, as in a sweep.
+
+    Returns:
+        The conversation, the answer and its scores.
+
+    Raises:
+        UserError: An argument or a reply is not valid, or laws cannot be isolated.
     """
-    program = built_in_agent(agent, seed) if isinstance(agent, str) else agent
+    if isinstance(agent, str) and agent not in Discovery.agents:
+        raise UserError(f"There is no built-in agent '{agent}'; {suggest(agent, Discovery.agents)}")
+    program: Any = (
+        load_plugin(Discovery.agents[agent], "agent")(seed=seed) if isinstance(agent, str) else agent
+    )
     reply = getattr(program, "reply", program)
 
-    async def finish(solo: Solo) -> Played:
-        turn: Turn = solo.start(find_world(world), seed)
-        while not turn.done:
-            text = reply(conversation(solo.dialogue))  # type: ignore[operator]
-            turn = await solo.step(await text if inspect.isawaitable(text) else text)
-        answer = turn.answer or {}
-        return Played(
-            conversation(solo.dialogue), answer.get("law"), answer.get("explanation"), await solo.score()
-        )
+    async def policy(dialogue: Dialogue) -> Reply:
+        return await program_reply(reply(conversation(dialogue)))
 
-    with Solo(settings, allow_unisolated or isinstance(agent, str)) as solo:
-        return run_blocking(finish(solo))
+    async def finish(trial: LocalTrial) -> Played:
+        await trial.play(policy)
+        messages, answer = conversation(trial.transcript.dialogue), trial.transcript.answer or {}
+        return Played(messages, answer.get("law"), answer.get("explanation"), await trial.score())
+
+    plan, lab = plan_and_lab(settings, allow_unisolated or isinstance(agent, str))
+    with lab:
+        return run_blocking(finish(LocalTrial(plan, lab, find_world(world), seed)))
 
 
 def score_law(
@@ -69,7 +90,18 @@ def score_law(
 ) -> Json:
     """Scores a law's Python source on a world's held-out cases, in the sandbox.
 
-    Returns `mse`, `norm_mse`, `trajectory_passed` and `error`. Without `params`, each keeps its `init`.
+    Args:
+        world: An id, or a YAML file.
+        source: Defines `discovered_law`, and perhaps `fit_parameters`.
+        protocol: Decides the cases, the normaliser and the threshold.
+        params: Values for the declared parameters. Without them, each keeps its `init`.
+        allow_unisolated: Run the law even where the sandbox cannot isolate it.
+
+    Returns:
+        `mse`, `norm_mse`, `trajectory_passed` and `error`. A law that fails has infinite errors.
+
+    Raises:
+        UserError: An argument is not valid, or the law cannot be isolated.
     """
     if not isinstance(source, str):
         raise UserError(f"A law must be Python source as text, not {type(source).__name__}.")

@@ -21,51 +21,87 @@ from discoverlab.runtime import sweep
 
 @dataclass(frozen=True)
 class Results:
-    """A run folder's results."""
+    """A run folder's results.
+
+    Attributes:
+        path: The folder.
+        trials: One row for every planned trial, with its primary scoring.
+        scores: One row for each scoring of a trial.
+        summary: What summary.json holds.
+    """
 
     path: Path
     trials: pa.Table
-    """One row for every planned trial, with its primary scoring."""
     scores: pa.Table
-    """One row for each scoring of a trial."""
     summary: Json
-    """What summary.json holds."""
 
     def messages(self, trial_id: str) -> list[Message]:
-        """One trial's conversation."""
+        """Reads one trial's conversation.
+
+        Args:
+            trial_id: A value of the `trial_id` column.
+
+        Raises:
+            UserError: There is no such trial, or its transcript is damaged.
+        """
         run = Run(self.path)
         for trial in run.trials:
             if trial.id == trial_id:
-                return conversation(run.transcript(trial).dialogue)
+                transcript = run.transcript(trial)
+                if transcript.damage:
+                    raise UserError(transcript.damage)
+                return conversation(transcript.dialogue)
         raise UserError(
             f"There is no trial '{trial_id}' in {self.path}; give a value of the trial_id column."
         )
 
 
 def load_run(path: str | Path) -> Results:
-    """Reads a run folder, finished or not, from its transcripts. It changes nothing there."""
+    """Reads a run folder, finished or not, from its transcripts. It changes nothing there.
+
+    Args:
+        path: A folder that any release wrote.
+
+    Returns:
+        Its tables. A trial whose transcript is damaged has the status `error`, which names the line.
+
+    Raises:
+        UserError: It is not a run folder, or a later release wrote it.
+    """
     run = Run(path)
     rows = run.rows()
     return Results(run.path, *arrow_tables(run.benchmark, *rows), run.summary(*rows))
 
 
 def run_sweep(*overrides: str, config_dir: str | Path | None = None, **keys: Any) -> Results:
-    """Runs or resumes a sweep. It takes the command line's overrides, and config keys, which win over them.
+    """Runs or resumes a sweep, as `python -m launch` does.
 
-    run_sweep("+sweep=demo", worlds=["gravity"], wandb={"mode": "disabled"})
+        run_sweep("+sweep=demo", worlds=["gravity"], wandb={"mode": "disabled"})
+
+    Args:
+        *overrides: As on the command line.
+        config_dir: A folder with your own sweep/, model/ and judge/ files.
+        **keys: Any key of docs/configuration.md or of the benchmark. They win over the overrides.
+
+    Returns:
+        The results, also when trials failed or the budget ran out: see `summary["complete"]`.
+
+    Raises:
+        UserError: The config is not valid, a model fails the start-up check, or the folder cannot be written.
+        KeyboardInterrupt: After Ctrl-C or SIGTERM, once what was finished is written.
     """
     folders = config_folders(config_dir)
     [given] = split_jobs(overrides, multirun=False)
     config = resolve(_merged(compose(given, folders), keys), folders)
     if config.dry_run:
         raise UserError("A dry run has no results to return; use python -m launch for it.")
-    outcome = sweep.run_sweep(config)
-    if outcome.interrupted:
+    result = sweep.run_sweep(config)
+    if result.interrupted:
         raise KeyboardInterrupt
-    for remark in outcome.remarks:
+    for remark in filter(None, [result.incomplete, *result.remarks]):
         say(remark)
-    assert outcome.path is not None
-    return load_run(outcome.path)
+    assert result.path is not None
+    return load_run(result.path)
 
 
 def _merged(base: Any, over: Any) -> Any:

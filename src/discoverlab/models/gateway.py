@@ -1,79 +1,131 @@
 """The one way to a provider: it holds the keys, the limits and the retry policy."""
 
 import asyncio
+import contextlib
+import logging
 import os
-import random
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Protocol
-
-import tenacity
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
 
 from discoverlab.config.schema import Limits, Retry
-from discoverlab.core.chat import Message, Reply
-from discoverlab.models.failures import HOPELESS, RETRIED, CallFailed, OverBudget
-from discoverlab.models.routes import Route, secret_values
+from discoverlab.core.chat import FailedCall, Message, Reply
+from discoverlab.core.faults import Unusable
+from discoverlab.models.endpoint import Endpoint, Interrupted, size_of
+from discoverlab.models.failures import FATAL, RETRIED, CallFailed
+from discoverlab.models.health import Health, backoff
+from discoverlab.models.ledger import Reservation
+from discoverlab.models.routes import Redactor, Route, explain
 from discoverlab.models.throttle import Throttle
 
-CHARACTERS_PER_TOKEN = 2  # low, as tables of numbers are dense in tokens
-USUAL_OUTPUT_TOKENS = 1000
+log = logging.getLogger(__name__)
+
 REPLIES_KEPT = 1024
 
 
-class Client(Protocol):
-    async def complete(self, messages: Sequence[Message]) -> Reply: ...
+@dataclass(frozen=True)
+class Request:
+    trial_id: str
+    place: str
+    """Names the reply that is wanted, however many calls it takes."""
+    failed_calls: int
+    """In the trial so far. With `place`, it names this call."""
+    messages: Sequence[Message]
+    caller: Literal["agent", "aside", "judge"] = "agent"
+    continues: bool = False
+    """More calls will begin with these messages, so they are worth caching."""
+    route_id: str = ""
+    repeated: bool = False
+    """It has come back empty or refused too often for that to be chance."""
+    left_out: tuple[tuple[int, int], ...] = ()
 
-    async def close(self) -> None: ...
+    @property
+    def opening(self) -> bool:
+        """It is the first call of its trial."""
+        later = self.failed_calls or any(message.role == "assistant" for message in self.messages)
+        return self.caller == "agent" and not later
 
 
-class Purse(Protocol):
-    async def has_money(self) -> bool: ...
+@dataclass(frozen=True)
+class News:
+    probes: list[tuple[str, Reply]]
+    """The small calls that a gateway has made of its own accord, by the model's name, to be booked."""
+    paused: set[str]
+    """The routes that are in an outage."""
 
-    async def pay(self, usd: float) -> None: ...
+
+class Budget(Protocol):
+    async def reserve(self, reservation: Reservation) -> None: ...
+
+    async def settle(self, call_id: str, usd: float) -> None: ...
+
+
+@dataclass
+class _Model:
+    endpoint: Endpoint
+    health: Health
+    first_call: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Gateway:
     def __init__(
         self,
         routes: Sequence[Route],
-        credentials: dict[str, str],
+        environment: dict[str, str],
         limits: Limits,
         retry: Retry,
-        purse: Purse | None = None,
+        budget: Budget | None = None,
         abandoned: Callable[[], bool] = lambda: False,
     ) -> None:
-        os.environ.update(credentials)  # litellm reads some providers' settings only from there
-        self._routes = {route.spec.route_id: route for route in routes}
-        self._clients = {
-            route_id: _client(route, credentials.get(route.key_env or ""), retry.timeout)
-            for route_id, route in self._routes.items()
-        }
-        self._secrets = secret_values(routes, credentials)
-        self._throttle, self._retry, self._purse = Throttle(limits), retry, purse
-        self._abandoned = abandoned
-        self._calls: dict[str, asyncio.Task[Reply]] = {}
-        self._hopeless: dict[str, CallFailed] = {}
+        os.environ.update(
+            environment
+        )  # the clients read proxies and some providers' settings only from there
+        self._throttle, self._retry, self._budget, self._abandoned = (
+            Throttle(limits),
+            retry,
+            budget,
+            abandoned,
+        )
+        redactor = Redactor(routes)
+        self._models = {route.spec.route_id: self._model(route, redactor) for route in routes}
+        self._calls: dict[str, asyncio.Task[Reply | FailedCall]] = {}
+        self._failures: dict[str, tuple[int, CallFailed]] = {}
+        """For each reply that is still wanted, how many attempts at it have failed, and the last."""
+        self._probes: list[tuple[str, Reply]] = []
 
-    async def complete(self, model: str, call_id: str, messages: Sequence[Message]) -> Reply:
-        """The reply of the model with this `route_id`.
+    def _model(self, route: Route, redactor: Redactor) -> _Model:
+        endpoint = Endpoint(route, self._retry.timeout, redactor)
+        health = Health(
+            route.spec.name, self._retry, lambda: self._probe(endpoint), route.reached, route.proven
+        )
+        return _Model(endpoint, health)
 
-        A caller that died, and asks again with the same `call_id`, gets the reply that was already paid for.
+    async def complete(self, request: Request) -> Reply | FailedCall:
+        """A call that may have been paid for returns at once, to be stored. Other failures are retried here.
+
+        A caller that died, and makes the same request again, gets what was already paid for.
         """
+        call_id = f"{request.trial_id}/{request.place}/{request.failed_calls}"
         if call_id not in self._calls:
             self._forget_old_replies()
-            self._calls[call_id] = asyncio.create_task(self._with_retries(model, messages))
+            self._calls[call_id] = asyncio.create_task(self._with_retries(call_id, request))
         try:
             return await asyncio.shield(self._calls[call_id])
         except Exception:
             self._calls.pop(call_id, None)
             raise
 
-    async def close(self) -> None:
+    async def news(self) -> News:
+        probes, self._probes = self._probes, []
+        return News(probes, {route_id for route_id, model in self._models.items() if model.health.paused})
+
+    async def shut_down(self) -> None:
         for call in self._calls.values():
             call.cancel()
         await asyncio.gather(*self._calls.values(), return_exceptions=True)
-        for client in self._clients.values():
-            await client.close()
+        for model in self._models.values():
+            model.health.close()
+            await model.endpoint.close()
 
     def _forget_old_replies(self) -> None:
         if len(self._calls) % REPLIES_KEPT == 0:
@@ -81,95 +133,131 @@ class Gateway:
             for call_id in finished[:-REPLIES_KEPT]:
                 del self._calls[call_id]
 
-    async def _with_retries(self, model: str, messages: Sequence[Message]) -> Reply:
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(lambda e: isinstance(e, CallFailed) and e.kind in RETRIED),
-            stop=tenacity.stop_after_attempt(self._retry.attempts),
-            wait=self._wait,
-            reraise=True,
-        )
-        try:
-            return await retrying(self._attempt, model, messages)
-        except CallFailed as failure:
-            if failure.kind == "filtered":  # asking again would not help, so the episode goes on without it
-                return Reply("", "content_filter", cost_usd=0.0 if self._routes[model].price else None)
-            raise CallFailed(failure.kind, self._explain(self._routes[model], failure)) from None
-
-    def _wait(self, state: tenacity.RetryCallState) -> float:
-        failure = state.outcome.exception() if state.outcome else None
-        if isinstance(failure, CallFailed) and failure.retry_after:
-            return failure.retry_after + random.uniform(0, self._retry.first_wait)
-        ceiling = min(self._retry.first_wait * 2.0 ** min(state.attempt_number - 1, 64), self._retry.max_wait)
-        return random.uniform(ceiling / 2, ceiling)
-
-    async def _attempt(self, model: str, messages: Sequence[Message]) -> Reply:
-        expected = sum(len(message.content) for message in messages) // CHARACTERS_PER_TOKEN
-        expected += self._routes[model].spec.max_tokens or USUAL_OUTPUT_TOKENS
-        await self._check_worthwhile(model)  # before queueing too, so that a stop waits for no limit
-        async with self._throttle.admit(expected) as ticket:
-            await self._check_worthwhile(model)
-            if self._abandoned():
-                raise RuntimeError("the sweep's driver is gone, so nothing would store the reply")
+    async def _with_retries(self, call_id: str, request: Request) -> Reply | FailedCall:
+        model, wanted = self._models[request.route_id], f"{request.trial_id}/{request.place}"
+        while True:
+            count, failure = self._failures.pop(wanted, (0, None))
+            if failure:
+                count = await self._before_retry(model, wanted, count, failure)
+            await model.health.wait()
             try:
-                reply = await self._send(model, messages)
-            except CallFailed as failure:
-                ticket.tokens = 0
-                if failure.kind == "throttled":
-                    self._throttle.throttled(ticket, failure.retry_after)
-                elif failure.kind in HOPELESS:
-                    self._hopeless[model] = failure
-                raise
-            ticket.tokens = reply.input_tokens + reply.output_tokens or expected
-            self._throttle.succeeded()
-            if self._purse and reply.cost_usd:  # while the place is held, so that the next call sees it
-                await self._purse.pay(reply.cost_usd)
-        return replace(reply, text=self._redact(reply.text), reasoning=self._redact(reply.reasoning))
+                if result := await self._attempt(model, call_id, request):
+                    return result
+                if failure:
+                    self._failures[wanted] = count, failure
+            except Interrupted as interrupted:
+                model.health.failed(wanted, interrupted.failure, not interrupted.failure.timed_out)
+                self._failures[wanted] = count + 1, interrupted.failure
+                return replace(interrupted.call, caller=request.caller)
+            except CallFailed as new:
+                if new.kind not in RETRIED and not _may_be_stray(new):
+                    raise explain(model.endpoint.route, new) from None
+                model.health.failed(wanted, new, partly_answered=False)
+                self._failures[wanted] = count + 1, new
 
-    async def _check_worthwhile(self, model: str) -> None:
-        if failure := self._hopeless.get(model):
-            raise CallFailed(failure.kind, failure.message)
-        if self._purse and not await self._purse.has_money():
-            raise OverBudget
+    async def _before_retry(self, model: _Model, wanted: str, count: int, failure: CallFailed) -> int:
+        """Waits, and gives the number of failures that count: those of an outage do not."""
+        route, attempts = model.endpoint.route, self._retry.attempts
+        # Before the last attempt and not after it, or an outage that has just ended would cost the trial.
+        if failure.kind in FATAL or count == max(attempts - 1, 1):
+            if await model.health.sit_out(explain(route, failure)):
+                return 0
+            await model.health.wait()
+        if count >= attempts:
+            raise explain(route, failure, count)
+        wait = backoff(self._retry, count, failure.retry_after)
+        log.info("%s Retry %d of %s after a wait of %.2f s.", explain(route, failure), count, wanted, wait)
+        await asyncio.sleep(wait)
+        return count
 
-    async def _send(self, model: str, messages: Sequence[Message]) -> Reply:
+    async def _attempt(self, model: _Model, call_id: str, request: Request) -> Reply | FailedCall | None:
+        """None if the model was paused or stopped while the call was in the queue."""
+        endpoint, characters = model.endpoint, size_of(request.messages)
+        async with self._reserved(model, call_id, request) as paid:
+            likely = endpoint.likely_usage(characters, generous=False)
+            async with self._throttle.admit(likely.input + likely.output, request.opening) as ticket:
+                if self._abandoned():
+                    raise RuntimeError("the sweep's driver is gone, so nothing would store the reply")
+                if not model.health.callable:
+                    ticket.tokens = 0
+                    return None
+                model.health.began()
+                try:
+                    result = await endpoint.send(request.messages, request.continues)
+                except Interrupted as interrupted:
+                    paid.append(interrupted.call.reply)
+                    raise
+                except CallFailed as failure:
+                    ticket.tokens = 0
+                    if failure.kind == "throttled":
+                        self._throttle.throttled(ticket, failure.retry_after)
+                    elif failure.kind in FATAL and not _may_be_stray(failure):
+                        model.health.stop(explain(endpoint.route, failure))  # before the next call is let in
+                    raise
+                finally:
+                    model.health.ended()
+                reply = result if isinstance(result, Reply) else result.reply
+                paid.append(reply := replace(reply, left_out=request.left_out))
+                ticket.tokens = reply.input_tokens + reply.output_tokens or ticket.tokens
+                self._throttle.succeeded()
+                self._note(model, request, result)
+        return reply if isinstance(result, Reply) else replace(result, reply=reply, caller=request.caller)
+
+    def _note(self, model: _Model, request: Request, result: Reply | FailedCall) -> None:
+        reply, unusable = result if isinstance(result, Reply) else result.reply, _unusable(request, result)
+        model.health.answered(isinstance(result, Reply) and reply.whole, unusable)
+        if self._budget and reply.cost_usd is None:
+            name = model.endpoint.route.spec.name
+            cause = "reports no token counts, so budget.usd cannot hold; try stream: false in its entry"
+            model.health.stop(CallFailed("rejected", f"The server of the model '{name}' {cause}."))
+
+    @contextlib.asynccontextmanager
+    async def _reserved(self, model: _Model, call_id: str, request: Request) -> AsyncIterator[list[Reply]]:
+        """Holds the call's likely cost, and then pays for the replies that were added to the list."""
+        paid: list[Reply] = []
+        if self._budget is None:
+            yield paid
+            return
+        endpoint, characters = model.endpoint, size_of(request.messages)
+
+        async def reserve(budget: Budget) -> None:
+            usd = endpoint.reservation_usd(characters)
+            await budget.reserve(Reservation(call_id, request.trial_id, usd, request.caller == "judge"))
+
         try:
-            # The clients' own timeouts restart with every byte, so a trickle would never end.
-            async with asyncio.timeout(self._retry.timeout):
-                reply = await self._clients[model].complete(messages)
-        except TimeoutError:
-            raise CallFailed("transient", f"no answer within {self._retry.timeout:g} s") from None
-        if self._purse and reply.cost_usd is None:
-            self._hopeless[model] = CallFailed(
-                "rejected", "its server reports no token counts, so budget.usd cannot hold"
-            )
-        return reply
+            await reserve(self._budget)
+            # What a model's calls cost is a guess until one has come back, so the first goes alone.
+            if not endpoint.priced and endpoint.reservation_usd(characters):
+                async with model.first_call:
+                    if not endpoint.priced:
+                        yield paid
+                        return
+                await reserve(self._budget)
+            yield paid
+        finally:
+            await self._budget.settle(call_id, sum(reply.cost_usd or 0.0 for reply in paid))
 
-    def _explain(self, route: Route, failure: CallFailed) -> str:
-        detail = " ".join(self._redact(failure.message).split())[:400]
-        key = route.key_env or (
-            "its api_key_env" if route.client == "openai" else f"the key for {route.provider}"
-        )
-        cause = {
-            "key": f"was refused access; check {key}",
-            "quota": f"has no credit left; top up the account behind {key}",
-            "name": "is not known to its provider; check its id and address",
-            "context": "has too small a context for this conversation",
-            "rejected": "refused the request; check its settings",
-        }.get(failure.kind, f"failed {self._retry.attempts} attempt(s)")
-        return f"The model '{route.spec.name}' {cause} ({detail})."
-
-    def _redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[key]")
-        return text
+    async def _probe(self, endpoint: Endpoint) -> CallFailed | None:
+        if self._abandoned():
+            raise RuntimeError("the sweep's driver is gone")
+        result, paid = await endpoint.ping()
+        if paid and paid.cost_usd:
+            self._probes.append((endpoint.route.spec.name, paid))
+            if self._budget:
+                await self._budget.settle("probe", paid.cost_usd)
+        if isinstance(result, CallFailed) and result.kind in (*RETRIED, *FATAL):
+            return explain(endpoint.route, result)
+        return None
 
 
-def _client(route: Route, key: str | None, timeout: float) -> Client:
-    # Each library is slow to import, and a gateway seldom needs both.
-    if route.client == "openai":
-        from discoverlab.models.openai_client import OpenAIClient
+def _may_be_stray(failure: CallFailed) -> bool:
+    """A proxy or one bad replica can answer so, and the model is then checked before it is given up."""
+    return failure.kind in ("key", "name") and failure.status in (403, 404)
 
-        return OpenAIClient(route, key, timeout)
-    from discoverlab.models.litellm_client import LitellmClient
 
-    return LitellmClient(route, key, timeout)
+def _unusable(request: Request, result: Reply | FailedCall) -> Unusable | None:
+    if isinstance(result, Reply) or result.fault == "context":
+        cut_off = not isinstance(result, Reply) or result.truncated
+        # A model that is told of its first long reply may well write a shorter one.
+        return "cut_off" if cut_off and not (request.opening and request.continues) else None
+    return result.fault if request.repeated and result.fault != "broken" else None

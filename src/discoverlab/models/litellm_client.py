@@ -1,65 +1,22 @@
 """Hosted models, through litellm."""
 
-import os
-from collections.abc import Sequence
-from functools import cache
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from discoverlab.core.chat import Message, Reply
-from discoverlab.core.errors import UserError
+from discoverlab.core.episode import Json
 from discoverlab.models.failures import CallFailed, classify
+from discoverlab.models.litellm_setup import import_litellm
 from discoverlab.models.routes import Route
-from discoverlab.models.wire import read_response, request_fields
-
-# Without these, litellm downloads prices and tokenizers, and loads any .env file that it finds.
-_OFFLINE = {
-    "LITELLM_OFFLINE_MODE": "true",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "LITELLM_MODE": "PRODUCTION",
-}
-
-
-@cache
-def _litellm() -> Any:
-    os.environ.update(_OFFLINE)
-    os.environ.setdefault("LITELLM_LOG", "CRITICAL")
-    import litellm
-
-    litellm.suppress_debug_info = True
-    litellm.telemetry = False
-    return litellm
-
-
-def provider_and_key(name: str, model_id: str) -> tuple[str, str | None]:
-    """The model's provider, and the variable that holds or ought to hold its key."""
-    litellm = _litellm()
-    try:
-        provider = litellm.get_llm_provider(model_id)[1]
-    except litellm.BadRequestError:
-        raise UserError(
-            f"No provider is known for the model '{name}'; write its id as provider/name, such as "
-            "anthropic/claude-opus-4-7, or give it a base_url."
-        ) from None
-    word = provider.split("_")[0].upper()
-    present = sorted(
-        key
-        for key, value in os.environ.items()
-        if value and key.startswith(word) and key.endswith("_API_KEY")
-    )
-    if provider.upper() + "_API_KEY" in present:
-        return provider, provider.upper() + "_API_KEY"
-    missing = [
-        key for key in litellm.validate_environment(model_id)["missing_keys"] if key.endswith("_API_KEY")
-    ]
-    if provider == "together_ai" and present:  # it has four spellings, and litellm's check knows one
-        return provider, present[0]
-    return provider, missing[0] if missing else None
+from discoverlab.models.wire import Received, not_a_stream
 
 
 class LitellmClient:
     def __init__(self, route: Route, key: str | None, timeout: float) -> None:
-        self._route, self._litellm = route, _litellm()
-        self._fixed: dict[str, Any] = {
+        self._route, self._litellm, self._timeout = route, import_litellm(), timeout
+        self._fixed: Json = {
             "model": route.model,
             "api_base": route.base_url,
             "api_key": key or ("none" if route.compatible else None),  # or litellm would send OpenAI's
@@ -67,34 +24,81 @@ class LitellmClient:
             "max_retries": 0,
             "num_retries": 0,
         }
-        # Other providers cache by themselves. Claude caches up to a marked message.
-        if "claude" in route.model:
-            self._fixed["cache_control_injection_points"] = [{"location": "message", "index": -1}]
+        self._speaks_openai = route.model.partition("/")[0] in self._litellm.openai_compatible_providers
 
-    async def complete(self, messages: Sequence[Message]) -> Reply:
-        fields = self._fixed | request_fields(self._route.spec, messages)
-        if not any(message.role == "assistant" for message in messages):
-            # A lone question would pay to write the cache, and never read it.
-            fields.pop("cache_control_injection_points", None)
+    async def complete(self, fields: Json, cache: bool, received: Received) -> None:
+        fields = self._fixed | fields
+        if cache and "claude" in self._route.model:  # other providers cache by themselves
+            fields.setdefault("cache_control_injection_points", [{"location": "message", "index": -1}])
+        if self._speaks_openai:
+            # For some hosts litellm drops the first and guesses the usage, or wrongly refuses the second.
+            unchecked = ["stream_options", *["reasoning_effort"] * bool(self._route.spec.reasons)]
+            fields.setdefault("allowed_openai_params", [name for name in unchecked if name in fields])
         try:
             response = await self._litellm.acompletion(**fields)
+            if fields.get("stream"):
+                await _read_stream(response, received)
+            else:
+                received.add(response.model_dump(warnings=False))
+                received.reported_cost = response._hidden_params.get("response_cost") or None
+        except CallFailed:
+            raise
         except Exception as error:
             raise self._failure(error) from None
-        listed = None if self._route.spec.price else response._hidden_params.get("response_cost")
-        return read_response(response.model_dump(warnings=False), self._route.price, listed or None)
 
     def _failure(self, error: Exception) -> CallFailed:
-        text = str(getattr(error, "message", error))
-        if isinstance(error, self._litellm.ContextWindowExceededError):
-            return CallFailed("context", text)
-        if isinstance(error, self._litellm.ContentPolicyViolationError):
-            return CallFailed("filtered", text)
+        """litellm picks its exception by wording, so the server's own answer is sought among the causes."""
+        causes, text = list(_causes(error)), str(getattr(error, "message", error))
+        names = " ".join(type(cause).__name__ for cause in causes)
+        bodies = [json.dumps(cause.body) for cause in causes if isinstance(getattr(cause, "body", 0), dict)]
+        for cause in causes:
+            if type(cause).__name__.endswith("HTTPStatusError"):  # of httpx, or of httpx2
+                text = bodies[0] if bodies else text
+                with contextlib.suppress(RuntimeError):  # a stream that was never read
+                    text = cause.response.text or text
+                return classify(cause.response.status_code, text, cause.response.headers)
         if isinstance(error, self._litellm.UnsupportedParamsError):
             return CallFailed("rejected", text)
-        status = getattr(error, "status_code", None)
-        if "Unable to get json response" in text:  # junk with status 200, which litellm calls a bad request
-            status = None
-        return classify(status, text, getattr(error, "litellm_response_headers", None))
+        if "Timeout" in names:
+            sent = "ConnectTimeout" not in names and "ConnectionTimeout" not in names
+            return CallFailed("transient", f"no answer within {self._timeout:g} s", timed_out=sent)
+        if "ContentPolicyViolation" in names:
+            return CallFailed("filtered", text)
+        if "ContextWindowExceeded" in names:
+            return replace(classify(400, text), kind="context")
+        if bodies:
+            return classify(None, bodies[0])
+        # It makes up a status for a broken connection, and calls junk under status 200 a bad request.
+        made_up = "Connect" in names or "Unable to get json response" in text
+        return classify(None if made_up else getattr(error, "status_code", None), text)
 
     async def close(self) -> None:
         await self._litellm.close_litellm_async_clients()
+
+
+async def _read_stream(stream: Any, received: Received) -> None:
+    async with stream:
+        async for chunk in stream:
+            data = chunk.model_dump(warnings=False, exclude_none=True)
+            received.add(data)
+            received.reported_cost = data.get("usage", {}).get("cost") or received.reported_cost
+    # litellm ends every stream with a finish reason and a usage, and makes them up if none came.
+    own = stream.received_finish_reason or stream.intermittent_finish_reason
+    if own is None:
+        received.finish_reason = None
+        raise not_a_stream()
+    if received.finish_reason in ("stop", "length") and own.lower() != "stop":
+        received.finish_reason = own.lower()
+    reported = [chunk.usage for chunk in stream.chunks if getattr(chunk, "usage", None)]
+    if not reported:
+        received.usage = received.reported_cost = None
+    elif received.usage and reported[-1].total_tokens > received.usage.input + received.usage.output:
+        received.add_usage(reported[-1].model_dump())  # its own total leaves out hidden reasoning
+
+
+def _causes(error: BaseException | None) -> Iterator[Any]:
+    for _ in range(12):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__

@@ -1,17 +1,26 @@
-"""Decides how each model is reached: by which client, at which address, with which key."""
+"""Decides how each model is reached: by which client, at which address, with which key and settings."""
 
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from urllib.parse import urlsplit
 
+from discoverlab.config.catalog import find_listing, listed_provider
 from discoverlab.config.schema import ModelSpec, Price
 from discoverlab.core.errors import UserError
-from discoverlab.models.catalog import listed_price, listed_provider
+from discoverlab.models.failures import CallFailed
+from discoverlab.models.litellm_setup import name_and_address, provider_and_key
+from discoverlab.models.sampling import RequestSettings, request_settings
 
 _COMPATIBLE_PREFIX = re.compile(r"^(openai|hosted_vllm)/")
+_READ_DIRECTLY = ("deepseek", "together_ai", "groq")
+"""In their streams litellm turns an error's finish reason into `stop`, so it is used only to translate."""
 _OTHER_PREFIXES = {"bedrock": ("AWS",), "sagemaker": ("AWS",), "vertex": ("GOOGLE",), "gemini": ("GOOGLE",)}
+_NETWORK = re.compile(
+    r"(https?|all|no)_proxy|ssl_cert_(file|dir)|ssl_verify|requests_ca_bundle", re.IGNORECASE
+)
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 
 
@@ -25,34 +34,47 @@ class Route:
     base_url: str | None
     key_env: str | None
     """The variable that holds its key, where we know it."""
-    price: Price | None
     compatible: bool
     """An OpenAI-compatible server at an address that the user gave, which may need no key."""
+    price: Price | None
+    retires: date | None
+    settings: RequestSettings
+    reached: bool = False
+    """Its server has answered, so silence from now on is an outage and not a wrong address."""
+    proven: bool = False
+    """It has given a whole reply in a trial."""
+    opened_in_prompt: bool = False
+    """Its replies begin inside a block of reasoning."""
 
 
 def find_route(spec: ModelSpec) -> Route:
     assert spec.id is not None
     base_url, key_env = spec.base_url, spec.api_key_env
-    listed = listed_provider(spec.id)
+    listed, listing = listed_provider(spec.id), find_listing(spec.id)
     # A server named in the config never gets the OpenAI key unless the config says so.
     if base_url is None and listed == "openai":
         base_url = os.environ.get("OPENAI_BASE_URL") or None
         key_env = key_env or "OPENAI_API_KEY"
     compatible = bool(base_url and (listed in (None, "openai") or _COMPATIBLE_PREFIX.match(spec.id)))
     client = spec.client or ("openai" if compatible else "litellm")
-    price = spec.price or listed_price(spec.id)
+    settings = request_settings(spec, listing)
     if client == "openai":
         if base_url is None:
             raise UserError(f"The model '{spec.name}' uses the openai client; give it a base_url.")
         address = urlsplit(base_url).netloc.rpartition("@")[2]
-        provider = spec.provider or ("openai" if spec.base_url is None else re.sub(r"\W+", "_", address))
-        model = _COMPATIBLE_PREFIX.sub("", spec.id)
-        return Route(spec, client, model, provider, base_url, key_env, price, compatible=True)
-    from discoverlab.models.litellm_client import provider_and_key
-
-    provider, usual_key = provider_and_key(spec.name, spec.id)
-    key_env = key_env if compatible else key_env or usual_key
-    return Route(spec, client, spec.id, spec.provider or provider, base_url, key_env, price, compatible)
+        provider = "openai" if spec.base_url is None else re.sub(r"\W+", "_", address)
+        model, compatible = _COMPATIBLE_PREFIX.sub("", spec.id), True
+        if model.startswith(("gpt-5", "o1", "o3", "o4")):  # these refuse the older name
+            settings = replace(settings, cap_field="max_completion_tokens")
+    else:
+        model, (provider, usual_key) = spec.id, provider_and_key(spec.name, spec.id)
+        key_env = key_env if compatible else key_env or usual_key
+        if provider in _READ_DIRECTLY and not (spec.client or spec.options or spec.reasoning_effort):
+            client, (model, base_url) = "openai", name_and_address(spec.id, base_url)
+    provider, price = spec.provider or provider, spec.price or listing.price
+    return Route(
+        spec, client, model, provider, base_url, key_env, compatible, price, listing.retires, settings
+    )
 
 
 def require_key(route: Route) -> None:
@@ -61,9 +83,25 @@ def require_key(route: Route) -> None:
         raise UserError(f"The model '{route.spec.name}' needs a key; set {route.key_env} in the environment.")
 
 
-def credentials(routes: Iterable[Route]) -> dict[str, str]:
-    """The part of our environment that a gateway needs for these routes, on whichever node it runs."""
-    names = set()
+def explain(route: Route, failure: CallFailed, attempts: int = 0) -> CallFailed:
+    """The failure in words for the user, with the fix."""
+    key = route.key_env or (
+        "its api_key_env" if route.client == "openai" else f"the key for {route.provider}"
+    )
+    cannot_stream = route.spec.stream and re.search(r"\bstream", failure.message, re.IGNORECASE)
+    cause = {
+        "key": f"was refused access; check {key}",
+        "quota": f"has no credit left; top up the account behind {key}",
+        "name": "is not known to its provider; check its id and address",
+        "context": "has too small a context for this conversation",
+        "rejected": f"refused the request; {'try stream: false' if cannot_stream else 'check its settings'}",
+    }.get(failure.kind, f"failed {attempts} attempt(s)" if attempts else "did not answer")
+    return replace(failure, message=f"The model '{route.spec.name}' {cause} ({failure.message[:400]}).")
+
+
+def gateway_environment(routes: Iterable[Route]) -> dict[str, str]:
+    """What a gateway needs of our environment. On a joined cluster it inherits the cluster's instead."""
+    names: set[str | None] = {name for name in os.environ if _NETWORK.fullmatch(name)}
     for route in routes:
         names.add(route.key_env)
         if route.client == "litellm":
@@ -73,8 +111,33 @@ def credentials(routes: Iterable[Route]) -> dict[str, str]:
     return {name: os.environ[name].strip() for name in names if name and name in os.environ}
 
 
-def secret_values(routes: Iterable[Route], environment: dict[str, str]) -> list[str]:
-    """What must never be written down. A very short value is a placeholder, and would match plain words."""
-    named = {route.key_env for route in routes}
-    values = [value for name, value in environment.items() if name in named or _SECRET_NAME.search(name)]
-    return sorted((value for value in values if len(value) >= 8), key=len, reverse=True)
+class Redactor:
+    """Strikes out the keys in this process's environment. A very short value is a placeholder."""
+
+    def __init__(self, routes: Iterable[Route]) -> None:
+        named = {route.key_env for route in routes}
+        values = [value for name, value in os.environ.items() if name in named or _SECRET_NAME.search(name)]
+        values += [
+            login for value in os.environ.values() for login in re.findall(r"://([^/@\s]+:[^/@\s]+)@", value)
+        ]
+        self._secrets = sorted(
+            {value.strip() for value in values if len(value.strip()) >= 8}, key=len, reverse=True
+        )
+        # A placeholder such as "anything" or "12345678" is also something that a model may say.
+        self._unsayable = [
+            secret
+            for secret in self._secrets
+            if len(secret) >= 20 or (re.search(r"\d", secret) and re.search("[A-Za-z]", secret))
+        ]
+
+    def error(self, text: str) -> str:
+        return _without(text, self._secrets)
+
+    def reply(self, text: str) -> str:
+        return _without(text, self._unsayable)
+
+
+def _without(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "[key]")
+    return text

@@ -1,59 +1,162 @@
 """Requests and replies in the chat-completions format, which both clients speak."""
 
+import json
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-from discoverlab.config.schema import ModelSpec, Price, Sampling
-from discoverlab.core.chat import Message, Reply, without_reasoning
-from discoverlab.models.catalog import cost_usd
+from discoverlab.core.chat import Message, ToolCall
+from discoverlab.core.episode import Json
 from discoverlab.models.failures import CallFailed, classify
+from discoverlab.models.pricing import Usage
+
+NO_TOOLS = "[You called a tool, and none is offered here, so nothing was run. Write your reply as text.]"
+_OPAQUE_FIELDS = ("thinking_blocks", "reasoning_items", "reasoning_details")
 
 
-def request_fields(spec: ModelSpec, messages: Sequence[Message]) -> dict[str, Any]:
-    sampling = spec.model_dump(include=set(Sampling.model_fields), exclude_none=True)
-    return {"messages": _alternating(messages), **sampling, **spec.options}
+def wire_messages(messages: Sequence[Message]) -> list[Json]:
+    """Many servers refuse an empty message, two in a row from one role, or a tool call with no result."""
+    answered = {message.tool_call_id for message in messages if message.role == "tool"}
+    sent: list[Json] = []
 
-
-def _alternating(messages: Sequence[Message]) -> list[dict[str, str]]:
-    """Many servers refuse an empty message, or two in a row from one role."""
-    joined: list[dict[str, str]] = []
-    for message in messages:
-        content = without_reasoning(message.content) if message.role == "assistant" else message.content
-        content = content if content.strip() else "(no text)"
-        if joined and joined[-1]["role"] == message.role:
-            joined[-1]["content"] += "\n\n" + content
+    def say(role: str, text: str) -> None:
+        text = text if text.strip() else "(no text)"
+        if sent and sent[-1]["role"] == role and "tool_calls" not in sent[-1]:
+            sent[-1]["content"] += "\n\n" + text
         else:
-            joined.append({"role": message.role, "content": content})
-    return joined
+            sent.append({"role": role, "content": text})
+
+    for message in messages:
+        if message.role == "tool":
+            sent.append({"role": "tool", "tool_call_id": message.tool_call_id, "content": message.content})
+        elif not message.tool_calls:
+            say(message.role, message.content)
+        elif all(call.id in answered for call in message.tool_calls):
+            sent.append(_calling(message))
+        else:
+            calls = [f"[Tool call: {call.name} {call.arguments}]" for call in message.tool_calls]
+            say("assistant", "\n".join([message.content, *calls]).strip())
+            say("user", NO_TOOLS)
+    return sent
 
 
-def read_response(body: Any, price: Price | None, known_cost: float | None = None) -> Reply:
-    if isinstance(body, dict) and (error := body.get("error")) and not body.get("choices"):
-        # A server that has begun its answer with status 200 can only put the real one in the body.
-        code = error.get("code") if isinstance(error, dict) else None
-        raise classify(code if isinstance(code, int) else 500, str(error))
-    try:
-        choice = body["choices"][0]
-        message, usage = choice["message"], body.get("usage") or {}
-        native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
-        finish_reason = str(choice.get("finish_reason") or "unknown")
-        text = _text(message.get("content") or message.get("refusal"))
-        reasoning = _text(message.get("reasoning_content") or message.get("reasoning"))
+def _calling(message: Message) -> Json:
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in message.tool_calls
+    ]
+    sent: Json = {"role": "assistant", "content": message.content or None, "tool_calls": calls}
+    for block in message.provider_blocks:
+        sent.setdefault(block["field"], []).append(block["block"])
+    return sent
+
+
+@dataclass
+class Received:
+    """A reply as far as it has come. A whole answer is read as a stream of one chunk."""
+
+    text: list[str] = field(default_factory=list)
+    reasoning: list[str] = field(default_factory=list)
+    calls: dict[int, dict[str, str]] = field(default_factory=dict)
+    blocks: list[Json] = field(default_factory=list)
+    finish_reason: str | None = None
+    """In lower case, and in the provider's own word where that is known."""
+    refused: bool = False
+    model: str = ""
+    usage: Usage | None = None
+    reported_cost: float | None = None
+    chunks: int = 0
+
+    def add(self, chunk: Any) -> None:
+        if isinstance(chunk, dict) and chunk.get("error"):
+            raise classify(None, json.dumps({"error": chunk["error"]}))
+        try:
+            self.model = _text(str(chunk.get("model") or self.model))
+            if usage := chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage"):
+                self.add_usage(usage)
+            for choice in (chunk.get("choices") or [])[:1]:
+                self._add_choice(choice)
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise not_a_completion(chunk) from None
+        self.chunks += 1
+
+    def add_usage(self, usage: Json) -> None:
+        details = usage.get("prompt_tokens_details") or {}
         tokens_in, tokens_out = int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
-        cached = int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
-        thinking = int((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError):
-        raise CallFailed("transient", f"the server's answer is not a chat completion: {body!r}") from None
-    if "error" in (finish_reason, native):
-        raise CallFailed("transient", "the server broke off its answer with an error")
-    if known_cost is None and price is not None and (tokens_in or price.input == price.output == 0):
-        known_cost = cost_usd(price, tokens_in, tokens_out, cached)
-    model = _text(str(body.get("model") or ""))
-    return Reply(text, finish_reason, model, tokens_in, tokens_out, cached, thinking, known_cost, reasoning)
+        thinking = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+        thinking = int(thinking or usage.get("reasoning_tokens") or 0)
+        cached = int(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0)
+        written = int(usage.get("cache_creation_input_tokens") or details.get("cache_write_tokens") or 0)
+        # Some servers count reasoning outside the completion, or the cache outside the prompt.
+        tokens_in += cached if cached > tokens_in else 0
+        hidden = max(int(usage.get("total_tokens") or 0) - tokens_in - tokens_out, 0) if tokens_in else 0
+        hidden = hidden or (thinking if thinking > tokens_out else 0)
+        self.usage = Usage(tokens_in, tokens_out + hidden, cached, written, max(thinking, hidden))
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return tuple(
+            ToolCall(call["id"] or f"call_{index}", _text(call["name"]), _text(call["arguments"]))
+            for index, call in self.calls.items()
+        )
+
+    def _add_choice(self, choice: Json) -> None:
+        if choice.get("index"):
+            return
+        part = choice.get("delta") or choice.get("message") or {}
+        content = part.get("content") or part.get("refusal") or ""
+        self.refused |= bool(part.get("refusal"))
+        for piece in content if isinstance(content, list) else [{"type": "text", "text": content}]:
+            if piece.get("type") == "text":
+                self.text.append("" + (piece.get("text") or ""))
+        self.reasoning.append("" + (part.get("reasoning_content") or part.get("reasoning") or ""))
+        for place, given in enumerate(part.get("tool_calls") or ()):
+            index = given.get("index") if choice.get("delta") else None
+            call = self.calls.setdefault(
+                place if index is None else index, dict.fromkeys(("id", "name", "arguments"), "")
+            )
+            arguments = given["function"].get("arguments") or ""
+            call["id"] = given.get("id") or call["id"]
+            call["name"] = given["function"].get("name") or call["name"]
+            call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
+        for name in _OPAQUE_FIELDS:
+            for block in part.get(name) or ():
+                self._add_block(name, block)
+        native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
+        if reason := choice.get("finish_reason"):
+            self.finish_reason = str(native if native and reason in ("stop", "length") else reason).lower()
+
+    def _add_block(self, name: str, block: Json) -> None:
+        """Anthropic streams a block of thinking in pieces, and its signature last."""
+        last = self.blocks[-1]["block"] if self.blocks else {}
+        if block.get("type") == last.get("type") == "thinking" and not last.get("signature"):
+            last.update(block, thinking=last.get("thinking", "") + (block.get("thinking") or ""))
+        else:
+            self.blocks.append({"field": name, "block": dict(block)})
+        if name == "thinking_blocks":
+            self.blocks[-1]["block"].pop("index", None)
+
+    def joined(self) -> tuple[str, str]:
+        """Its text and its reasoning."""
+        return _text("".join(self.text)), _text("".join(self.reasoning))
 
 
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        content = "".join(part.get("text") or "" for part in content if part.get("type") == "text")
-    # Half a surrogate pair is valid JSON, but could not be sent back in the next request.
-    return (content or "").encode(errors="replace").decode()
+class Client(Protocol):
+    async def complete(self, fields: Json, cache: bool, received: Received) -> None:
+        """Sends a request, and adds to `received` as the reply comes. Raises CallFailed."""
+
+    async def close(self) -> None: ...
+
+
+def not_a_completion(answer: object) -> CallFailed:
+    return CallFailed("transient", f"the server's answer is not a chat completion: {answer!r:.300}", 200)
+
+
+def not_a_stream() -> CallFailed:
+    advice = "if it cannot stream, give its entry stream: false"
+    return CallFailed("transient", f"the server's answer is empty or not a stream; {advice}", 200)
+
+
+def _text(text: str) -> str:
+    # A stream may split a surrogate pair. Half of one is valid JSON, but could not be sent back.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

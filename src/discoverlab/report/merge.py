@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from discoverlab.core.benchmark import Benchmark, Condition, Trial
 from discoverlab.core.episode import Json
+from discoverlab.report.cautions import cautions
 from discoverlab.report.privacy import without_private
-from discoverlab.results.rows import FINAL, score_rows, trial_row
+from discoverlab.results.plan import Versions
+from discoverlab.results.rows import FINAL
 from discoverlab.results.run import Run
 from discoverlab.results.tally import tally
 
@@ -40,6 +42,14 @@ class Merged:
         warnings = []
         if unfinished := tally(self.trials).unfinished:
             warnings.append(f"Incomplete: {unfinished:,} of {len(self.trials):,} trials are unfinished.")
+        warnings += cautions(self.trials)
+        for run in self.runs:
+            warnings += run.damage()
+            if run.plan.versions != Versions.of(run.benchmark):
+                warnings.append(
+                    f"The scores of {run.path.resolve().name} are from another version of the scorer than "
+                    "the readings beside them. discoverlab rescore applies this one, and keeps the old."
+                )
         if repeats := sum(len(run.trials) for run in self.runs) - len(self.trials):
             warnings.append(
                 f"Left out {repeats:,} repeat(s) of a trial with the same settings and seed in another run. "
@@ -83,10 +93,9 @@ def _distinct(runs: list[Run]) -> dict[str, Source]:
             key = f"{trial.id}-{scoring}" if scoring else trial.id
             if key in sources and sources[key].row["status"] in FINAL:
                 continue
-            transcript = run.transcript(trial)
-            row = trial_row(run.plan, trial, transcript)
-            if key not in sources or row["status"] != "pending":
-                sources[key] = Source(run, trial, row, score_rows(run.plan, trial, transcript))
+            standing = run.standing(trial)
+            if key not in sources or standing.row["status"] != "pending":
+                sources[key] = Source(run, trial, standing.row, standing.scores)
     return sources
 
 

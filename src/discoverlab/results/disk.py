@@ -40,8 +40,12 @@ def replace_file(path: Path, content: bytes) -> None:
         _sync_folder(path.parent)
 
 
-def append_lines(path: Path, records: Iterable[Any]) -> None:
-    lines = "".join(encode(record) + "\n" for record in records).encode()
+def append_records(path: Path, records: Iterable[Any]) -> None:
+    if lines := "".join(encode(record) + "\n" for record in records):
+        append_lines(path, lines.encode())
+
+
+def append_lines(path: Path, lines: bytes) -> None:
     with writing(path):
         is_new = not path.exists()
         if is_new:
@@ -57,7 +61,7 @@ def append_lines(path: Path, records: Iterable[Any]) -> None:
             _sync_folder(path.parent.parent)
 
 
-def read_lines(path: Path) -> Iterator[Any]:
+def read_records(path: Path) -> Iterator[Any]:
     """Every whole record. An unfinished last line was never acted on, so it is left out."""
     if not path.exists():
         return
@@ -68,7 +72,7 @@ def read_lines(path: Path) -> Iterator[Any]:
                     yield decode(line)
                 except ValueError:
                     raise UserError(
-                        f"Line {number} of {path} is damaged; restore the file, or delete from that line on."
+                        f"Line {number} of {path} is damaged; restore the file, or delete that line."
                     ) from None
 
 

@@ -19,8 +19,8 @@ def encode(value: Any) -> str:
     return json.dumps(_spell(value, marked=True), allow_nan=False)
 
 
-def decode(text: str | bytes) -> Any:
-    return json.loads(text, object_hook=_unmark)
+def decode(text: bytes) -> Any:
+    return json.loads(text, object_hook=_unmark if b'float"' in text else None)
 
 
 def readable(value: Any) -> str:

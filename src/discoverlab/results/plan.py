@@ -1,7 +1,7 @@
 """The plan of a sweep: every trial, each with an identity that covers all that shapes it."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,13 +17,28 @@ MAX_TRIALS = 500_000
 
 
 @dataclass(frozen=True)
+class Versions:
+    """Of what computes a run's stored values. Format 1 had none, which reads as 1 for each."""
+
+    measure: int = 1
+    score: int = 1
+    rules: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, benchmark: Benchmark) -> "Versions":
+        rules = {name: version for name, version in benchmark.rule_versions.items() if version != 1}
+        return cls(benchmark.measure_version, benchmark.score_version, rules)
+
+
+@dataclass(frozen=True)
 class Plan:
     config: SweepConfig
     prompts: dict[str, str]
     """The user's templates, so that the run can be scored again without their folder."""
     trials: list[Trial]
     primary: str
-    """The key of the first judge."""
+    """The key of the first judge's scores."""
+    versions: Versions = field(default_factory=Versions)
 
     @cached_property
     def benchmark(self) -> Benchmark:
@@ -48,13 +63,23 @@ class Plan:
         if judge.panel:
             return f"{judge.name}#{digest(sorted(map(self.judge_key, judge.panel)))}"
         if judge.model:
-            prompt = self.benchmark.templates.digest(lambda name: name.startswith("judge"))
-            return f"{judge.name}#{digest([judge.model.identity, prompt])}"
-        return judge.name
+            rule = [self.judge_key(JudgeSpec(name=judge.after))] if judge.after else []
+            return f"{judge.name}#{digest([judge.model.identity, self._judge_prompts, *rule])}"
+        version = self.versions.rules.get(judge.name)
+        return f"{judge.name}#v{version}" if version else judge.name
+
+    def score_key(self, judge: JudgeSpec) -> str:
+        measure, score = self.versions.measure, self.versions.score
+        return self.judge_key(judge) + ("" if measure == score == 1 else f"#measure{measure}.score{score}")
+
+    @cached_property
+    def _judge_prompts(self) -> str:
+        return self.benchmark.templates.digest(lambda name: name.startswith("judge"))
 
     def judged_by(self, config: SweepConfig) -> "Plan":
-        """The same trials under other judges or thresholds."""
-        return replace(self, config=config, primary=self.judge_key(config.judges[0]))
+        """The same trials under these judges and thresholds, and this release's scorers."""
+        plan = replace(self, config=config, versions=Versions.of(self.benchmark))
+        return replace(plan, primary=plan.score_key(config.judges[0]))
 
     def to_json(self) -> Json:
         tasks = {id(trial.task): trial.task for trial in self.trials}
@@ -63,6 +88,7 @@ class Plan:
             "config": self.config.model_dump(mode="json", exclude_unset=True),
             "prompts": self.prompts,
             "primary": self.primary,
+            "versions": asdict(self.versions),
             "tasks": [asdict(replace(task, data={}) if task.private else task) for task in tasks.values()],
             "trials": [vars(trial) | {"task": place[id(trial.task)]} for trial in self.trials],
         }
@@ -71,7 +97,8 @@ class Plan:
     def from_json(cls, data: Json) -> "Plan":
         tasks = [Task(**task) for task in data["tasks"]]
         trials = [Trial(**trial | {"task": tasks[trial["task"]]}) for trial in data["trials"]]
-        return cls(SweepConfig.model_validate(data["config"]), data["prompts"], trials, data["primary"])
+        config, versions = SweepConfig.model_validate(data["config"]), Versions(**data.get("versions", {}))
+        return cls(config, data["prompts"], trials, data["primary"], versions)
 
 
 def make_plan(config: SweepConfig) -> Plan:
@@ -97,7 +124,7 @@ def make_plan(config: SweepConfig) -> Plan:
                 for task, task_identity in tasks:
                     identity = digest([setting, task_identity, seed])
                     trials[identity] = Trial(identity, model.name, task, labelled, seed)
-    return replace(draft, trials=list(trials.values()), primary=draft.judge_key(config.judges[0]))
+    return replace(draft, trials=list(trials.values())).judged_by(config)
 
 
 def _read_prompts(folder: str | None) -> dict[str, str]:

@@ -1,70 +1,147 @@
-"""Turns a transcript into its rows of trials.parquet and scores.parquet."""
+"""Turns a transcript into its rows of trials.parquet and scores.parquet, and says what it still needs."""
 
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import get_args
 
-from discoverlab.config.schema import with_members
+from discoverlab.config.schema import JudgeSpec, with_members
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Json
+from discoverlab.results.events import Score, Status
 from discoverlab.results.plan import Plan
 from discoverlab.results.transcript import Transcript
 
-FINAL = ("scored", "no_answer")
+FINAL: tuple[Status, ...] = ("scored", "no_answer")
 """The statuses that a resume leaves alone."""
-STATUSES = (*FINAL, "error", "judge_error", "pending")
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """All that a launch needs of a transcript, and small enough to keep for every trial."""
+
+    row: Json
+    scores: list[Json]
+    spent_usd: float
+    damage: str | None
+    started: bool
+    done: bool
+    proven: bool
+    """The agent has given a whole reply."""
+    needs_measuring: bool
+    needs_scoring: bool
+    needs_grade: tuple[JudgeSpec, ...]
+
+
+def standing(plan: Plan, trial: Trial, transcript: Transcript) -> Standing:
+    judges = [] if transcript.damage else unscored_judges(plan, transcript)
+    graded = {key for key, grade in transcript.grades.items() if grade.status == "scored"}
+    ungraded = [judge for judge in with_members(judges) if plan.judge_key(judge) not in graded]
+    replies = transcript.replies
+    return Standing(
+        row=trial_row(plan, trial, transcript),
+        scores=score_rows(plan, trial, transcript),
+        spent_usd=transcript.spent_usd,
+        damage=transcript.damage,
+        started=bool(replies),
+        done=transcript.done,
+        proven=any(reply.whole for reply in replies),
+        needs_measuring=transcript.measure_version != plan.versions.measure,
+        needs_scoring=bool(judges),
+        needs_grade=() if transcript.done and transcript.answer is None else tuple(ungraded),
+    )
+
+
+def unscored_judges(plan: Plan, transcript: Transcript) -> list[JudgeSpec]:
+    """The judges that have yet to score this trial under the plan's thresholds and versions."""
+
+    def is_scored(judge: JudgeSpec) -> bool:
+        score = transcript.scores.get((plan.score_key(judge), plan.thresholds))
+        return score is not None and score.status != "judge_error"
+
+    return [judge for judge in plan.config.judges if not is_scored(judge)]
 
 
 def trial_row(plan: Plan, trial: Trial, transcript: Transcript) -> Json:
-    score = transcript.score_events.get((plan.primary, plan.thresholds))
+    score = None if transcript.damage else transcript.scores.get((plan.primary, plan.thresholds))
     if score is None:
-        status = "error" if transcript.error else "pending"
-        score = {
-            "judge": plan.config.judges[0].name,
-            "status": status,
-            "error": transcript.error,
-            "columns": {},
-        }
-    replies, paid = transcript.replies, transcript.replies + transcript.aside_replies
-    return _scored(plan, trial, score) | {
-        "status": "judge_error" if score["status"] == "unavailable" else score["status"],
+        error = transcript.damage or (transcript.error.message if transcript.error else None)
+        row = _row(plan, trial, "error" if error else "pending", error, plan.config.judges[0].name)
+    else:
+        row = _scored(plan, trial, score) | (
+            {"status": "judge_error"} if score.status == "unavailable" else {}
+        )
+    return row | _usage(transcript)
+
+
+def _usage(transcript: Transcript) -> Json:
+    replies, failed = transcript.replies, transcript.failed_calls
+    paid = [entry for entry in transcript.dialogue if isinstance(entry, Reply)] + transcript.replaced_replies
+    paid += [call.reply for call in failed if call.caller != "judge"]
+    judged = [reply for asked in transcript.judge_replies.values() for reply in asked]
+    judged += [call.reply for call in failed if call.caller == "judge"]
+    faults = Counter[str](call.fault for call in failed if call.caller == "agent")
+    failed_calls = faults.total()
+    for reply in replies:  # format 1 passed these on to the episode
+        if reply.finish_reason == "content_filter":
+            faults["refused"] += 1
+        elif not (reply.truncated or reply.text.strip()):
+            faults["tool_call" if reply.tool_calls else "empty"] += 1
+    return {
         "calls": len(replies),
         "input_tokens": sum(reply.input_tokens for reply in paid),
         "output_tokens": sum(reply.output_tokens for reply in paid),
         "cached_tokens": sum(reply.cached_tokens for reply in paid),
         "reasoning_tokens": sum(reply.reasoning_tokens for reply in paid),
         "cost_usd": _cost(paid),
-        "judge_cost_usd": _cost(reply for asked in transcript.judge_replies.values() for reply in asked),
+        "judge_cost_usd": _cost(judged),
         "truncated_replies": sum(reply.truncated for reply in replies),
         "dropped_observations": max((reply.dropped for reply in replies), default=0),
+        "dropped_replies": max([0, *(len(reply.left_out) - reply.dropped for reply in replies)]),
+        "failed_calls": failed_calls,
+        "refusals": faults["refused"],
+        "empty_replies": faults["empty"],
+        "stray_tool_calls": faults["tool_call"],
     }
 
 
 def score_rows(plan: Plan, trial: Trial, transcript: Transcript) -> list[Json]:
-    events = transcript.score_events
-    # One name may stand for several keys, if a judge's settings or prompt changed. They must not be pooled.
-    current = set(map(plan.judge_key, with_members(plan.config.judges)))
+    # One name may stand for several keys, if a judge's settings, prompt or version changed.
+    current = set(map(plan.score_key, with_members(plan.config.judges)))
     taken = {key.partition("#")[0] for key in current}
     rows = []
-    for (key, thresholds), event in sorted(events.items()):
-        superseded = key not in current and event["judge"] in taken and key != plan.primary
+    for (key, thresholds), score in [] if transcript.damage else sorted(transcript.scores.items()):
+        superseded = key not in current and score.judge in taken and key != plan.primary
         rows.append(
-            _scored(plan, trial, event)
+            _scored(plan, trial, score)
             | {
-                "judge": key if superseded else event["judge"],
+                "judge": superseded_name(key) if superseded else score.judge,
                 "thresholds": thresholds,
                 "primary": (key, thresholds) == (plan.primary, plan.thresholds),
-                "reason": None if _withheld(plan, trial) else event["reason"],
+                "reason": None if _withheld(plan, trial) else score.reason,
             }
         )
     return rows
+
+
+def superseded_name(key: str) -> str:
+    """It must differ from the judge's name, or the old scores would be pooled with the new."""
+    return key if "#" in key else f"{key}#v1"
 
 
 def _withheld(plan: Plan, trial: Trial) -> bool:
     return trial.task.private and not plan.config.report.include_private
 
 
-def _scored(plan: Plan, trial: Trial, score: Json) -> Json:
-    secret = score["status"] == "judge_error" and _withheld(plan, trial)  # it may quote the judge
+def _scored(plan: Plan, trial: Trial, score: Score) -> Json:
+    secret = score.status == "judge_error" and _withheld(plan, trial)  # it may quote the judge
+    error = "the judge failed; see the transcript" if secret else score.error
+    return _row(plan, trial, score.status, error, score.judge) | score.columns
+
+
+def _row(plan: Plan, trial: Trial, status: Status | str, error: str | None, judge: str) -> Json:
     return {
         "trial_id": trial.id,
         "benchmark": plan.config.benchmark,
@@ -75,12 +152,11 @@ def _scored(plan: Plan, trial: Trial, score: Json) -> Json:
         **trial.condition,
         **trial.task.labels,
         "private": trial.task.private,
-        "status": score["status"],
-        "error": "the judge failed; see the transcript" if secret else score["error"],
-        "judge": score["judge"],
+        "status": status,
+        "error": error,
+        "judge": judge,
         "passed": False,
         **dict.fromkeys(plan.benchmark.columns),
-        **score["columns"],
     }
 
 

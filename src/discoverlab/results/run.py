@@ -1,7 +1,10 @@
 """Reads a run folder, finished or not, and changes nothing in it."""
 
+import math
+import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from discoverlab.config.schema import SweepConfig
@@ -9,15 +12,17 @@ from discoverlab.core.benchmark import Benchmark, Rows, Trial
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.results.disk import read_lines
+from discoverlab.results.disk import read_records
 from discoverlab.results.encoding import decode
 from discoverlab.results.plan import Plan
-from discoverlab.results.rows import FINAL, STATUSES, score_rows, trial_row
+from discoverlab.results.rows import FINAL, STATUSES, Standing, standing
 from discoverlab.results.transcript import Transcript
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "run.json"
 CHECKS = "checks.jsonl"
+SPEND = "spend.jsonl"
+DAMAGE_NAMED = 20
 
 
 class Run:
@@ -26,6 +31,7 @@ class Run:
         manifest = read_manifest(self.path)
         self.id: str = manifest["id"]
         self.plan = Plan.from_json(manifest)
+        self._standings: dict[str, tuple[object, Standing]] = {}
 
     @property
     def config(self) -> SweepConfig:
@@ -41,20 +47,36 @@ class Run:
         return self.plan.trials
 
     def transcript_path(self, trial: Trial) -> Path:
-        model = f"{_safe(trial.model)}-{digest(trial.model)[:6]}"
-        return self.path / "transcripts" / model / f"{_safe(trial.task.id)}-seed{trial.seed}-{trial.id}.jsonl"
+        return self.path / self.transcript_name(trial)
+
+    def transcript_name(self, trial: Trial) -> str:
+        return f"transcripts/{_folder(trial.model)}/{_safe(trial.task.id)}-seed{trial.seed}-{trial.id}.jsonl"
 
     def transcript(self, trial: Trial) -> Transcript:
         return Transcript.read(self.transcript_path(trial))
 
+    def standing(self, trial: Trial) -> Standing:
+        """A transcript is read again only if it has changed."""
+        try:
+            status = os.stat(f"{self.path}/{self.transcript_name(trial)}")  # noqa: PTH116  (thrice as quick)
+            stamp: object = status.st_size, status.st_mtime_ns
+        except FileNotFoundError:
+            stamp = None
+        known = self._standings.get(trial.id)
+        if known is None or known[0] != stamp:
+            known = self._standings[trial.id] = stamp, standing(self.plan, trial, self.transcript(trial))
+        return known[1]
+
     def rows(self) -> tuple[list[Json], list[Json]]:
         """The rows of trials.parquet and scores.parquet, from the transcripts."""
-        trials, scores = [], []
-        for trial in self.trials:
-            transcript = self.transcript(trial)
-            trials.append(trial_row(self.plan, trial, transcript))
-            scores.extend(score_rows(self.plan, trial, transcript))
-        return trials, scores
+        standings = [self.standing(trial) for trial in self.trials]
+        return [each.row for each in standings], [score for each in standings for score in each.scores]
+
+    def damage(self) -> list[str]:
+        """What is wrong with the transcripts that were read."""
+        found = [known.damage for _, known in self._standings.values() if known.damage]
+        more = [f"{len(found) - DAMAGE_NAMED:,} more transcripts are damaged; the error column names them."]
+        return found[:DAMAGE_NAMED] + more * (len(found) > DAMAGE_NAMED)
 
     def summary(self, trials: Rows, scores: Rows) -> Json:
         counts = Counter(row["status"] for row in trials)
@@ -69,14 +91,32 @@ class Run:
             "results": self.benchmark.summarize(trials, scores),
         }
 
-    def transcript_files(self) -> list[Path]:
-        """Those of earlier plans too."""
-        return sorted(self.path.glob("transcripts/*/*.jsonl"))
+    @cached_property
+    def other_transcripts(self) -> list[str]:
+        """The names of those that belong to earlier plans."""
+        folders = self.path.glob("transcripts/*/")
+        found = {
+            f"transcripts/{folder.name}/{file.name}" for folder in folders for file in folder.glob("*.jsonl")
+        }
+        return sorted(found - set(map(self.transcript_name, self.trials)))
 
     def spent_usd(self) -> float:
-        """All known costs ever paid for this folder, whether or not their trials are still planned."""
-        paths = [self.path / CHECKS, *self.transcript_files()]
-        return sum((event.get("cost_usd") or 0.0 for path in paths for event in read_lines(path)), 0.0)
+        """All known costs ever paid for this folder, even if their trials or transcripts are gone."""
+        return math.fsum([*self._booked().values(), *self._unbooked().values()])
+
+    def _booked(self) -> dict[str, float]:
+        booked: dict[str, float] = defaultdict(float)
+        for record in read_records(self.path / SPEND):
+            booked[record["file"]] += record["usd"]
+        return booked
+
+    def _unbooked(self) -> dict[str, float]:
+        """The costs that only a transcript or a check shows, as all do in format 1."""
+        shown = {self.transcript_name(trial): self.standing(trial).spent_usd for trial in self.trials}
+        shown |= {name: Transcript.read(self.path / name).spent_usd for name in self.other_transcripts}
+        shown[CHECKS] = sum(check["cost_usd"] or 0.0 for check in read_records(self.path / CHECKS))
+        booked = self._booked()
+        return {name: usd - booked[name] for name, usd in shown.items() if usd > booked[name] + 1e-9}
 
 
 def read_manifest(folder: Path) -> Json:
@@ -93,5 +133,11 @@ def read_manifest(folder: Path) -> Json:
     return manifest
 
 
+@lru_cache
+def _folder(model: str) -> str:
+    return f"{_safe(model)}-{digest(model)[:6]}"
+
+
+@lru_cache(maxsize=2**16)
 def _safe(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip(".")[:60]

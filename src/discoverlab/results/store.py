@@ -1,8 +1,12 @@
 """The one writer of a run folder."""
 
+import math
 import secrets
-from collections.abc import Iterator
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -11,12 +15,28 @@ import filelock
 import yaml
 
 from discoverlab.core.benchmark import Rows, Trial
+from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.results.disk import append_lines, replace_file, writing
+from discoverlab.results.disk import append_lines, append_records, replace_file, writing
 from discoverlab.results.encoding import encode, readable
+from discoverlab.results.events import Event, paid_reply, to_json
 from discoverlab.results.plan import Plan
-from discoverlab.results.run import CHECKS, FORMAT_VERSION, MANIFEST, Run, read_manifest
+from discoverlab.results.run import CHECKS, FORMAT_VERSION, MANIFEST, SPEND, Run, read_manifest
+from discoverlab.results.transcript import last_check, sealed, whole_lines
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An event, encoded where it arose: one that cannot be stored fails its own trial, and no other."""
+
+    line: str
+    cost_usd: float = 0.0
+
+    @classmethod
+    def of(cls, event: Event) -> "Entry":
+        reply = paid_reply(event)
+        return cls(encode(to_json(event)), (reply.cost_usd or 0.0) if reply else 0.0)
 
 
 def new_folder() -> Path:
@@ -47,6 +67,16 @@ class Store(Run):
     def __init__(self, path: Path, plan: Plan) -> None:
         self.path, self.plan = path, plan
         self.id = self._earlier_id() or secrets.token_hex(4)
+        self._standings = {}
+        self._checks: dict[str, int] = {}
+        """The checksum of each transcript's last line."""
+        self._booking = threading.Lock()
+
+    def as_stored(self) -> Run:
+        """As others read it, which is without the data of private tasks."""
+        run = Run(self.path)
+        run._standings = self._standings
+        return run
 
     def _earlier_id(self) -> str | None:
         if not (self.path / MANIFEST).exists():
@@ -79,10 +109,31 @@ class Store(Run):
             ):
                 (self.path / name).unlink(missing_ok=True)
 
-    def append(self, trial: Trial, *events: Json) -> None:
-        path, now = self.transcript_path(trial), datetime.now(UTC).isoformat(timespec="milliseconds")
-        header = [] if path.exists() else [self._header(trial)]
-        append_lines(path, [event | {"time": now} for event in (*header, *events)])
+    def book_earlier_spend(self) -> float:
+        """Call this before anything new is bought. It returns the total."""
+        self._book(self._unbooked())
+        return math.fsum(self._booked().values())
+
+    def append(self, entries: Sequence[tuple[Trial, Entry]]) -> None:
+        """The spend is booked first, so that no stop can lose it. A trial has one writer at a time."""
+        now, by_trial = datetime.now(UTC).isoformat(timespec="milliseconds"), defaultdict(list)
+        for trial, entry in entries:
+            by_trial[trial.id].append(entry)
+        trials = {trial.id: trial for trial, _ in entries}
+        self._book(
+            {self.transcript_name(trials[key]): sum(e.cost_usd for e in own) for key, own in by_trial.items()}
+        )
+        for trial in trials.values():
+            path, events = self.transcript_path(trial), [entry.line for entry in by_trial[trial.id]]
+            if (check := self._checks.pop(trial.id, None)) is None:
+                check = last_check(earlier := whole_lines(path))
+                events = events if earlier else [encode(self._header(trial)), *events]
+            lines = []
+            for event in events:
+                line, check = sealed(event, now, check)
+                lines.append(line)
+            append_lines(path, b"".join(lines))
+            self._checks[trial.id] = check
 
     def _header(self, trial: Trial) -> Json:
         """It keeps a transcript readable after its trial has left the plan."""
@@ -90,8 +141,15 @@ class Store(Run):
         settings = model.model_dump(exclude_defaults=True)
         return {"event": "trial", **vars(trial), "task": trial.task.id, "settings": settings}
 
-    def append_check(self, event: Json) -> None:
-        append_lines(self.path / CHECKS, [event])
+    def append_check(self, name: str, reply: Reply) -> None:
+        self._book({CHECKS: reply.cost_usd or 0.0})
+        append_records(self.path / CHECKS, [to_json(reply) | {"event": "check", "name": name}])
+
+    def _book(self, costs: dict[str, float]) -> None:
+        with self._booking:
+            append_records(
+                self.path / SPEND, [{"file": name, "usd": usd} for name, usd in costs.items() if usd]
+            )
 
     def write_tables(self, trials: Rows, scores: Rows) -> None:
         """Writes both Parquet files and the summary."""

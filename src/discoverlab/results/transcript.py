@@ -1,34 +1,28 @@
-"""A trial's transcript: its events as they are stored, and the state that they add up to."""
+"""A trial's transcript: its lines, each with a checksum, and the state that their events add up to."""
 
-from dataclasses import asdict, dataclass, field
+import re
+import zlib
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from discoverlab.core.chat import Message, Reply
-from discoverlab.core.episode import Aside, Json, Turn
-from discoverlab.results.disk import read_lines
+from discoverlab.core.chat import FailedCall, Reply
+from discoverlab.core.episode import Json, Turn, agent_replies, conversation
+from discoverlab.core.reasoning import split_reasoning
+from discoverlab.results.encoding import decode
+from discoverlab.results.events import (
+    Event,
+    Grade,
+    JudgeReply,
+    Measured,
+    Replay,
+    Score,
+    TrialError,
+    from_json,
+    paid_reply,
+)
 
-
-def dialogue_event(entry: Turn | Reply) -> Json:
-    if isinstance(entry, Reply):
-        return {"event": "reply", **vars(entry)}
-    # asdict would copy every number in the notes.
-    messages, aside = [vars(message) for message in entry.messages], entry.aside and asdict(entry.aside)
-    return {"event": "turn", **vars(entry), "messages": messages, "aside": aside}
-
-
-def _turn(event: Json) -> Turn:
-    aside = event["aside"]
-    return Turn(
-        [Message(**message) for message in event["messages"]],
-        event["notes"],
-        aside and Aside(aside["model"], [Message(**message) for message in aside["messages"]]),
-        event["done"],
-        event["answer"],
-    )
-
-
-def _reply(event: Json) -> Reply:
-    return Reply(**{key: event[key] for key in Reply.__dataclass_fields__ if key in event})
+_CHECK = re.compile(rb', "check": "([0-9a-f]{8})"}')
+_CHECK_LENGTH = len(', "check": "12345678"}')
 
 
 @dataclass
@@ -36,60 +30,133 @@ class Transcript:
     dialogue: list[Turn | Reply] = field(default_factory=list)
     done: bool = False
     answer: Json | None = None
+    failed_calls: list[FailedCall] = field(default_factory=list)
+    replaced_replies: list[Reply] = field(default_factory=list)
+    """From before the episode began again."""
     measured: Json | None = None
+    measure_version: int | None = None
     judge_replies: dict[str, list[Reply]] = field(default_factory=dict)
-    """By the judge's key, which covers its settings and prompt."""
+    """By the judge's key."""
     unread: dict[str, Reply] = field(default_factory=dict)
     """Judges' replies that were paid for, but not yet graded."""
-    grade_events: dict[str, Json] = field(default_factory=dict)
-    """Each judge's latest `status`, `grade` and `error`."""
-    score_events: dict[tuple[str, str], Json] = field(default_factory=dict)
-    """The latest scoring for each judge's key and thresholds."""
-    error: str | None = None
+    grades: dict[str, Grade] = field(default_factory=dict)
+    """The latest for each judge's key."""
+    scores: dict[tuple[str, str], Score] = field(default_factory=dict)
+    """The latest for each key and thresholds."""
+    error: TrialError | None = None
     """What stopped the trial, if nothing has happened since."""
+    spent_usd: float = 0.0
+    damage: str | None = None
+    """What is wrong with the file. All else is then as it stood before the damaged line."""
 
     @classmethod
     def read(cls, path: Path) -> "Transcript":
-        transcript = cls()
-        for event in read_lines(path):
-            transcript.apply(event)
+        transcript, check, checked = cls(), 0, False
+        for number, line in enumerate(whole_lines(path), 1):
+            check, stored = _follow(line, check)
+            checked |= stored is not None
+            try:
+                if checked and stored != check:
+                    raise ValueError
+                if (data := decode(line))["event"] != "trial":
+                    event = from_json(data)
+                    transcript.apply(event if checked else transcript._from_format_1(event))
+            except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+                transcript.damage = (
+                    f"Line {number} of {path} is damaged: it was altered, or a line before it is missing. "
+                    "Restore the file, or delete from that line on, and the rest is done again."
+                )
+                break
         return transcript
 
-    def apply(self, event: Json) -> None:
+    def apply(self, event: Event) -> None:
         self.error = None
-        match event["event"]:
-            case "turn":
-                self.dialogue.append(_turn(event))
-                self.done, self.answer = event["done"], event["answer"]
-            case "reply":
-                self.dialogue.append(_reply(event))
-            case "measured":
-                self.measured = event["measured"]
-            case "judge_reply":
-                self.unread[event["key"]] = _reply(event)
-                self.judge_replies.setdefault(event["key"], []).append(_reply(event))
-            case "grade":
-                self.unread.pop(event["key"], None)
-                self.grade_events[event["key"]] = event
-            case "score":
-                self.score_events[event["key"], event["thresholds"]] = event
-            case "error":
-                self.error = event["message"]
-
-    @property
-    def grades(self) -> dict[str, Json]:
-        """The grade of each judge that gave one, by the judge's name."""
-        return {e["judge"]: e["grade"] for e in self.grade_events.values() if e["grade"] is not None}
+        if reply := paid_reply(event):
+            self.spent_usd += reply.cost_usd or 0.0
+        match event:
+            case Turn():
+                self.dialogue.append(event)
+                self.done, self.answer = event.done, event.answer
+            case Reply():
+                self.dialogue.append(event)
+            case FailedCall():
+                self.failed_calls.append(event)
+            case Replay():
+                self.replaced_replies += [entry for entry in self.dialogue if isinstance(entry, Reply)]
+                self.dialogue.clear()
+            case Measured():
+                self.measured, self.measure_version = event.measured, event.version
+            case JudgeReply():
+                self.unread[event.key] = event.reply
+                self.judge_replies.setdefault(event.key, []).append(event.reply)
+            case Grade():
+                self.unread.pop(event.key, None)
+                self.grades[event.key] = event
+            case Score():
+                self.scores[event.key, event.thresholds] = event
+            case TrialError():
+                self.error = event
 
     @property
     def replies(self) -> list[Reply]:
-        """The agent's own replies."""
-        return [reply for turn, reply in self._exchanges() if turn.aside is None]
+        """The agent's own."""
+        return agent_replies(self.dialogue)
 
-    @property
-    def aside_replies(self) -> list[Reply]:
-        return [reply for turn, reply in self._exchanges() if turn.aside is not None]
+    def _from_format_1(self, event: Event) -> Event:
+        """Its lines have no checksums, so only their order shows a gap. Its replies hold their reasoning."""
+        awaits_reply = len(self.dialogue) % 2 == 1
+        match event:
+            case Turn():
+                fits = not (self.done or awaits_reply) and isinstance(event.notes, dict)
+            case Reply():
+                fits, event = awaits_reply and not self.done, _without_reasoning(event)
+                if event.dropped:  # always the oldest
+                    seen = [
+                        place
+                        for place, message in enumerate(conversation(self.dialogue))
+                        if message.observation
+                    ]
+                    event = replace(event, left_out=tuple((place, 0) for place in seen[: event.dropped]))
+            case JudgeReply():
+                fits, event = self.done, replace(event, reply=_without_reasoning(event.reply))
+            case Score():
+                fits = self.measure_version is not None and (self.answer is None or event.key in self.grades)
+            case _:
+                fits = self.done or isinstance(event, TrialError)
+        if not fits:
+            raise ValueError
+        return event
 
-    def _exchanges(self) -> list[tuple[Turn, Reply]]:
-        pairs = zip(self.dialogue, self.dialogue[1:], strict=False)
-        return [(turn, reply) for turn, reply in pairs if isinstance(turn, Turn) and isinstance(reply, Reply)]
+
+def _without_reasoning(reply: Reply) -> Reply:
+    split = split_reasoning(reply.text, reply.truncated)
+    return replace(reply, text=split.answer, reasoning=reply.reasoning or split.reasoning)
+
+
+def whole_lines(path: Path) -> list[bytes]:
+    """An unfinished last line was never acted on, so it is left out."""
+    try:
+        return [line.removesuffix(b"\r") for line in path.read_bytes().split(b"\n")[:-1]]
+    except FileNotFoundError:
+        return []
+
+
+def last_check(lines: list[bytes]) -> int:
+    check = 0
+    for line in lines:
+        check, _ = _follow(line, check)
+    return check
+
+
+def sealed(event: str, time: str, check: int) -> tuple[bytes, int]:
+    """An encoded event as a line, and its checksum, which goes on from the last line's."""
+    body = f'{event[:-1]}, "time": "{time}"'.encode()
+    check = zlib.crc32(body, check)
+    return b'%s, "check": "%08x"}\n' % (body, check), check
+
+
+def _follow(line: bytes, check: int) -> tuple[int, int | None]:
+    """The checksum that the line should have, and the one that it has."""
+    if stored := _CHECK.fullmatch(line[-_CHECK_LENGTH:]):
+        return zlib.crc32(line[:-_CHECK_LENGTH], check), int(stored[1], 16)
+    return zlib.crc32(line, check), None

@@ -1,19 +1,36 @@
 """Where workers run. The scheduler sees only this, so the same code runs on Ray and in one process."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Protocol
+from collections.abc import Awaitable, Callable
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, TypeVar
 
-from discoverlab.config.schema import SweepConfig
 from discoverlab.core.lab import Lab
-from discoverlab.runtime.local_lab import LocalLab, local_cores
+
+W = TypeVar("W", covariant=True)
+P = ParamSpec("P")
+R = TypeVar("R")
+Place = Literal["anywhere", "beside the driver"]
 
 
-class Handle(Protocol):
+class WorkerLost(Exception):
+    """The worker died during the call, which it may have carried out in part."""
+
+
+class ClusterLost(Exception):
+    """The sweep's own Ray has died, and no worker will come back."""
+
+
+class Handle(Protocol[W]):
     """A worker. It can be passed to other workers."""
 
-    async def call(self, method: str, *args: Any) -> Any:
+    async def call(
+        self, method: Callable[Concatenate[W, P], Awaitable[R]], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
         """Calls a method, and calls it again if the worker died meanwhile."""
+
+    async def call_once(
+        self, method: Callable[Concatenate[W, P], Awaitable[R]], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """Raises WorkerLost instead."""
 
     async def stop(self) -> None: ...
 
@@ -22,47 +39,34 @@ class Backend(Protocol):
     cores: int
     lab: Lab
 
-    def spawn(self, kind: type, *args: Any, beside_driver: bool = False) -> Handle: ...
+    def spawn(self, place: Place, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]: ...
 
-    def tend(self) -> None:
-        """Called now and then, off the event loop, to follow changes in the cluster."""
+    async def tend(self) -> None:
+        """Follows changes in the cluster until it is cancelled. Raises ClusterLost."""
 
 
-class LocalHandle:
-    def __init__(self, worker: Any) -> None:
-        self._worker = worker
+class LocalHandle(Generic[W]):
+    def __init__(self, worker: W) -> None:
+        self._worker: Any = worker
 
-    async def call(self, method: str, *args: Any) -> Any:
-        return await getattr(self._worker, method)(*args)
+    async def call(
+        self, method: Callable[Concatenate[W, P], Awaitable[R]], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        return await method(self._worker, *args, **kwargs)
+
+    call_once = call
 
     async def stop(self) -> None:
-        if hasattr(self._worker, "close"):
-            await self._worker.close()
+        if hasattr(self._worker, "shut_down"):
+            await self._worker.shut_down()
 
 
 class LocalBackend:
-    def __init__(self, lab: Lab) -> None:
-        self.cores, self.lab = local_cores(), lab
+    def __init__(self, lab: Lab, cores: int) -> None:
+        self.lab, self.cores = lab, cores
 
-    def spawn(self, kind: type, *args: Any, beside_driver: bool = False) -> Handle:
-        return LocalHandle(kind(*args))
+    def spawn(self, place: Place, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+        return LocalHandle(kind(*args, **kwargs))
 
-    def tend(self) -> None:
+    async def tend(self) -> None:
         return None
-
-
-@contextmanager
-def open_backend(
-    config: SweepConfig, simulator: str | None, allow_unisolated: bool, on_ray: bool
-) -> Iterator[Backend]:
-    if not on_ray:
-        with LocalLab(simulator, allow_unisolated, config.scale.sandboxes) as lab:
-            yield LocalBackend(lab)
-        return
-    from discoverlab.runtime.ray_cluster.connection import connect
-
-    with connect(config.ray.address) as shared:
-        from discoverlab.runtime.ray_cluster.backend import ray_backend
-
-        with ray_backend(config, simulator, allow_unisolated, shared) as backend:
-            yield backend

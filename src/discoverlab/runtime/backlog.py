@@ -1,13 +1,12 @@
 """What a run folder still needs, found from its transcripts."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
-from discoverlab.config.schema import ModelSpec, with_members
+from discoverlab.config.schema import ModelSpec
 from discoverlab.core.benchmark import Trial
-from discoverlab.results.rows import FINAL, trial_row
+from discoverlab.results.events import Status
+from discoverlab.results.rows import FINAL
 from discoverlab.results.run import Run
-from discoverlab.runtime.judging import unscored_judges
 
 
 @dataclass
@@ -15,15 +14,13 @@ class Backlog:
     to_play: list[Trial] = field(default_factory=list)
     to_score: list[Trial] = field(default_factory=list)
     """Finished episodes that lack a scoring."""
-    statuses: dict[str, str] = field(default_factory=dict)
+    statuses: dict[str, Status] = field(default_factory=dict)
     """Of every planned trial, by its id."""
     needs_lab: bool = False
-    models: dict[str, ModelSpec] = field(default_factory=dict)
-    """The language models that will be called, by `route_id`."""
-
-    @property
-    def counts(self) -> Counter[str]:
-        return Counter(self.statuses.values())
+    models: list[ModelSpec] = field(default_factory=list)
+    """The language models that may be called."""
+    proven: set[str] = field(default_factory=set)
+    """The names of the agents that have given a whole reply."""
 
 
 def find_backlog(run: Run, play: bool) -> Backlog:
@@ -32,20 +29,17 @@ def find_backlog(run: Run, play: bool) -> Backlog:
     agents = {model.name: model for model in config.models}
     called: dict[int, ModelSpec] = {}
     for trial in run.trials:
-        transcript = run.transcript(trial)
-        judges = unscored_judges(run.plan, transcript)
-        status = trial_row(run.plan, trial, transcript)["status"]
-        if not judges or not (transcript.done or play):
-            backlog.statuses[trial.id] = status
+        standing = run.standing(trial)
+        backlog.statuses[trial.id] = status = standing.row["status"]
+        if standing.proven:
+            backlog.proven.add(trial.model)
+        if not standing.needs_scoring or not (standing.done or play):
             continue
         backlog.statuses[trial.id] = status if status in FINAL else "pending"
-        (backlog.to_score if transcript.done else backlog.to_play).append(trial)
-        backlog.needs_lab |= transcript.measured is None
-        needed = [] if transcript.done else [agents[trial.model], *config.asides.values()]
-        if not transcript.done or transcript.answer is not None:
-            for judge in with_members(judges):
-                graded = transcript.grade_events.get(run.plan.judge_key(judge), {}).get("status") == "scored"
-                needed += [judge.model] if judge.model and not graded else []
+        (backlog.to_score if standing.done else backlog.to_play).append(trial)
+        backlog.needs_lab |= standing.needs_measuring
+        needed = [] if standing.done else [agents[trial.model], *config.asides.values()]
+        needed += [judge.model for judge in standing.needs_grade if judge.model]
         called.update((id(model), model) for model in needed if model.id)
-    backlog.models = {model.route_id: model for model in called.values()}
+    backlog.models = list({model.route_id: model for model in called.values()}.values())
     return backlog

@@ -14,6 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from discoverlab.core.errors import UserError
+
 MAX_BATCH = 4096
 QUIET_SECONDS = 0.003
 MAX_LINGER_SECONDS = 0.05
@@ -79,7 +81,12 @@ class Batcher:
         self.batch_sizes[len(batch)] += 1
         joined = [experiment for experiments, _ in batch for experiment in experiments]
         try:
-            results = iter(await self._compute(lane, world, joined))
+            computed = list(await self._compute(lane, world, joined))
+            if len(computed) != len(joined):
+                counts = f"{len(computed)} result(s) for {len(joined)} experiment(s)"
+                raise UserError(
+                    f"The simulator {self._simulator.__name__} gave {counts}; return one for each."
+                )
         except Exception as error:
             if len(batch) > 1:  # find the request at fault, and let the others through
                 for request in batch:
@@ -87,6 +94,7 @@ class Batcher:
             elif not batch[0][1].done():
                 batch[0][1].set_exception(error)
             return
+        results = iter(computed)
         for experiments, future in batch:
             share = [next(results) for _ in experiments]
             if not future.done():

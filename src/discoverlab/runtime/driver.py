@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import threading
+from collections import Counter
 from collections.abc import Sequence
 
 from discoverlab.core.episode import Json
@@ -26,7 +27,7 @@ def drive(
     tracker: Tracker,
 ) -> bool:
     """Returns whether the budget ran out. Raises KeyboardInterrupt after Ctrl-C or SIGTERM."""
-    counts, noted = backlog.counts, set[str]()
+    counts, noted = Counter[str](backlog.statuses.values()), set[str]()
 
     def finished(row: Json) -> None:
         counts[backlog.statuses[row["trial_id"]]] -= 1

@@ -1,12 +1,14 @@
 """The plan of a sweep and its likely cost, without a call."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
-from discoverlab.config.schema import ModelSpec, with_members
-from discoverlab.core.views import Column, Table
-from discoverlab.models.catalog import cost_usd
-from discoverlab.models.routes import find_route
-from discoverlab.results.run import Run
+from discoverlab.config.schema import ModelSpec, Price, SweepConfig, with_members
+from discoverlab.core.benchmark import Trial
+from discoverlab.core.views import Cell, Column, Table
+from discoverlab.models.pricing import Usage, flat_cost_usd
+from discoverlab.results.plan import Plan
 from discoverlab.runtime.backlog import Backlog
 
 JUDGE_TOKENS = (1500, 400)
@@ -17,50 +19,73 @@ _COLUMNS = [
     *(Column(name, ",d") for name in ("Trials", "Calls", "Input tokens", "Output tokens")),
     Column("Cost, $", ",.2f"),
 ]
+Prices = Mapping[str, Price | None]
+"""By the model's `route_id`."""
 
 
-def estimate(run: Run, backlog: Backlog) -> Table:
-    config, totals = run.config, Counter[tuple[str, str, int]]()
-    specs = {(model.name, "agent"): model for model in config.models}
+@dataclass(frozen=True)
+class Calls:
+    """What one trial asks of one model."""
 
-    def add(name: str, role: str, *usage: int) -> None:
-        totals.update({(name, role, index): amount for index, amount in enumerate((1, *usage))})
+    model: ModelSpec
+    role: str
+    count: int
+    usage: Usage
 
-    for trial in backlog.to_play:
-        calls, tokens_in, tokens_out = run.benchmark.estimate(trial)
-        cap = specs[trial.model, "agent"].max_tokens
-        add(trial.model, "agent", calls, tokens_in, min(tokens_out, cap * calls) if cap else tokens_out)
-        for name in config.asides.keys() & trial.condition.values():
-            specs[name, "adviser"] = config.asides[name]
-            add(name, "adviser", calls, calls * ASIDE_TOKENS[0], calls * ASIDE_TOKENS[1])
-    judges = {judge.name: judge.model for judge in with_members(config.judges) if judge.model}
-    for name, model in judges.items():
-        specs[name, "judge"] = model
-        for _ in backlog.to_play + backlog.to_score if model.route_id in backlog.models else ():
-            add(name, "judge", 1, *JUDGE_TOKENS)
-    usage = {key: [totals[*key, index] for index in range(4)] for key in specs}
-    usage |= {key: [*usage[key][:2], 0, 0] for key, spec in specs.items() if spec.id is None}
-    costs = {key: _cost(specs[key], *usage[key][2:]) for key in specs}
-    total = [sum(row[index] for row in usage.values()) for index in (1, 2, 3)]
+
+def playing_calls(plan: Plan, trial: Trial) -> list[Calls]:
+    model = next(model for model in plan.config.models if model.name == trial.model)
+    count, tokens_in, tokens_out = plan.benchmark.estimate(trial)
+    if model.max_tokens:
+        tokens_out = min(tokens_out, model.max_tokens * count)
+    calls = [Calls(model, "agent", count, Usage(tokens_in, tokens_out) if model.id else Usage())]
+    for name in plan.config.asides.keys() & trial.condition.values():
+        usage = Usage(count * ASIDE_TOKENS[0], count * ASIDE_TOKENS[1])
+        calls.append(Calls(plan.config.asides[name], "adviser", count, usage))
+    return calls
+
+
+def judge_calls(config: SweepConfig) -> list[Calls]:
+    models = {judge.name: judge.model for judge in with_members(config.judges) if judge.model}
+    return [Calls(model, "judge", 1, Usage(*JUDGE_TOKENS)) for model in models.values()]
+
+
+def likely_usd(calls: Iterable[Calls], prices: Prices) -> float:
+    """Leaves out the models whose price is unknown."""
+    return sum(
+        flat_cost_usd(price, each.usage) for each in calls if (price := prices.get(each.model.route_id))
+    )
+
+
+def estimate(plan: Plan, backlog: Backlog, prices: Prices) -> Table:
     left = len(backlog.to_play) + len(backlog.to_score)
-    rows = [[*key, *usage[key], costs[key]] for key in specs]
-    rows.append(["Total", "", left, *total, sum(cost or 0.0 for cost in costs.values())])
+    groups: dict[tuple[str, str], list[Calls]] = defaultdict(
+        list, {(m.name, "agent"): [] for m in plan.config.models}
+    )
+    for calls in (calls for trial in backlog.to_play for calls in playing_calls(plan, trial)):
+        groups[calls.model.name, calls.role].append(calls)
+    for calls in judge_calls(plan.config):
+        groups[calls.model.name, calls.role] += [calls] * (left if calls.model.route_id in prices else 0)
+    unknown = [model.name for model in backlog.models if prices[model.route_id] is None]
+    rows: list[list[Cell]] = [
+        [name, role, len(own), *_totals(own), None if name in unknown else likely_usd(own, prices)]
+        for (name, role), own in groups.items()
+    ]
+    everything = [calls for own in groups.values() for calls in own]
+    rows.append(["Total", "", left, *_totals(everything), likely_usd(everything, prices)])
     note = "A rough estimate, at list prices and without prompt caching. Nothing was called or written."
-    if unknown := [name for (name, _), cost in costs.items() if cost is None]:
+    if unknown:
         note += f" The total leaves out {', '.join(unknown)}, whose price is unknown."
-    return Table("plan", f"Plan: {_shape(run)}; {left:,} to run", _COLUMNS, rows, note, headline=True)
+    return Table("plan", f"Plan: {_shape(plan)}; {left:,} to run", _COLUMNS, rows, note, headline=True)
 
 
-def _cost(model: ModelSpec, tokens_in: int, tokens_out: int) -> float | None:
-    if model.id is None:
-        return 0.0
-    price = find_route(model).price
-    return cost_usd(price, tokens_in, tokens_out) if price else None
+def _totals(calls: list[Calls]) -> tuple[int, int, int]:
+    return sum(c.count for c in calls), sum(c.usage.input for c in calls), sum(c.usage.output for c in calls)
 
 
-def _shape(run: Run) -> str:
-    tasks = len({trial.task.id for trial in run.trials})
-    conditions = len({run.plan.label(trial.condition) for trial in run.trials})
-    models, seeds = len(run.config.models), len(run.config.seeds)
+def _shape(plan: Plan) -> str:
+    tasks = len({trial.task.id for trial in plan.trials})
+    conditions = len({plan.label(trial.condition) for trial in plan.trials})
+    models, seeds = len(plan.config.models), len(plan.config.seeds)
     sizes = f"{models} models × {tasks} tasks × {conditions} conditions × {seeds} seeds"
-    return f"{sizes} = {len(run.trials):,} trials"
+    return f"{sizes} = {len(plan.trials):,} trials"

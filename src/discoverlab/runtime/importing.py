@@ -8,14 +8,14 @@ from discoverlab.config.schema import JudgeSpec, ModelSpec, SandboxOptions, Swee
 from discoverlab.core.benchmark import ImportedTrial, Task, Trial
 from discoverlab.core.digest import digest
 from discoverlab.core.errors import UserError
+from discoverlab.results.events import Event, Grade, to_json
 from discoverlab.results.plan import Plan
 from discoverlab.results.run import MANIFEST, Run
-from discoverlab.results.store import Store, locked
-from discoverlab.results.transcript import dialogue_event
-from discoverlab.runtime.sweep import Outcome, work_off
+from discoverlab.results.store import Entry, Store, locked
+from discoverlab.runtime.sweep import SweepResult, work_off
 
 
-def import_results(path: Path, folder: Path, allow_unisolated: bool) -> Outcome:
+def import_results(path: Path, folder: Path, allow_unisolated: bool) -> SweepResult:
     name, found = _read(path)
     trials = _identified(name, found)
     kind = find_benchmark(name)
@@ -34,7 +34,8 @@ def import_results(path: Path, folder: Path, allow_unisolated: bool) -> Outcome:
             raise UserError(
                 f"{folder} already holds other trials; import to a new folder, and report on both."
             )
-        store = Store(folder, Plan(config, {}, [trial for trial, _ in trials.values()], judges[0]))
+        plan = Plan(config, {}, [trial for trial, _ in trials.values()], "").judged_by(config)
+        store = Store(folder, plan)
         store.write_plan()
         for trial, imported in trials.values():
             _store(store, trial, imported)
@@ -58,7 +59,7 @@ def _identified(benchmark: str, found: list[ImportedTrial]) -> dict[str, tuple[T
     trials = {}
     for each in found:
         task = tasks.setdefault(digest([each.task.id, each.task.data]), each.task)
-        content = [[dialogue_event(entry) for entry in each.dialogue], dict(each.grades)]
+        content = [[to_json(entry) for entry in each.dialogue], dict(each.grades)]
         trial = Trial("", each.model, task, {"prompts": "original"} | each.condition, each.seed)
         identity = digest([benchmark, trial.model, task.id, trial.condition, trial.seed, content])
         trials[identity] = replace(trial, id=identity), each
@@ -68,10 +69,11 @@ def _identified(benchmark: str, found: list[ImportedTrial]) -> dict[str, tuple[T
 def _store(store: Store, trial: Trial, imported: ImportedTrial) -> None:
     """Adds only what is missing, so that an interrupted import can be run again."""
     stored = store.transcript(trial)
-    events = [dialogue_event(entry) for entry in imported.dialogue[len(stored.dialogue) :]]
+    events: list[Event] = list(imported.dialogue[len(stored.dialogue) :])
     events += [
-        {"event": "grade", "judge": judge, "key": judge, "status": "scored", "grade": grade, "error": None}
+        Grade(judge, judge, "scored", grade)
         for judge, grade in imported.grades.items()
-        if judge not in stored.grade_events
+        if judge not in stored.grades
     ]
-    store.append(trial, *events)
+    if not stored.damage:
+        store.append([(trial, Entry.of(event)) for event in events])

@@ -1,46 +1,76 @@
-"""The driver's record of a sweep in progress: it stores each event, and keeps the spend."""
+"""The driver's side of the workers: it gives them trials, and stores each event that they hand back."""
 
 import asyncio
+import itertools
+import logging
+from collections.abc import Sequence
 
 from discoverlab.core.benchmark import Trial
-from discoverlab.core.episode import Json
-from discoverlab.results.store import Store
-from discoverlab.results.transcript import Transcript
+from discoverlab.core.chat import Reply
+from discoverlab.results.store import Entry, Store
+from discoverlab.runtime.backend import Handle, WorkerLost
+from discoverlab.runtime.workers.worker import EventId, Worker
+
+log = logging.getLogger(__name__)
+
+MAX_RESTARTS = 5
+"""Without progress in between. An agent that kills its actor must not do so for ever."""
 
 
 class Journal:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.spent_usd = store.spent_usd()
-        self._group: list[tuple[Trial, Json]] = []
+        self.spent_usd = store.book_earlier_spend()
 
-    async def read(self, trial: Trial) -> Transcript:
-        return await asyncio.to_thread(self.store.transcript, trial)
+    async def record(self, entries: Sequence[tuple[Trial, Entry]]) -> None:
+        """Returns once they are on the disk. A stop meanwhile does not lose them."""
+        self.spent_usd += sum(entry.cost_usd for _, entry in entries)
+        await asyncio.shield(asyncio.to_thread(self.store.append, entries))
 
-    async def record(self, trial: Trial, event: Json) -> None:
-        """Returns once the event is on the disk.
+    def record_check(self, name: str, reply: Reply) -> None:
+        self.spent_usd += reply.cost_usd or 0.0
+        self.store.append_check(name, reply)
 
-        Events that come together return together, so that their trials' next calls can share a bundle.
-        """
-        self.spent_usd += event.get("cost_usd") or 0.0
-        if (place := len(self._group)) == 0:
-            self._writing = asyncio.create_task(self._write_group())
-        self._group.append((trial, event))
-        if error := (await asyncio.shield(self._writing))[place]:
-            raise error
 
-    def record_check(self, event: Json) -> None:
-        self.spent_usd += event.get("cost_usd") or 0.0
-        self.store.append_check(event)
+class Assignments:
+    """One worker's trials. `store_events` must run for as long as any does."""
 
-    async def _write_group(self) -> list[Exception | None]:
-        group, self._group = self._group, []
-        return await asyncio.to_thread(lambda: [self._try_append(trial, event) for trial, event in group])
+    def __init__(self, worker: Handle[Worker], journal: Journal) -> None:
+        self._worker, self._journal = worker, journal
+        self._jobs: dict[int, Trial] = {}
+        self._numbers, self._storing = itertools.count(), asyncio.Lock()
 
-    def _try_append(self, trial: Trial, event: Json) -> Exception | None:
-        """One trial's failure must not lose the others' replies."""
-        try:
-            self.store.append(trial, event)
-        except Exception as error:
-            return error
-        return None
+    async def run(self, trial: Trial) -> None:
+        """If the worker dies, its successor goes on from the stored transcript, as a resume would."""
+        earlier, restarts = None, 0
+        while restarts <= MAX_RESTARTS:
+            transcript = await asyncio.to_thread(self._journal.store.transcript, trial)
+            progress = len(transcript.dialogue), len(transcript.scores)
+            earlier, restarts = progress, restarts + 1 if progress == earlier else 1
+            self._jobs[job := next(self._numbers)] = trial
+            try:
+                return await self._worker.call_once(Worker.work, job, trial, transcript)
+            except WorkerLost:
+                log.info("The worker of trial %s died; it goes on when that is restarted.", trial.id)
+            finally:
+                del self._jobs[job]
+            await self._worker.call(Worker.ready)
+            async with self._storing:  # the dead worker's last events may be on their way to the disk
+                pass
+        raise RuntimeError(
+            "the trial's actor keeps dying; look for a crash or a lack of memory in Ray's logs"
+        )
+
+    async def store_events(self) -> None:
+        stored: list[EventId] = []
+        while True:
+            try:
+                entries = await self._worker.call(Worker.take_events, stored)
+            except Exception:  # the worker is beyond reach, which its trials find out and report
+                await asyncio.sleep(1)
+                continue
+            stored = list(entries)
+            async with self._storing:
+                await self._journal.record(
+                    [(self._jobs[job], entry) for (job, _), entry in entries.items() if job in self._jobs]
+                )

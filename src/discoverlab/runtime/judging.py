@@ -1,124 +1,106 @@
-"""The driver's side of scoring: measure once, grade by each judge, and store every scoring."""
+"""Scores a finished trial: measures it once, has each judge grade it, and stores every scoring."""
 
 import asyncio
-from dataclasses import asdict, dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
-from discoverlab.config.schema import JudgeSpec
+from discoverlab.config.schema import JudgeSpec, ModelSpec
 from discoverlab.core.benchmark import Trial
+from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import JudgeError, Unavailable
+from discoverlab.core.lab import Lab
 from discoverlab.models.failures import CallFailed
+from discoverlab.results.events import Grade, JudgeReply, Measured, Score
 from discoverlab.results.plan import Plan
+from discoverlab.results.rows import unscored_judges
 from discoverlab.results.transcript import Transcript
-from discoverlab.runtime.backend import Handle
-from discoverlab.runtime.journal import Journal
-
-
-def unscored_judges(plan: Plan, transcript: Transcript) -> list[JudgeSpec]:
-    """The judges that have yet to score this trial under the plan's thresholds."""
-
-    def is_scored(judge: JudgeSpec) -> bool:
-        event = transcript.score_events.get((plan.judge_key(judge), plan.thresholds))
-        return event is not None and event["status"] != "judge_error"
-
-    return [judge for judge in plan.config.judges if not is_scored(judge)]
+from discoverlab.runtime.rollout import Sink
 
 
 @dataclass
 class Judging:
-    """The scoring of one finished trial."""
-
+    plan: Plan
     trial: Trial
     transcript: Transcript
-    actor: Handle
-    journal: Journal
+    sink: Sink
+    ask: Callable[[ModelSpec, str, Sequence[Message]], Awaitable[Reply]] | None = None
+    """Takes a judge model, a name for the call, and the prompt. Rules need none."""
 
     def __post_init__(self) -> None:
-        self._plan = self.journal.store.plan
-        self._grading: dict[str, asyncio.Task[Json]] = {}
-        self._writing = asyncio.Lock()
+        self._benchmark = self.plan.benchmark
+        self._grading: dict[str, asyncio.Task[Grade | None]] = {}
 
-    async def measure(self) -> None:
-        if self.transcript.measured is None:
-            measured = await self.actor.call(
-                "measure", self.trial, self.transcript.dialogue, self.transcript.answer
-            )
-            await self._record({"event": "measured", "measured": measured})
+    async def measure(self, lab: Lab) -> None:
+        transcript, version = self.transcript, self.plan.versions.measure
+        if transcript.measure_version != version:
+            measured = await self._benchmark.measure(self.trial, transcript.dialogue, transcript.answer, lab)
+            await self.sink(Measured(measured, version))
 
     async def score(self) -> None:
-        await self._gather(unscored_judges(self._plan, self.transcript))
+        await self._gather(unscored_judges(self.plan, self.transcript))
 
-    async def _gather(self, judges: list[JudgeSpec]) -> list[Json]:
+    async def _gather(self, judges: Sequence[JudgeSpec]) -> list[Grade | None]:
         """Asks each judge once, even one that also sits on a panel, and lets all finish if one fails."""
         for judge in judges:
-            if (key := self._plan.judge_key(judge)) not in self._grading:
+            if (key := self.plan.judge_key(judge)) not in self._grading:
                 self._grading[key] = asyncio.create_task(self._score_by(judge, key))
-        tasks = [self._grading[self._plan.judge_key(judge)] for judge in judges]
+        tasks = [self._grading[self.plan.judge_key(judge)] for judge in judges]
         await asyncio.gather(*tasks, return_exceptions=True)
-        for failure in [task.exception() for task in tasks]:
-            if failure is not None:
-                raise failure
         return [task.result() for task in tasks]
 
-    async def _score_by(self, judge: JudgeSpec, key: str) -> Json:
-        members = await self._gather(list(judge.panel))
-        answer, graded = self.transcript.answer, self.transcript.grade_events.get(key)
-        if answer is None:
-            graded = {"status": "no_answer", "grade": None, "error": None}
-        elif graded is None or graded["status"] != "scored":
-            graded = {"event": "grade", "judge": judge.name, "key": key} | await self._grade(
-                judge, key, members
-            )
-            await self._record(graded)
-        grade, thresholds = graded["grade"], self._plan.config.thresholds
-        columns = self._plan.benchmark.score(
-            self.trial, answer, self.transcript.measured or {}, grade, thresholds
+    async def _score_by(self, judge: JudgeSpec, key: str) -> Grade | None:
+        """None if there is no answer to grade."""
+        members = await self._gather(judge.panel)
+        answer, graded = self.transcript.answer, self.transcript.grades.get(key)
+        if answer is not None and (graded is None or graded.status != "scored"):
+            try:
+                graded = Grade(judge.name, key, "scored", await self._grade(judge, key, answer, members))
+            except Unavailable as error:
+                graded = Grade(judge.name, key, "unavailable", error=f"unavailable: {error}")
+            except (JudgeError, CallFailed) as error:
+                graded = Grade(judge.name, key, "judge_error", error=str(error))
+            await self.sink(graded)
+        graded = None if answer is None else graded
+        grade, measured = graded.grade if graded else None, self.transcript.measured or {}
+        score = Score(
+            judge.name,
+            self.plan.score_key(judge),
+            self.plan.thresholds,
+            status=graded.status if graded else "no_answer",
+            error=graded.error if graded else None,
+            reason=grade.get("reason") if grade else None,
+            columns=self._benchmark.score(self.trial, answer, measured, grade, self.plan.config.thresholds),
         )
-        await self._record(
-            {
-                "event": "score",
-                "judge": judge.name,
-                "key": key,
-                "thresholds": self._plan.thresholds,
-                "status": graded["status"],
-                "error": graded["error"],
-                "reason": grade and grade.get("reason"),
-                "columns": columns,
-            }
-        )
+        await self.sink(score)
         return graded
 
-    async def _grade(self, judge: JudgeSpec, key: str, members: list[Json]) -> Json:
-        try:
-            if judge.panel:
-                grade = self._combine(judge, members)
-            elif judge.model:
-                grade = await self._ask_model(judge, key)
-            else:
-                grade = await self.actor.call("grade", self.trial, self.transcript.answer, judge.name)
-        except Unavailable as error:
-            return {"status": "unavailable", "grade": None, "error": f"unavailable: {error}"}
-        except (JudgeError, CallFailed) as error:
-            return {"status": "judge_error", "grade": None, "error": str(error)}
-        return {"status": "scored", "grade": grade, "error": None}
+    async def _grade(self, judge: JudgeSpec, key: str, answer: Json, members: list[Grade | None]) -> Json:
+        if judge.panel:
+            return self._combine([member for member in members if member])
+        if judge.after or judge.model is None:
+            grade = self._benchmark.grade(self.trial, answer, judge.after or judge.name)
+            if judge.model is None or not grade.get("unsure"):
+                return grade
+            # What the model said of this answer holds for every version of the rule.
+            key = self.plan.judge_key(JudgeSpec(name=judge.name, model=judge.model))
+        return self._benchmark.read_judge(self.trial, answer, await self._ask(judge, key, answer))
 
-    def _combine(self, judge: JudgeSpec, members: list[Json]) -> Json:
+    def _combine(self, members: list[Grade]) -> Json:
         # The median of those who answered would be another judge than the one that was named.
-        for member, graded in zip(judge.panel, members, strict=True):
-            if graded["grade"] is None:
-                failure = Unavailable if graded["status"] == "unavailable" else JudgeError
-                raise failure(f"{member.name}: {graded['error']}")
-        return self._plan.benchmark.combine([graded["grade"] for graded in members])
+        for member in members:
+            if member.grade is None:
+                failure = Unavailable if member.status == "unavailable" else JudgeError
+                raise failure(f"{member.judge}: {member.error}")
+        return self._benchmark.combine([member.grade for member in members if member.grade is not None])
 
-    async def _ask_model(self, judge: JudgeSpec, key: str) -> Json:
-        answer = self.transcript.answer
-        if key not in self.transcript.unread:
-            attempt = len(self.transcript.judge_replies.get(key, ()))
-            reply = await self.actor.call("ask", self.trial, answer, judge.model, attempt)
-            await self._record({"event": "judge_reply", "judge": judge.name, "key": key, **asdict(reply)})
-        return await self.actor.call("read", self.trial, answer, self.transcript.unread[key])
-
-    async def _record(self, event: Json) -> None:
-        async with self._writing:
-            await self.journal.record(self.trial, event)
-            self.transcript.apply(event)
+    async def _ask(self, judge: JudgeSpec, key: str, answer: Json) -> str:
+        assert self.ask is not None and judge.model is not None
+        last = self.transcript.grades.get(self.plan.judge_key(judge))
+        if key not in self.transcript.unread or (judge.after and last and last.status == "judge_error"):
+            place = f"{judge.name}/{key}/{len(self.transcript.judge_replies.get(key, ()))}"
+            reply = await self.ask(judge.model, place, self._benchmark.judge_prompt(self.trial, answer))
+            await self.sink(JudgeReply(judge.name, key, reply))
+        if (reply := self.transcript.unread[key]).truncated:  # whatever score it holds is not the final one
+            raise JudgeError("the judge's reply was cut off; raise its max_tokens")
+        return reply.text

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, Self
 
+from discoverlab.core.errors import UserError
 from discoverlab.runtime.batching import Batcher
 from discoverlab.sandbox import Job, Outcome, Sandbox
 
@@ -25,7 +26,7 @@ class LocalLab:
 
     async def simulate(self, world: Any, experiments: Sequence[Any]) -> list[Any]:
         if self._simulator is None:
-            raise RuntimeError("this benchmark names no simulator")
+            raise UserError("This benchmark names no simulator; set its attribute simulator to a module.")
         self._batcher = self._batcher or Batcher(self._simulator)
         return await self._batcher.simulate(world, experiments)
 

@@ -12,38 +12,36 @@ from discoverlab.config.schema import JudgeSpec, SweepConfig
 from discoverlab.config.validation import validate
 from discoverlab.core.errors import UserError, suggest
 from discoverlab.results.plan import Plan
-from discoverlab.results.rows import trial_row
 from discoverlab.results.run import Run, read_manifest
 from discoverlab.results.store import Store, locked
-from discoverlab.runtime.sweep import INCOMPLETE, Outcome, publish, work_off
+from discoverlab.runtime.sweep import SweepResult, describe, publish, work_off
 
 CHANGEABLE = ("judges", "thresholds", "budget", "providers", "retry", "preflight", "sandbox", "report")
 
 
-def rescore(folder: Path, changes: Mapping[str, Any], folders: Sequence[Path]) -> Outcome:
+def rescore(folder: Path, changes: Mapping[str, Any], folders: Sequence[Path]) -> SweepResult:
     read_manifest(folder)  # before the lock, which would make the folder
     with locked(folder):
         run = Run(folder)
         import_plugins(run.config.plugins)
         store = Store(folder, _with_private_tasks(run.plan).judged_by(_changed(run, changes, folders)))
-        outcome = work_off(store, play=False)
+        result = work_off(store, play=False)
         if _has_scores(store) or not _has_scores(run):
-            return outcome
+            return result
         # A judge that could score nothing must not push the earlier scores off the leaderboard.
         store = Store(folder, run.plan)
         store.write_plan()
-        remarks = [remark for remark in outcome.remarks if not remark.startswith(INCOMPLETE)]
+        remarks = [*result.remarks, "Nothing was scored, so the earlier scores stay the primary ones."]
         return replace(
-            outcome,
-            views=store.benchmark.views(*publish(store)),
-            remarks=[*remarks, "Nothing was scored, so the earlier scores stay the primary ones."],
+            describe(store, *publish(store), play=False),
+            remarks=remarks,
+            failed=result.failed,
+            interrupted=result.interrupted,
         )
 
 
 def _has_scores(run: Run) -> bool:
-    return any(
-        trial_row(run.plan, trial, run.transcript(trial))["status"] == "scored" for trial in run.trials
-    )
+    return any(run.standing(trial).row["status"] == "scored" for trial in run.trials)
 
 
 def _changed(run: Run, changes: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
@@ -56,9 +54,7 @@ def _changed(run: Run, changes: Mapping[str, Any], folders: Sequence[Path]) -> S
     data["thresholds"] = resolve_thresholds(kind, data.get("thresholds", {}))
     if "judges" in changes:
         # A name keeps its meaning in this run, which may be an imported judge or one given in place.
-        imported = {
-            key for trial in run.trials for key in run.transcript(trial).grade_events if "#" not in key
-        }
+        imported = {key for trial in run.trials for key in run.transcript(trial).grades if "#" not in key}
         known = {name: JudgeSpec(name=name) for name in imported}
         known |= {
             judge.name: judge

@@ -1,10 +1,13 @@
 """Runs a backlog: starts the workers, and takes each trial through playing and scoring."""
 
 import asyncio
+import contextlib
 import itertools
+import logging
+import traceback
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import replace
 
 from discoverlab.config.schema import ModelSpec
 from discoverlab.core.benchmark import Trial
@@ -12,22 +15,23 @@ from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.models.failures import CallFailed, OverBudget
 from discoverlab.models.gateway import Gateway
-from discoverlab.models.routes import Route, credentials
-from discoverlab.results.disk import StoreError
-from discoverlab.results.rows import trial_row
+from discoverlab.models.routes import Redactor, Route, gateway_environment
+from discoverlab.results.events import TrialError
+from discoverlab.results.store import Entry
 from discoverlab.runtime.backend import Backend, Handle
 from discoverlab.runtime.backlog import Backlog
-from discoverlab.runtime.journal import Journal
-from discoverlab.runtime.judging import Judging
-from discoverlab.runtime.playing import play
-from discoverlab.runtime.workers.agent import AgentActor, computes
+from discoverlab.runtime.budget import SweepBudget
+from discoverlab.runtime.journal import Assignments, Journal
+from discoverlab.runtime.places import Places
+from discoverlab.runtime.workers.agent import AgentActor
 from discoverlab.runtime.workers.driver_watch import DriverWatch
 from discoverlab.runtime.workers.judge import JudgeActor
-from discoverlab.runtime.workers.kit import Kit
-from discoverlab.runtime.workers.ledger import Ledger, LedgerPurse
+from discoverlab.runtime.workers.worker import Services, Worker
 
-GRADED_AT_ONCE = 128
-"""For each judge actor. It bounds the transcripts that the driver holds."""
+log = logging.getLogger(__name__)
+
+SCORED_AT_ONCE = 64
+"""For each model and judge actor. It bounds the transcripts that are held in memory."""
 
 
 class Scheduler:
@@ -35,113 +39,146 @@ class Scheduler:
         self, backend: Backend, journal: Journal, routes: Sequence[Route], on_row: Callable[[Json], None]
     ) -> None:
         self._backend, self._journal, self._routes, self._on_row = backend, journal, routes, on_row
-        self._plan, self._config = journal.store.plan, journal.store.config
+        self._store, self._config = journal.store, journal.store.config
         self._providers = {route.spec.route_id: route.provider for route in routes}
+        scale = self._config.scale
         # Each provider has its own places, so that a slow one holds up no other.
         self._agent_places: dict[str, asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(self._config.scale.agents)
+            lambda: asyncio.Semaphore(scale.agents)
         )
-        self._cores = asyncio.Semaphore(backend.cores)
-        self._measuring = asyncio.Semaphore(4 * backend.cores)
-        self._grading = asyncio.Semaphore(GRADED_AT_ONCE * self._config.scale.judges)
-        self._ledger: Handle | None = None
-        self._workers = AsyncExitStack()
+        self._scoring: dict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(SCORED_AT_ONCE * scale.judges)
+        )
+        limits = {provider: self._config.limits(provider) for provider in self._providers.values()}
+        self._places = {name: Places(own.trials or 3 * own.concurrency) for name, own in limits.items()}
+        self._redactor = Redactor(routes)
         self.over_budget = False
 
     async def run(self, backlog: Backlog) -> None:
         teams: dict[tuple[int, str], list[Trial]] = defaultdict(list)
-        for trial in backlog.to_play:
+        for trial in sorted(backlog.to_play, key=lambda trial: not self._store.standing(trial).started):
             teams[trial.seed, trial.model].append(trial)
         models = {model.name: model for model in self._config.models}
-        async with self._workers:
-            self._kit = Kit(self._config, self._plan.benchmark, self._backend.lab, self._start_gateways())
+        async with asyncio.TaskGroup() as self._chores, contextlib.AsyncExitStack() as stack:
+            stack.callback(self._chores.create_task(self._backend.tend()).cancel)
+            self._budget = SweepBudget(self._backend, self._journal, self._routes)
+            stack.callback(self._chores.create_task(self._budget.keep_ledger_informed()).cancel)
+            gateways = await self._start_gateways(stack)
+            self._services = Services(replace(self._store.plan, trials=[]), self._backend.lab, gateways)
+            judges = [
+                self._backend.spawn("anywhere", JudgeActor, self._services, 2 * self._backend.cores)
+                for _ in range(self._config.scale.judges)
+            ]
             self._judges = itertools.cycle(
-                [self._spawn(JudgeActor, self._kit) for _ in range(self._config.scale.judges)]
+                [await stack.enter_async_context(self._employ(each)) for each in judges]
             )
-            async with asyncio.TaskGroup() as upkeep:
-                chores = [upkeep.create_task(self._tend()), upkeep.create_task(self._sync_ledger())]
-                async with asyncio.TaskGroup() as self._tasks:
-                    # Seed by seed, so that a sweep that stops early has something of every model.
-                    for (_, name), trials in sorted(teams.items(), key=lambda team: team[0][0]):
-                        self._tasks.create_task(self._run_team(models[name], trials))
-                    for trial in backlog.to_score:
-                        self._tasks.create_task(self._score(trial))
-                for chore in chores:
-                    chore.cancel()
+            async with asyncio.TaskGroup() as self._tasks:
+                # Started trials come first. Then seed by seed, so that an early stop has some of every model.
+                for (_, name), trials in sorted(
+                    teams.items(), key=lambda team: (not self._store.standing(team[1][0]).started, team[0][0])
+                ):
+                    self._tasks.create_task(self._run_team(models[name], trials))
+                for trial in backlog.to_score:
+                    self._tasks.create_task(self._score(trial))
+            for provider, gateway in {
+                route.provider: gateway for route, gateway in gateways.values()
+            }.items():
+                await self._hear(provider, gateway)
 
-    def _spawn(self, kind: type, *args: object, beside_driver: bool = False) -> Handle:
-        handle = self._backend.spawn(kind, *args, beside_driver=beside_driver)
-        self._workers.push_async_callback(handle.stop)
-        return handle
-
-    def _start_gateways(self) -> dict[str, Handle]:
+    async def _start_gateways(
+        self, stack: contextlib.AsyncExitStack
+    ) -> dict[str, tuple[Route, Handle[Gateway]]]:
         """Beside the driver: the keys stay on its node, and a lost worker node loses no paid reply."""
-        if self._routes and self._config.budget.usd is not None:
-            self._ledger = self._spawn(Ledger, self._config.budget.usd, beside_driver=True)
-        purse = LedgerPurse(self._ledger) if self._ledger else None
         gateways = {}
         for provider in set(self._providers.values()):
             routes = [route for route in self._routes if route.provider == provider]
-            settings = (routes, credentials(routes), self._config.limits(provider), self._config.retry, purse)
-            gateway = self._spawn(Gateway, *settings, DriverWatch().gone, beside_driver=True)
-            gateways.update({route.spec.route_id: gateway for route in routes})
+            settings = gateway_environment(routes), self._config.limits(provider), self._config.retry
+            gateway = self._backend.spawn(
+                "beside the driver", Gateway, routes, *settings, self._budget.for_gateways, DriverWatch().gone
+            )
+            stack.push_async_callback(gateway.stop)
+            stack.callback(self._chores.create_task(self._follow(provider, gateway)).cancel)
+            gateways.update({route.spec.route_id: (route, gateway) for route in routes})
         return gateways
 
-    async def _tend(self) -> None:
+    async def _follow(self, provider: str, gateway: Handle[Gateway]) -> None:
+        """Each answer also brings the gateway's log, which in an outage has no other way here."""
         while True:
-            await asyncio.sleep(2)
-            await asyncio.to_thread(self._backend.tend)
-
-    async def _sync_ledger(self) -> None:
-        while self._ledger:
-            await self._ledger.call("at_least", self._journal.spent_usd)
             await asyncio.sleep(1)
+            await self._hear(provider, gateway)
+
+    async def _hear(self, provider: str, gateway: Handle[Gateway]) -> None:
+        try:
+            news = await gateway.call(Gateway.news)
+        except Exception:  # its trials find that out too, and report it
+            return
+        self._places[provider].pause(news.paused)
+        for name, reply in news.probes:
+            self._journal.record_check(name, reply)
+
+    @contextlib.asynccontextmanager
+    async def _employ(self, worker: Handle[Worker]) -> AsyncIterator[Assignments]:
+        assignments = Assignments(worker, self._journal)
+        storing = self._chores.create_task(assignments.store_events())
+        try:
+            yield assignments
+        finally:
+            storing.cancel()
+            await worker.stop()
 
     async def _run_team(self, model: ModelSpec, trials: list[Trial]) -> None:
-        async with self._agent_places[self._providers.get(model.route_id, f"agent {model.name}")]:
+        queue, route_id = enumerate(trials), model.route_id
+        provider = self._providers.get(route_id)
+
+        async def play_some(agent: Assignments) -> None:
+            for rank, trial in queue:
+                async with (
+                    self._places[provider].taken_by(route_id) if provider else contextlib.nullcontext()
+                ):
+                    if not (self.over_budget and model.id):
+                        await self._play(agent, trial, rank)
+
+        async with self._agent_places[provider or f"agent {model.name}"]:
             if self.over_budget and model.id:
                 return
-            agent = self._backend.spawn(AgentActor, self._kit, model)
-            # Threads of one process share a core, so each actor computes one reply at a time.
-            locks = [asyncio.Semaphore(1), self._cores] if computes(model) else []
-            queue = iter(trials)
+            worker = self._backend.spawn("anywhere", AgentActor, self._services, model)
+            async with self._employ(worker) as agent, asyncio.TaskGroup() as players:
+                for _ in trials[: self._config.scale.trials_per_agent]:
+                    players.create_task(play_some(agent))
 
-            async def play_some() -> None:
-                for trial in queue:
-                    try:
-                        await play(trial, agent, self._journal, locks)
-                    except Exception as error:
-                        await self._failed(trial, error)
-                    else:
-                        self._tasks.create_task(self._score(trial))
-
-            try:
-                async with asyncio.TaskGroup() as players:
-                    for _ in trials[: self._config.scale.trials_per_agent]:
-                        players.create_task(play_some())
-            finally:
-                await agent.stop()
-
-    async def _score(self, trial: Trial) -> None:
-        actor = next(self._judges)
+    async def _play(self, agent: Assignments, trial: Trial, rank: int) -> None:
+        await self._budget.open(trial, rank)
         try:
-            # Two stages, so that a slow judge model does not keep the sandbox idle.
-            async with self._measuring:
-                await Judging(trial, await self._journal.read(trial), actor, self._journal).measure()
-            async with self._grading:
-                transcript = await self._journal.read(trial)
-                await Judging(trial, transcript, actor, self._journal).score()
-                self._on_row(trial_row(self._plan, trial, transcript))
+            await agent.run(trial)
         except Exception as error:
             await self._failed(trial, error)
+        else:
+            await self._budget.played(trial)
+            self._tasks.create_task(self._score(trial))
+
+    async def _score(self, trial: Trial) -> None:
+        try:
+            async with self._scoring[trial.model]:
+                await next(self._judges).run(trial)
+        except Exception as error:
+            await self._failed(trial, error)
+        else:
+            await self._budget.close(trial)
+            self._on_row((await asyncio.to_thread(self._store.standing, trial)).row)
 
     async def _failed(self, trial: Trial, error: Exception) -> None:
-        if isinstance(error, StoreError):
-            raise error
+        await self._budget.close(trial)
         if isinstance(error, OverBudget):
             self.over_budget = True
             return
         worded = isinstance(error, CallFailed | UserError)
-        message = str(error) if worded else f"{type(error).__name__}: {error}"
-        await self._journal.record(trial, {"event": "error", "message": message[:2000]})
-        self._on_row(trial_row(self._plan, trial, await self._journal.read(trial)))
+        message = self._redactor.error(str(error) if worded else f"{type(error).__name__}: {error}")[:2000]
+        trace = self._redactor.error("".join(traceback.format_exception(error)))
+        log.info("Trial %s failed: %s", trial.id, message if worded else trace)
+        standing = await asyncio.to_thread(self._store.standing, trial)
+        wasted = (
+            isinstance(error, CallFailed) and error.kind in ("unusable", "context") and not standing.proven
+        )
+        replay = wasted and standing.started and not standing.done
+        await self._journal.record([(trial, Entry.of(TrialError(message, trace[-20_000:], replay)))])
+        self._on_row((await asyncio.to_thread(self._store.standing, trial)).row)

@@ -1,15 +1,20 @@
 """One sweep, from its plan to its tables and report."""
 
+import logging
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from discoverlab.config.benchmarks import find_benchmark
-from discoverlab.config.schema import SweepConfig
-from discoverlab.core.benchmark import Rows
+from discoverlab.config.schema import SweepConfig, with_members
+from discoverlab.core.benchmark import Benchmark, Rows
+from discoverlab.core.errors import UserError
 from discoverlab.core.views import View
-from discoverlab.models.routes import Route
+from discoverlab.models.routes import Redactor, Route
+from discoverlab.models.startup import checked_routes, ping_models, remarks_on
+from discoverlab.report.cautions import cautions, with_cautions
 from discoverlab.report.publish import write_report
 from discoverlab.report.terminal import say
 from discoverlab.report.tracking import Tracker
@@ -18,30 +23,34 @@ from discoverlab.results.plan import make_plan
 from discoverlab.results.rows import FINAL
 from discoverlab.results.run import MANIFEST, Run
 from discoverlab.results.store import Store, locked, new_folder
-from discoverlab.runtime import preflight
-from discoverlab.runtime.backend import open_backend
-from discoverlab.runtime.backlog import find_backlog
+from discoverlab.runtime.backend import Backend, ClusterLost, LocalBackend
+from discoverlab.runtime.backlog import Backlog, find_backlog
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.driver import drive
 from discoverlab.runtime.estimate import estimate
 from discoverlab.runtime.journal import Journal
+from discoverlab.runtime.local_lab import LocalLab, local_cores
+from discoverlab.runtime.run_log import run_log
+from discoverlab.sandbox import isolation_problem
 
-INCOMPLETE = "Incomplete:"
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SweepResult:
     path: Path | None
     """None after a dry run."""
     views: list[View]
     remarks: list[str]
     """What the user should know, beyond the tables."""
+    incomplete: str | None = None
+    """What is unfinished, and how to finish it."""
     failed: bool = False
     """Some trials or scorings failed through no fault of the agent."""
     interrupted: bool = False
 
 
-def run_sweep(config: SweepConfig) -> Outcome:
+def run_sweep(config: SweepConfig) -> SweepResult:
     folder = Path(config.run_dir).expanduser() if config.run_dir else new_folder()
     stored = [trial.condition for trial in Run(folder).trials] if (folder / MANIFEST).exists() else []
     settings = find_benchmark(config.benchmark).pin_settings(config.settings, stored)
@@ -49,52 +58,67 @@ def run_sweep(config: SweepConfig) -> Outcome:
     for caution in plan.benchmark.cautions(plan.trials):
         say(f"Warning: {caution}")
     if config.dry_run:
-        store = Store(folder, plan)
-        return Outcome(None, [estimate(store, find_backlog(store, play=True))], [])
+        backlog = find_backlog(Store(folder, plan), play=True)
+        routes = checked_routes(config, backlog.models)
+        prices = {route.spec.route_id: route.price for route in routes}
+        return SweepResult(None, [estimate(plan, backlog, prices)], remarks_on(config, routes))
     if not folder.exists():  # so that a missing key leaves no empty folder
-        preflight.checked_routes(config, preflight.language_models(config))
+        models = [
+            *config.models,
+            *(judge.model for judge in with_members(config.judges)),
+            *config.asides.values(),
+        ]
+        checked_routes(config, [model for model in models if model and model.id])
     with locked(folder):
         return work_off(Store(folder, plan), play=True)
 
 
-def work_off(store: Store, play: bool) -> Outcome:
+def work_off(store: Store, play: bool) -> SweepResult:
     """Does all that the plan still needs, and writes the results. The caller holds the folder's lock.
 
     Without `play` it only scores, in this process, and leaves W&B alone.
     """
     config, backlog = store.config, find_backlog(store, play)
-    routes = preflight.checked_routes(config, backlog.models.values())
-    simulator = store.benchmark.simulator if backlog.needs_lab else None
-    unisolated = simulator is not None and preflight.may_run_unisolated(config, store.benchmark)
-    journal = Journal(store)
-    _check_models(journal, routes)
-    store.write_plan()
-    say(f"Run folder: {store.path}")
-    if others := len(set(store.transcript_files()) - set(map(store.transcript_path, store.trials))):
-        say(
-            f"Warning: {others} transcript(s) there are of other models or settings. They are kept, but are "
-            f"not in these results; {len(backlog.to_play)} trial(s) will be played."
-        )
-    over_budget = interrupted = False
-    with ExitStack() as stack:
+    routes = checked_routes(config, backlog.models)
+    unisolated = backlog.needs_lab and _may_run_unisolated(config, store.benchmark)
+    journal, remarks = Journal(store), []
+    interrupted = lost = False
+    with run_log(store.path, Redactor(routes)):
+        routes = _checked(journal, routes, backlog)
+        store.write_plan()
+        say(f"Run folder: {store.path}")
+        log.info("%d trial(s) to play, and %d to score.", len(backlog.to_play), len(backlog.to_score))
+        if others := len(store.other_transcripts):
+            say(
+                f"Warning: {others} transcript(s) there are of other models or settings. They are kept, but "
+                f"are not in these results; {len(backlog.to_play)} trial(s) will be played."
+            )
         wandb = config.wandb
-        tracker = stack.enter_context(
-            Tracker(store, wandb.mode if play else "disabled", wandb.project, wandb.entity)
-        )
-        try:
-            if backlog.to_play or backlog.to_score:
-                with open_backend(
-                    config, simulator, unisolated, on_ray=play and config.ray.enabled
-                ) as backend:
-                    over_budget = drive(backend, journal, backlog, routes, tracker)
-        except KeyboardInterrupt:
-            interrupted = True
-        trials, scores = publish(store, tracker)
-    outcome = _describe(store, trials, scores, play)
-    if over_budget:
-        spent = f"${journal.spent_usd:,.2f} of ${config.budget.usd:,.2f}"
-        outcome.remarks.append(f"Stopped at the budget, with {spent} spent; raise budget.usd to go on.")
-    return replace(outcome, interrupted=interrupted)
+        with Tracker(store, wandb.mode if play else "disabled", wandb.project, wandb.entity) as tracker:
+            try:
+                if backlog.to_play or backlog.to_score:
+                    with _backend(
+                        store, backlog.needs_lab, unisolated, play and config.ray.enabled
+                    ) as backend:
+                        if drive(backend, journal, backlog, routes, tracker):
+                            spent = f"${journal.spent_usd:,.2f} of ${config.budget.usd:,.2f}"
+                            remarks.append(
+                                f"Stopped at the budget, with {spent} spent; raise budget.usd to go on."
+                            )
+            except KeyboardInterrupt:
+                interrupted = True
+            except ClusterLost as error:
+                lost = True
+                log.warning(
+                    "%s Nothing stored is lost; to resume, run the same command with run_dir=%s",
+                    error,
+                    store.path,
+                )
+            trials, scores = publish(store, tracker)
+    result = describe(store, trials, scores, play)
+    return replace(
+        result, remarks=result.remarks + remarks, failed=result.failed or lost, interrupted=interrupted
+    )
 
 
 def publish(store: Store, tracker: Tracker | None = None) -> tuple[Rows, Rows]:
@@ -103,21 +127,53 @@ def publish(store: Store, tracker: Tracker | None = None) -> tuple[Rows, Rows]:
     if tracker:
         tracker.finish(trials, scores)  # its process works while the page is written
     with writing(store.path / "report.html"):
-        write_report([Run(store.path)], store.path / "report.html", store.config.report.include_private)
+        write_report([store.as_stored()], store.path / "report.html", store.config.report.include_private)
     return trials, scores
 
 
-def _check_models(journal: Journal, routes: list[Route]) -> None:
+def _checked(journal: Journal, routes: list[Route], backlog: Backlog) -> list[Route]:
     config = journal.store.config
-    for warning in preflight.unused_limits(config, routes):
-        say(warning)
+    for remark in remarks_on(config, routes):
+        log.warning("%s", remark)
     if routes and config.preflight and (config.budget.usd is None or journal.spent_usd < config.budget.usd):
-        run_blocking(preflight.ping_models(routes, journal, say))
+        routes = run_blocking(ping_models(config, routes, journal.record_check))
+    return [replace(route, proven=route.spec.name in backlog.proven) for route in routes]
 
 
-def _describe(store: Store, trials: Rows, scores: Rows, play: bool) -> Outcome:
-    remarks = []
-    unfinished = [row for row in trials if row["status"] not in FINAL]
+def _may_run_unisolated(config: SweepConfig, benchmark: Benchmark) -> bool:
+    """Refuses a model's code where it cannot be isolated. The built-in agents' code is our own."""
+    if config.sandbox.allow_unisolated or all(
+        model.agent in benchmark.agents.values() for model in config.models
+    ):
+        return True
+    if (benchmark.sandbox or benchmark.simulator) and (problem := isolation_problem()):
+        raise UserError(
+            f"A model's code cannot be isolated here ({problem}); use Linux with Landlock, or accept the "
+            "risk with sandbox.allow_unisolated=true."
+        )
+    return False
+
+
+@contextmanager
+def _backend(store: Store, needs_lab: bool, unisolated: bool, on_ray: bool) -> Iterator[Backend]:
+    config, benchmark = store.config, store.benchmark
+    simulator = benchmark.simulator if needs_lab else None
+    if not on_ray:
+        with LocalLab(simulator, unisolated, config.scale.sandboxes) as lab:
+            yield LocalBackend(lab, local_cores())
+        return
+    from discoverlab.runtime.ray_cluster.connection import connect
+
+    with connect(config.ray.address) as own_processes:
+        from discoverlab.runtime.ray_cluster.backend import ray_backend
+
+        sandbox = needs_lab and bool(benchmark.sandbox or simulator)
+        with ray_backend(config, simulator, sandbox, unisolated, own_processes) as backend:
+            yield backend
+
+
+def describe(store: Store, trials: Rows, scores: Rows, play: bool) -> SweepResult:
+    incomplete, unfinished = None, [row for row in trials if row["status"] not in FINAL]
     if unfinished:
         counts = sorted(Counter(row["status"] for row in unfinished).items())
         advice = f"To resume, run the same command with run_dir={store.path}"
@@ -125,7 +181,8 @@ def _describe(store: Store, trials: Rows, scores: Rows, play: bool) -> Outcome:
             advice = "Name another judge first."
         elif not play:
             advice = "Rescoring again retries the judges; an unfinished episode needs its launch resumed."
-        remarks.append(f"{INCOMPLETE} {', '.join(f'{count} {status}' for status, count in counts)}. {advice}")
+        incomplete = f"Incomplete: {', '.join(f'{count} {status}' for status, count in counts)}. {advice}"
+    remarks = [f"Warning: {caution}" for caution in cautions(trials)] + store.damage()
     judges = {judge.name for judge in store.config.judges}
     current = [row for row in scores if row["judge"] in judges and row["thresholds"] == store.plan.thresholds]
     problems = Counter((row["judge"], row["status"]) for row in current if row["status"] not in FINAL)
@@ -133,5 +190,7 @@ def _describe(store: Store, trials: Rows, scores: Rows, play: bool) -> Outcome:
         example = next(row["error"] for row in current if (row["judge"], row["status"]) == (judge, status))
         remarks.append(f"The judge '{judge}' gave no score in {count} trial(s) ({example}).")
     statuses = {row["status"] for row in unfinished} | {status for _, status in problems}
-    failed = bool(statuses & {"error", "judge_error"})
-    return Outcome(store.path, store.benchmark.views(trials, scores), remarks, failed)
+    views = with_cautions(store.benchmark.views(trials, scores), trials)
+    return SweepResult(
+        store.path, views, remarks, incomplete, failed=bool(statuses & {"error", "judge_error"})
+    )

@@ -10,7 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
+from discoverlab.results.run import Run
 from tests.support.counting import NAME
 from tests.support.launching import Launch, rows, wait_until
 from tests.support.scientist import scientist
@@ -60,7 +62,6 @@ def test_killed_workers_and_drivers_change_no_score_and_repeat_only_calls_in_fli
             both_wait_at(gates[1])
             first.process.kill()
             wait_until(lambda: not first.processes())
-            assert not list(Path(logs).glob("discoverlab-*/fork"))
         gates[1].open()
         with Launch(tmp_path, keys, "run_dir=shaken", env=env) as resumed:
             both_wait_at(gates[2])
@@ -77,6 +78,10 @@ def test_killed_workers_and_drivers_change_no_score_and_repeat_only_calls_in_fli
     assert {call.headers["authorization"] for call in server.calls("m")} == {f"Bearer {KEY}"}
     assert Counter(call.round for call in server.calls("m")) == {1: 2, 2: 2, 3: 4, 4: 4, 5: 2}
     assert len(server.calls("judge")) == 2
+    log = (tmp_path / "shaken" / "run.log").read_text()
+    assert all(
+        f"The {name} died, and was restarted" in log for name in ("AgentActor", "Gateway", "JudgeActor")
+    )
     assert rows(tmp_path / "shaken") == rows(sweep(**keys | {"models": [server.entry()]}).path)
 
 
@@ -92,6 +97,36 @@ def test_a_killed_drivers_queued_calls_are_not_bought(tmp_path, server):
         gate.open()
         wait_until(lambda: not launch.processes("ray::Gateway"))
     assert len(server.calls()) == 2
+
+
+@pytest.mark.parametrize("title", ["raylet/raylet", "gcs/gcs_server"])
+def test_a_sweep_whose_ray_dies_stops_and_says_how_to_resume(tmp_path, server, sweep, title):
+    server.script = gate = Gate(lambda request: "fine", lambda request: request.round == 2)
+    keys = {"benchmark": NAME, "models": [server.entry()], "seeds": 1}
+    with Launch(tmp_path, keys, "run_dir=run", env=TOKEN) as launch:
+        wait_until(lambda: len(gate.held) == 2)
+        kill(launch, title)
+        assert launch.wait() == 1, launch.output
+    assert "Ray has died" in launch.output and "run_dir=run" in launch.output
+    assert "Traceback" not in launch.output
+    assert [(row["status"], row["calls"]) for row in rows(tmp_path / "run")] == [("pending", 1)] * 2
+    gate.open()
+    assert sweep().summary["complete"]
+
+
+def test_plug_ins_get_a_sandbox_without_a_simulator_and_their_errors_keep_the_remote_traceback(tmp_path):
+    keys = {"benchmark": "tests.support.plugins:Sandboxed", "seeds": 1}
+    keys["models"] = ["tests.support.plugins:Coaster", "tests.support.plugins:Leaky"]
+    with Launch(tmp_path, keys, "run_dir=run", env=TOKEN | {"MY_API_KEY": KEY}) as launch:
+        assert launch.wait() == 1, launch.output
+    assert [(row["status"], row["passed"]) for row in rows(tmp_path / "run")] == [
+        ("scored", True),
+        ("error", False),
+    ]
+    run = Run(tmp_path / "run")
+    for trace in (run.transcript(run.trials[1]).error.traceback, (run.path / "run.log").read_text()):
+        assert "plugins.py" in trace and "in reply" in trace and "OSError: no entry for [key]" in trace
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
 def test_a_home_that_cannot_hold_rays_token_gets_advice_that_works(tmp_path, server, monkeypatch):

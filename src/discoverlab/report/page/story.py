@@ -6,7 +6,7 @@ from typing import Any
 
 from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Json, Turn
-from discoverlab.core.views import Column, Table, Text, View
+from discoverlab.core.views import Cell, Column, Table, Text, View
 from discoverlab.report.merge import Merged, Source
 from discoverlab.report.page.blocks import block
 from discoverlab.report.text import printable
@@ -38,7 +38,7 @@ def story(part: Merged, row: Json) -> Json:
     return head | {
         "notice": printable(row["error"] or ("" if transcript.dialogue else "This trial has not started.")),
         "outcome": outcome,
-        "judges": [block(view) for view in _judges(transcript)],
+        "judges": [block(view) for view in (*_judges(transcript), *_troubles(transcript))],
         "steps": list(_steps(source, transcript)),
         "file": source.run.transcript_path(source.trial).relative_to(source.run.path).as_posix(),
     }
@@ -52,13 +52,27 @@ def _drawn(views: Callable[..., list[View]], *arguments: Any) -> list[Json]:
 
 
 def _judges(transcript: Transcript) -> Iterator[View]:
-    for event in transcript.grade_events.values():
-        title, grade = f"Judge: {event['judge']}", event["grade"]
+    latest = {event.judge: event for event in transcript.grades.values()}
+    for event in transcript.grades.values():
+        title, grade = (
+            f"Judge: {event.judge}{'' if event is latest[event.judge] else ' (earlier)'}",
+            event.grade,
+        )
         if grade is None:
-            yield Text("judge", title, f"No score ({event['error']})")
+            yield Text("judge", title, f"No score ({event.error})")
         else:
             rows = [[name, _readable(value)] for name, value in grade.items()]
             yield Table("judge", title, [Column("Field"), Column("Finding")], rows)
+
+
+def _troubles(transcript: Transcript) -> Iterator[View]:
+    if transcript.failed_calls:
+        columns = [Column("Of the"), Column("Cause"), Column("Output tokens"), Column("Cost ($)")]
+        rows: list[list[Cell]] = [
+            [call.caller, call.detail, call.reply.output_tokens, call.reply.cost_usd]
+            for call in transcript.failed_calls
+        ]
+        yield Table("failed_calls", "Calls that gave no usable reply", columns, rows, "They used no round.")
 
 
 def _readable(value: Any) -> str:
@@ -120,6 +134,10 @@ def _reply(reply: Reply, speaker: str) -> list[Json]:
     if reply.truncated:
         remarks.append("cut off at the token limit")
     if reply.dropped:
-        remarks.append(f"{reply.dropped} old observations were dropped to fit")
+        remarks.append(f"{reply.dropped} observation(s) were dropped to fit")
+    if len(reply.left_out) > reply.dropped:
+        remarks.append(f"{len(reply.left_out) - reply.dropped} earlier replies were dropped to fit")
+    calls = [f"Tool call: {call.name} {call.arguments}" for call in reply.tool_calls]
+    text = "\n".join([reply.text, *calls]).strip()
     thoughts = [_speech("agent", "Reasoning", reply.reasoning, folded=True)] if reply.reasoning else []
-    return [*thoughts, _speech("agent", " · ".join(remarks), reply.text.strip() or "(empty)", folded=False)]
+    return [*thoughts, _speech("agent", " · ".join(remarks), text or "(empty)", folded=False)]

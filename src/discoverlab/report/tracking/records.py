@@ -11,7 +11,6 @@ from discoverlab.core.views import View
 from discoverlab.report.privacy import without_private
 from discoverlab.report.shared_views import all_views
 from discoverlab.results.encoding import readable
-from discoverlab.results.rows import trial_row
 from discoverlab.results.run import Run
 from discoverlab.results.tally import group_by
 
@@ -20,8 +19,8 @@ _MODEL_FIELDS = {"id", "agent", "temperature", "max_tokens", "reasoning_effort",
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Where one trial stands. A later outcome of the same trial replaces it."""
+class TrialState:
+    """Where one trial stands. A later state of the same trial replaces it."""
 
     run_id: str
     trial_id: str
@@ -39,12 +38,12 @@ class Opening:
     name: str
     group: str
     config: Json
-    outcomes: list[Outcome]
+    states: list[TrialState]
 
 
 @dataclass(frozen=True)
 class RunResults:
-    outcomes: list[Outcome]
+    states: list[TrialState]
     summary: Json
     curves: dict[str, list[Json]]
     """The summary's lists of points. The first two fields of a point are x and y."""
@@ -68,9 +67,9 @@ class Records:
         identity = [spec.identity for spec in self._run.config.models if spec.name == model]
         return digest([self._run.id, model, identity, condition])
 
-    def outcome(self, row: Json) -> Outcome:
+    def state(self, row: Json) -> TrialState:
         tokens, trial = row["input_tokens"] + row["output_tokens"], row["trial_id"]
-        return Outcome(
+        return TrialState(
             self._run_ids[trial], trial, row["status"], bool(row["passed"]), tokens, row["cost_usd"]
         )
 
@@ -96,7 +95,7 @@ class Records:
                 own = {"model": trial.model, "model_settings": models.get(trial.model, {}), **trial.condition}
                 name = f"{trial.model} ({label})" if label else trial.model
                 openings[run_id] = Opening(run_id, name, group, shared | own, [])
-            openings[run_id].outcomes.append(self.outcome(trial_row(run.plan, trial, run.transcript(trial))))
+            openings[run_id].states.append(self.state(run.standing(trial).row))
         return list(openings.values())
 
     def results(self, trials: Rows, scores: Rows, include_private: bool) -> Results:
@@ -111,8 +110,8 @@ class Records:
         for key, rows in group_by(trials, "model", "condition").items():
             entry = entries.get(key, {})
             curves = {name: value for name, value in entry.items() if _is_curve(value)}
-            outcomes = [self.outcome(row) for row in rows]
-            runs[outcomes[0].run_id] = RunResults(outcomes, dict(_flatten(entry)), curves, rows)
+            states = [self.state(row) for row in rows]
+            runs[states[0].run_id] = RunResults(states, dict(_flatten(entry)), curves, rows)
         tables = zip(
             ("trials.parquet", "scores.parquet"), arrow_tables(benchmark, trials, scores), strict=True
         )

@@ -13,7 +13,7 @@ from wandb.sdk.lib import wbauth
 from discoverlab.core.episode import Json
 from discoverlab.report.tracking.media import artifact, run_media, view_media
 from discoverlab.report.tracking.progress import Progress
-from discoverlab.report.tracking.records import Opening, Outcome, Results
+from discoverlab.report.tracking.records import Opening, Results, TrialState
 
 UPLOAD_SECONDS = 60
 
@@ -85,11 +85,11 @@ class Session:
         earlier = any(self._folder.glob(f"*run-*-{opening.run_id}"))
         run = self._init(opening)
         self._runs[opening.run_id] = run
-        progress = self._progress[opening.run_id] = Progress(len(opening.outcomes))
-        for outcome in opening.outcomes:
-            if outcome.status != "pending" and not earlier:
+        progress = self._progress[opening.run_id] = Progress(len(opening.states))
+        for state in opening.states:
+            if state.status != "pending" and not earlier:
                 run.log(progress.metrics())
-            progress.record(outcome)
+            progress.record(state)
         run.log(progress.metrics())
 
     def _init(self, opening: Opening) -> Any:
@@ -110,18 +110,18 @@ class Session:
             ),
         )
 
-    def progress(self, outcome: Outcome, spent_usd: float | None) -> None:
-        progress = self._progress[outcome.run_id]
-        progress.record(outcome)
-        self._runs[outcome.run_id].log(progress.metrics() | {"spend/sweep_usd": spent_usd})
+    def progress(self, state: TrialState, spent_usd: float | None) -> None:
+        progress = self._progress[state.run_id]
+        progress.record(state)
+        self._runs[state.run_id].log(progress.metrics() | {"spend/sweep_usd": spent_usd})
 
     def spend(self, usd: float) -> None:
         self._first.log({"spend/sweep_usd": usd})
 
     def results(self, results: Results) -> None:
         for run_id, own in results.runs.items():
-            for outcome in own.outcomes:
-                self._progress[run_id].record(outcome)
+            for state in own.states:
+                self._progress[run_id].record(state)
             self._runs[run_id].log(self._progress[run_id].metrics() | run_media(own))
             self._runs[run_id].summary.update(own.summary)
         self._first.log(view_media(results.views))

@@ -58,7 +58,7 @@ class Tracker:
 
     def trial_finished(self, row: Json, spent_usd: float | None) -> None:
         if self._process:
-            self._queue.put(("progress", (self._records.outcome(row), spent_usd)))
+            self._queue.put(("progress", (self._records.state(row), spent_usd)))
 
     def spent(self, usd: float) -> None:
         """May be called often. A trial can take an hour, and its spend should show before it ends."""

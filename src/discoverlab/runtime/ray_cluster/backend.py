@@ -1,16 +1,18 @@
 """Runs a sweep's workers as Ray actors, and removes them afterwards."""
 
+import asyncio
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
+import psutil
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from discoverlab.config.schema import SweepConfig
 from discoverlab.core.lab import Lab
-from discoverlab.runtime.backend import Handle
+from discoverlab.runtime.backend import ClusterLost, Handle, P, Place, R
 from discoverlab.runtime.ray_cluster.handles import ActorHandle, actor_class
 from discoverlab.runtime.ray_cluster.lab import RayLab, Relay
 from discoverlab.runtime.workers.sandbox import SandboxActor
@@ -21,28 +23,29 @@ def _on(node_id: str, soft: bool = True) -> NodeAffinitySchedulingStrategy:
 
 
 class RayBackend:
-    def __init__(self, config: SweepConfig, simulator: str | None, allow_unisolated: bool) -> None:
-        self._config, self._simulator = config, simulator
+    def __init__(
+        self, config: SweepConfig, simulator: str | None, own_processes: list[psutil.Process]
+    ) -> None:
+        self._config, self._simulator, self._own_processes = config, simulator, own_processes
         self._actors: list[Any] = []
-        self._classes: dict[type, Any] = {}
+        self._classes: dict[object, Any] = {}
         self._gpus = 0.0
         self.application = f"discoverlab-{secrets.token_hex(4)}"
         self.cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
-        self._sandboxes = self._start_sandboxes(allow_unisolated) if simulator else []
-        self.lab: Lab = RayLab([], [])
+        self.lab: Lab
 
-    def spawn(self, kind: type, *args: Any, beside_driver: bool = False) -> Handle:
+    def spawn(self, place: Place, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
         here = _on(ray.get_runtime_context().get_node_id(), soft=False)
-        return self._spawn(kind, args, here if beside_driver else "SPREAD")
+        return self._spawn("SPREAD" if place == "anywhere" else here, kind, *args, **kwargs)
 
-    def _spawn(self, kind: type, args: tuple[Any, ...], strategy: Any) -> Handle:
+    def _spawn(self, strategy: Any, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
         if kind not in self._classes:
             self._classes[kind] = actor_class(kind)
-        actor = self._classes[kind].options(scheduling_strategy=strategy).remote(ray.cloudpickle.dumps(args))
-        self._actors.append(actor)
-        return ActorHandle(actor)
+        arguments = ray.cloudpickle.dumps((args, kwargs))
+        self._actors.append(self._classes[kind].options(scheduling_strategy=strategy).remote(arguments))
+        return ActorHandle(self._actors[-1])
 
-    def _start_sandboxes(self, allow_unisolated: bool) -> list[Handle]:
+    def start_sandboxes(self, allow_unisolated: bool) -> list[Handle[SandboxActor]]:
         """One actor on each node, with an even share of the workers."""
         workers = self._config.scale.sandboxes or self.cores
         nodes = sorted(
@@ -51,16 +54,16 @@ class RayBackend:
         nodes = ([node for node in nodes if node["Resources"].get("CPU")] or nodes)[:workers]
         return [
             self._spawn(
-                SandboxActor, (len(range(index, workers, len(nodes))), allow_unisolated), _on(node["NodeID"])
+                _on(node["NodeID"]), SandboxActor, len(range(index, workers, len(nodes))), allow_unisolated
             )
             for index, node in enumerate(nodes)
         ]
 
-    def serve_simulator(self, cleanup: ExitStack, shared: bool) -> None:
+    def serve_simulator(self, cleanup: ExitStack) -> list[Handle[Relay]]:
         from discoverlab.runtime.ray_cluster import janitor, serving
 
         assert self._simulator is not None
-        if shared:
+        if shared := not self._own_processes:
             token = janitor.Token.remote()  # type: ignore[attr-defined]
             watcher = janitor.Janitor.options(lifetime="detached").remote()  # type: ignore[attr-defined]
             watcher.watch.remote(token, self.application)
@@ -71,34 +74,47 @@ class RayBackend:
             serving.start_serve()
             self._gpus = serving.gpu_share(self._config)
             serving.deploy(self.application, self._simulator, self._config, self._gpus)
-        relays = [self.spawn(Relay, self.application) for _ in range(self._config.scale.simulators)]
-        self.lab = RayLab(relays, self._sandboxes)
+        return [self.spawn("anywhere", Relay, self.application) for _ in range(self._config.scale.simulators)]
 
-    def tend(self) -> None:
+    async def tend(self) -> None:
+        while True:
+            await asyncio.sleep(0.5)
+            if dead := self._dead():
+                raise ClusterLost(f"This sweep's Ray has died (its {dead}), as it may when memory runs out.")
+            if self._gpus and self._config.scale.gpu is None and not self._own_processes:
+                await asyncio.to_thread(self._follow_gpus)
+
+    def _dead(self) -> str | None:
+        for process in self._own_processes:
+            if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
+                return f"process {process.pid}"
+        return None
+
+    def _follow_gpus(self) -> None:
         """Moves the simulator to the CPU when the cluster has lost its last GPU."""
-        if (
-            self._simulator
-            and self._gpus
-            and self._config.scale.gpu is None
-            and not ray.cluster_resources().get("GPU")
-        ):
+        if self._simulator and not ray.cluster_resources().get("GPU"):
             from discoverlab.runtime.ray_cluster import serving
 
             self._gpus = 0.0
             serving.deploy(self.application, self._simulator, self._config, 0.0)
 
     def close(self) -> None:
-        for actor in self._actors:
+        for actor in [] if self._own_processes else self._actors:  # our own Ray takes them with it
             ray.kill(actor)
 
 
 @contextmanager
 def ray_backend(
-    config: SweepConfig, simulator: str | None, allow_unisolated: bool, shared: bool
+    config: SweepConfig,
+    simulator: str | None,
+    sandbox: bool,
+    unisolated: bool,
+    own_processes: list[psutil.Process],
 ) -> Iterator[RayBackend]:
     with ExitStack() as cleanup:
-        backend = RayBackend(config, simulator, allow_unisolated)
+        backend = RayBackend(config, simulator, own_processes)
         cleanup.callback(backend.close)
-        if simulator:
-            backend.serve_simulator(cleanup, shared)
+        sandboxes = backend.start_sandboxes(unisolated) if sandbox else []
+        relays = backend.serve_simulator(cleanup) if simulator else []
+        backend.lab = RayLab(relays, sandboxes, unisolated)
         yield backend

@@ -7,11 +7,11 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from unittest import mock
+from contextlib import contextmanager
+
+import psutil
 
 from discoverlab.core.errors import UserError
-from discoverlab.runtime.ray_cluster.fork_server import forked_workers
 
 # Ray reads these when it is imported, and its processes inherit them.
 ALWAYS = {
@@ -31,20 +31,16 @@ _QUIET = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 
 
 @contextmanager
-def connect(address: str | None) -> Iterator[bool]:
-    """Yields whether the cluster is shared with others."""
+def connect(address: str | None) -> Iterator[list[psutil.Process]]:
+    """Yields the processes without which a Ray of our own is dead, or none for a shared cluster."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        yield True  # the caller's own connection, which is theirs to close
+        yield []  # the caller's own connection, which is theirs to close
         return
     if address and address.startswith("ray://"):
         raise UserError(
             "Ray Client addresses are not supported; run on a node of the cluster, or use ray job submit."
         )
-    with (
-        mock.patch.dict(os.environ, ALWAYS if address else ALWAYS | PRIVATE),
-        nullcontext() if address else forked_workers(),
-        _own_sigterm(),
-    ):
+    with _environment(ALWAYS if address else ALWAYS | PRIVATE), _own_sigterm():
         import ray
 
         try:
@@ -53,7 +49,7 @@ def connect(address: str | None) -> Iterator[bool]:
                     _start()
                 else:
                     _join(address)
-            yield address is not None
+            yield [] if address else _vital_processes()
         finally:
             ray.shutdown()
 
@@ -76,6 +72,10 @@ def _start() -> None:
         ) from None
 
 
+def _vital_processes() -> list[psutil.Process]:
+    return [child for child in psutil.Process().children() if child.name() in ("gcs_server", "raylet")]
+
+
 def _join(address: str) -> None:
     import ray
 
@@ -86,6 +86,19 @@ def _join(address: str) -> None:
         raise UserError(
             f"Cannot join Ray at '{address}' ({cause}); check ray.address and the token."
         ) from None
+
+
+@contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    """Also undoes what Ray sets meanwhile, such as its token."""
+    before = dict(os.environ)
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @contextmanager

@@ -1,12 +1,8 @@
-"""The places where we change Ray's private code, as it has no switch for them. Tests guard each.
-
-`fork_server` and `stand_in` also depend on its private worker script.
-"""
+"""The places where we change Ray's private code, to hold it to loopback. Tests guard each."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
-from unittest import mock
 
 
 @contextmanager
@@ -18,28 +14,13 @@ def private_head() -> Iterator[None]:
     from ray._private import ray_constants
     from ray._private.node import Node
 
-    # The constant was read from the environment too early, if the caller had already imported Ray.
-    with (
-        mock.patch.object(Node, "start_api_server"),
-        mock.patch.object(Node, "start_monitor"),
-        mock.patch.object(Node, "start_log_monitor"),
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-    ):
-        yield
-
-
-@contextmanager
-def worker_script(path: str) -> Iterator[None]:
-    """A node that is started meanwhile runs this file for each of its workers."""
-    from ray._private.node import Node
-
-    start_raylet = Node.start_raylet
-
-    def start(node: Any, *args: Any, **options: Any) -> None:
-        node._ray_params.worker_path = path
-        start_raylet(node, *args, **options)
-
-    with mock.patch.object(Node, "start_raylet", start):
+    with ExitStack() as undo:
+        for name in ("start_api_server", "start_monitor", "start_log_monitor"):
+            undo.callback(setattr, Node, name, getattr(Node, name))
+            setattr(Node, name, lambda *_, **__: None)
+        # The constant was read from the environment too early, if the caller had already imported Ray.
+        undo.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
+        ray_constants.ENABLE_RAY_CLUSTER = False
         yield
 
 

@@ -2,90 +2,87 @@
 
 import asyncio
 import inspect
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
 
-from discoverlab.config.benchmarks import import_plugins
 from discoverlab.config.schema import ModelSpec
 from discoverlab.core.benchmark import Trial
-from discoverlab.core.chat import Message, Reply
-from discoverlab.core.episode import Dialogue, Episode, Turn, conversation
+from discoverlab.core.chat import Reply
+from discoverlab.core.episode import Dialogue, Turn, conversation
+from discoverlab.core.faults import CAUSES, Unusable
 from discoverlab.core.plugins import load_plugin
-from discoverlab.models.context import ask_within_context
-from discoverlab.runtime.workers.kit import Kit
+from discoverlab.models.failures import CallFailed
+from discoverlab.models.gateway import Request
+from discoverlab.results.events import Event, Replay
+from discoverlab.results.transcript import Transcript
+from discoverlab.runtime.rollout import Policy, Sink, program_reply, restore, rollout
+from discoverlab.runtime.workers.worker import Services, Worker
 
 
-@dataclass
-class _Play:
-    trial: Trial
-    episode: Episode
-    dialogue: list[Turn | Reply]
-    agent: Any = None
+class AgentActor(Worker):
+    def __init__(self, services: Services, model: ModelSpec) -> None:
+        super().__init__(services)
+        self._model, self._plan = model, services.plan
+        self._thread = ThreadPoolExecutor(1)  # the threads of one process share a core anyway
 
+    async def run(self, trial: Trial, transcript: Transcript, sink: Sink) -> None:
+        if transcript.error and transcript.error.replay:
+            await sink(Replay())
+        judges = [judge.name for judge in self._plan.config.judges]
+        episode = restore(self._plan.benchmark.episode(trial, self.services.lab, judges), transcript.dialogue)
+        agent = self._program(trial) if self._model.agent else self._language_model(trial, transcript, sink)
 
-def computes(model: ModelSpec) -> bool:
-    """Whether this agent keeps a core busy while it replies."""
-    return model.agent is not None and not inspect.iscoroutinefunction(
-        load_plugin(model.agent, "agent").reply
-    )
-
-
-class AgentActor:
-    """Gives one entry of a dialogue at a time. The driver stores it before it asks for the next."""
-
-    def __init__(self, kit: Kit, model: ModelSpec) -> None:
-        import_plugins(kit.config.plugins)
-        self._kit, self._model = kit, model
-        self._plays: dict[str, _Play] = {}
-
-    async def open(self, trial: Trial, dialogue: Dialogue) -> None:
-        episode = self._kit.benchmark.episode(
-            trial, self._kit.lab, [judge.name for judge in self._kit.config.judges]
-        )
-        for entry in dialogue:
-            if isinstance(entry, Turn):
-                episode.restore(entry)
-        self._plays[trial.id] = _Play(trial, episode, list(dialogue))
-
-    async def advance(self, trial_id: str, position: int) -> Turn | Reply | None:
-        """The entry at `position`, or None if the trial must be opened again, as after a restart."""
-        # Taken out while it works, so that a failure or a repeated call finds no half-changed episode.
-        play = self._plays.pop(trial_id, None)
-        if play is None or len(play.dialogue) != position:
-            return None
-        entry = await self._next(play)
-        play.dialogue.append(entry)
-        if not (isinstance(entry, Turn) and entry.done):
-            self._plays.setdefault(trial_id, play)
-        return entry
-
-    async def _next(self, play: _Play) -> Turn | Reply:
-        if not play.dialogue:
-            return play.episode.start()
-        last, call_id = play.dialogue[-1], f"{play.trial.id}/{len(play.dialogue)}"
-        if isinstance(last, Reply):
-            return await play.episode.step(last)
-        if last.aside is not None:
-            return await self._kit.ask(
-                self._kit.config.asides[last.aside.model], call_id, last.aside.messages
+        async def policy(dialogue: Dialogue) -> Reply | None:
+            turn = dialogue[-1]
+            if not (isinstance(turn, Turn) and turn.aside):
+                return await agent(dialogue)
+            request = Request(
+                trial.id, _place(transcript), len(transcript.failed_calls), turn.aside.messages, "aside"
             )
-        if self._model.agent is not None:
-            return await self._ask_program(play, self._model.agent)
+            return await self.services.asking(self._plan.config.asides[turn.aside.model], sink).reply(request)
 
-        async def ask(messages: Sequence[Message], dropped: int) -> Reply:
-            return await self._kit.ask(self._model, f"{call_id}/{dropped}", messages)
+        async def checked_sink(event: Event) -> None:
+            if isinstance(event, Turn) and event.done and event.answer is None and self._model.id:
+                self._require_a_whole_reply(transcript.replies)
+            await sink(event)
 
-        return await ask_within_context(ask, self._model, play.dialogue)
+        await rollout(episode, transcript.dialogue, policy, checked_sink)
 
-    async def _ask_program(self, play: _Play, class_name: str) -> Reply:
-        if play.agent is None:
-            play.agent = load_plugin(class_name, "agent")(seed=play.trial.seed, **self._model.options)
-        messages = conversation(play.dialogue)
-        if computes(self._model):
-            text = await asyncio.to_thread(play.agent.reply, messages)
-        else:
-            text = await play.agent.reply(messages)
-        if not isinstance(text, str):
-            raise TypeError(f"{class_name}.reply returned {type(text).__name__}; return a str")
-        return Reply(text, model=self._model.name)
+    async def shut_down(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _language_model(self, trial: Trial, transcript: Transcript, sink: Sink) -> Policy:
+        asking, (calls, _, _) = self.services.asking(self._model, sink), self._plan.benchmark.estimate(trial)
+
+        async def policy(dialogue: Dialogue) -> Reply:
+            earlier, failed = transcript.replies, len(transcript.failed_calls)
+            continues = calls > 1 or bool(earlier)
+            request = Request(
+                trial.id, _place(transcript), failed, conversation(dialogue), continues=continues
+            )
+            return await asking.reply(request, earlier)
+
+        return policy
+
+    def _program(self, trial: Trial) -> Policy:
+        agent = load_plugin(str(self._model.agent), "agent")(seed=trial.seed, **self._model.options)
+
+        async def policy(dialogue: Dialogue) -> Reply:
+            messages = conversation(dialogue)
+            if inspect.iscoroutinefunction(agent.reply):
+                return await program_reply(agent.reply(messages), self._model.name)
+            said = await asyncio.get_running_loop().run_in_executor(self._thread, agent.reply, messages)
+            return await program_reply(said, self._model.name)
+
+        return policy
+
+    def _require_a_whole_reply(self, replies: list[Reply]) -> None:
+        """Without one, the lack of an answer says nothing about the model."""
+        if replies and not any(reply.whole for reply in replies):
+            last = replies[-1]
+            unusable: Unusable = "cut_off" if last.truncated else "tool_call" if last.tool_calls else "empty"
+            problem = f"gave no usable reply, as all were {CAUSES[unusable].words}; {CAUSES[unusable].fix}"
+            raise CallFailed("unusable", f"The model '{self._model.name}' {problem}.")
+
+
+def _place(transcript: Transcript) -> str:
+    return f"{len(transcript.replaced_replies)}/{len(transcript.dialogue)}"

@@ -1,30 +1,33 @@
 """The actor that measures and grades finished trials."""
 
-from discoverlab.config.benchmarks import import_plugins
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+
 from discoverlab.config.schema import ModelSpec
 from discoverlab.core.benchmark import Trial
-from discoverlab.core.chat import Reply, without_reasoning
-from discoverlab.core.episode import Dialogue, Json
-from discoverlab.core.errors import JudgeError
-from discoverlab.runtime.workers.kit import Kit
+from discoverlab.core.chat import Message, Reply
+from discoverlab.models.gateway import Request
+from discoverlab.results.transcript import Transcript
+from discoverlab.runtime.judging import Judging
+from discoverlab.runtime.rollout import Sink
+from discoverlab.runtime.workers.worker import Services, Worker
 
 
-class JudgeActor:
-    def __init__(self, kit: Kit) -> None:
-        import_plugins(kit.config.plugins)
-        self._kit = kit
+class JudgeActor(Worker):
+    def __init__(self, services: Services, measured_at_once: int) -> None:
+        super().__init__(services)
+        # Each model has its own places, so that one's slow laws hold up no other's.
+        self._measuring: dict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(measured_at_once)
+        )
 
-    async def measure(self, trial: Trial, dialogue: Dialogue, answer: Json | None) -> Json:
-        return await self._kit.benchmark.measure(trial, dialogue, answer, self._kit.lab)
+    async def run(self, trial: Trial, transcript: Transcript, sink: Sink) -> None:
+        async def ask(judge: ModelSpec, place: str, messages: Sequence[Message]) -> Reply:
+            request = Request(trial.id, place, len(transcript.failed_calls), messages, "judge")
+            return await self.services.asking(judge, sink).reply(request)
 
-    async def grade(self, trial: Trial, answer: Json, judge: str) -> Json:
-        return self._kit.benchmark.grade(trial, answer, judge)
-
-    async def ask(self, trial: Trial, answer: Json, judge: ModelSpec, attempt: int) -> Reply:
-        call_id = f"{trial.id}/judge/{judge.identity}/{attempt}"
-        return await self._kit.ask(judge, call_id, self._kit.benchmark.judge_prompt(trial, answer))
-
-    async def read(self, trial: Trial, answer: Json, reply: Reply) -> Json:
-        if reply.truncated:  # whatever score it holds is not the final one
-            raise JudgeError("the judge's reply was cut off; raise its max_tokens")
-        return self._kit.benchmark.read_judge(trial, answer, without_reasoning(reply.text))
+        judging = Judging(self.services.plan, trial, transcript, sink, ask)
+        async with self._measuring[trial.model]:
+            await judging.measure(self.services.lab)
+        await judging.score()

@@ -1,0 +1,1 @@
+id: deepseek/deepseek-v4-pro

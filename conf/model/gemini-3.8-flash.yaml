@@ -1,0 +1,1 @@
+id: gemini/gemini-3.8-flash

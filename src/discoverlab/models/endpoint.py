@@ -1,0 +1,232 @@
+"""One model at its provider: sends a request once, and says what came of it and what it cost."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from discoverlab.core.chat import FailedCall, Message, Reply, ToolCall
+from discoverlab.core.reasoning import split_reasoning
+from discoverlab.models.failures import RETRIED, CallFailed
+from discoverlab.models.pricing import Usage, cost_usd
+from discoverlab.models.routes import Redactor, Route
+from discoverlab.models.sampling import CHARACTERS_PER_TOKEN
+from discoverlab.models.wire import Client, Received, wire_messages
+
+log = logging.getLogger(__name__)
+
+PING = [Message("user", "Reply with the word OK.")]
+PING_SECONDS = 60.0
+USUAL_OUTPUT_TOKENS = 1000
+USUAL_CHARACTERS_PER_TOKEN = 3
+STALLED_TIMEOUTS = 10
+"""Keep-alive lines are not silence, but a reply that stands still for this many time-outs is given up."""
+_ABORTED = {
+    "abort",
+    "aborted",
+    "cancelled",
+    "error",
+    "network_error",
+    "insufficient_system_resource",
+    "timeout",
+}
+_REFUSED = {"content_filter", "content_filtered", "refusal", "safety", "sensitive", "guardrail_intervened"}
+_CUT_OFF = {"length", "max_tokens", "max_output_tokens"}
+_CONTEXT_FULL = {"model_context_window_exceeded", "model_length"}
+_TOOL_TROUBLE = {"malformed_function_call", "unexpected_tool_call"}
+
+
+class Interrupted(Exception):
+    """A call failed in a way that may pass, after the provider had begun work that it will bill."""
+
+    def __init__(self, failure: CallFailed, call: FailedCall) -> None:
+        super().__init__(failure, call)
+        self.failure, self.call = failure, call
+
+
+class Endpoint:
+    def __init__(self, route: Route, timeout: float, redactor: Redactor) -> None:
+        self.route, self._timeout, self._redactor = route, timeout, redactor
+        self._client = _client(route, os.environ.get(route.key_env or "", "").strip(), timeout)
+        self._last: tuple[int, Usage] | None = None
+        """The size in characters of the last request in a trial, and its usage."""
+        self._most_output = 0
+
+    @property
+    def priced(self) -> bool:
+        """Whether a call has shown what this model's calls cost."""
+        return self._last is not None
+
+    def likely_usage(self, characters: int, generous: bool) -> Usage:
+        """`generous` is for a reservation, which the real cost should seldom pass."""
+        cap = self.route.settings.cap_for(characters)
+        if self._last is None:
+            return Usage(
+                characters // CHARACTERS_PER_TOKEN, cap if generous else min(cap, USUAL_OUTPUT_TOKENS)
+            )
+        size, last = self._last
+        # A short prompt is mostly the chat template, so its ratio says little about a long one.
+        grown = characters - size
+        rate = min(last.input / max(size, 1), 1.0)
+        tokens = max(last.input + round(grown * rate), round(characters * rate), 1)
+        if generous:
+            output = max(min(4 * self._most_output, cap), self._most_output)
+            return Usage(max(tokens, characters // CHARACTERS_PER_TOKEN), output)
+        return Usage(tokens, last.output, cached=round(tokens * last.cached / max(last.input, 1)))
+
+    def reservation_usd(self, characters: int) -> float:
+        usage = self.likely_usage(characters, generous=True)
+        return cost_usd(self.route, usage) or 0.0
+
+    async def send(self, messages: Sequence[Message], cache: bool, trial: bool = True) -> Reply | FailedCall:
+        """Raises CallFailed if nothing was paid for, and Interrupted if something was."""
+        characters = size_of(messages)
+        while True:
+            settings, received = self.route.settings, Received()
+            cap = settings.cap_for(characters)
+            fields = {"messages": wire_messages(messages), settings.cap_field: cap, **settings.fields}
+            try:
+                await self._receive(
+                    fields | {"stream": True} if self.route.spec.stream else fields, cache, received
+                )
+            except CallFailed as failure:
+                adapted = settings.after(failure)
+                if adapted == settings or (failure.kind == "context" and adapted.cap_for(characters) >= cap):
+                    return self._failed(failure, received, characters)
+                if self.route.settings is settings:  # calls under way meet the same refusal
+                    self.route = replace(self.route, settings=adapted)
+                    for note in adapted.notes if failure.kind == "rejected" else ():
+                        log.warning("The model '%s' %s", self.route.spec.name, note)
+            else:
+                if trial and received.usage and received.usage.input:
+                    self._last = characters, received.usage
+                    self._most_output = max(self._most_output, received.usage.output)
+                return self._judged(received, cap)
+
+    async def ping(self) -> tuple[Reply | FailedCall | CallFailed, Reply | None]:
+        """One small call with the model's real settings: what came of it, and what was paid for."""
+        try:
+            async with asyncio.timeout(PING_SECONDS):
+                result = await self.send(PING, cache=False, trial=False)
+        except TimeoutError:
+            return CallFailed("transient", f"no answer within {PING_SECONDS:g} s"), None
+        except Interrupted as interrupted:
+            return interrupted.failure, interrupted.call.reply
+        except CallFailed as failure:
+            return failure, None
+        return result, result if isinstance(result, Reply) else result.reply
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _receive(self, fields: dict[str, object], cache: bool, received: Received) -> None:
+        # The client's own time-out is on silence, and starts again with every byte.
+        call = asyncio.create_task(self._client.complete(fields, cache, received))
+        try:
+            seen, patience = -1, STALLED_TIMEOUTS * self._timeout
+            while not call.done() and received.chunks > seen:
+                seen = received.chunks
+                await asyncio.wait([call], timeout=patience)
+            if not call.done():
+                raise CallFailed(
+                    "transient", f"nothing but keep-alive lines for {patience:g} s", timed_out=True
+                )
+            call.result()
+        finally:
+            call.cancel()
+        if received.finish_reason is None and received.usage is None:
+            raise CallFailed("transient", "the stream ended before the reply did")
+        if received.finish_reason in _ABORTED:
+            raise CallFailed("transient", f"the server broke off its reply ({received.finish_reason})")
+
+    def _reply(self, received: Received) -> Reply:
+        text, reasoning = map(self._redactor.reply, received.joined())
+        finish_reason = received.finish_reason or "unknown"
+        if cut_off := finish_reason in _CUT_OFF | _CONTEXT_FULL:
+            finish_reason = "length"
+        split = split_reasoning(text, cut_off, self.route.opened_in_prompt and not reasoning)
+        if split.opened_in_prompt and not self.route.opened_in_prompt:
+            self.route = replace(self.route, opened_in_prompt=True)
+        usage, price = received.usage or Usage(), self.route.price
+        free = price is not None and price.input == price.output == 0
+        cost = cost_usd(self.route, usage) if usage.input or free else None
+        calls = [
+            replace(call, arguments=self._redactor.reply(call.arguments)) for call in received.tool_calls
+        ]
+        return Reply(
+            split.answer,
+            "stop" if finish_reason in ("end_turn", "eos") else finish_reason,
+            received.model,
+            usage.input,
+            usage.output,
+            usage.cached,
+            usage.reasoning,
+            received.reported_cost if price is None else cost,
+            "\n".join(filter(None, (reasoning, split.reasoning))),
+            tool_calls=tuple(calls),
+            provider_blocks=tuple(received.blocks) if calls else (),
+        )
+
+    def _judged(self, received: Received, cap: int) -> Reply | FailedCall:
+        reply, reason = self._reply(received), received.finish_reason
+        said = bool(reply.text.strip() or reply.reasoning or reply.tool_calls)
+        refused = received.refused or reason in _REFUSED
+        # Anthropic reports a usage for a refusal that comes before any output, and does not bill it.
+        if not said and (not reply.input_tokens or (refused and "claude" in self.route.model)):
+            reply = replace(reply, cost_usd=0.0 if self.route.price else None)
+        if refused:
+            return FailedCall("refused", f"refused ({reply.text.strip()[:200] or reason})", reply)
+        if reason in _CONTEXT_FULL or (reply.truncated and 0 < reply.output_tokens < 0.9 * cap):
+            detail = f"cut off at {reply.output_tokens:,} tokens, though {cap:,} were allowed"
+            return FailedCall(
+                "context", detail, replace(reply, finish_reason=reason) if reason in _CONTEXT_FULL else reply
+            )
+        if reply.text.strip() or (reply.truncated and (said or reply.output_tokens)):
+            return reply
+        if reply.tool_calls or reason in _TOOL_TROUBLE:
+            return FailedCall("tool_call", "a call to a tool that was not offered", reply)
+        detail = "nothing but reasoning, as from a wrong reasoning parser" if reply.reasoning else "empty"
+        return FailedCall("empty", detail, reply)
+
+    def _failed(self, failure: CallFailed, received: Received, characters: int) -> FailedCall:
+        """Raises unless the failure stands for a reply."""
+        failure = replace(failure, message=" ".join(self._redactor.error(failure.message).split()))
+        reply = self._reply(received)
+        written = len(reply.text) + len(reply.reasoning)
+        billed = bool(written or failure.timed_out or reply.input_tokens or received.calls)
+        if billed and not reply.input_tokens:
+            likely = self.likely_usage(characters, generous=False)
+            unseen = likely.output if failure.timed_out and not written else 0
+            usage = replace(likely, output=written // USUAL_CHARACTERS_PER_TOKEN + unseen)
+            reply = replace(
+                reply, input_tokens=usage.input, output_tokens=usage.output, cached_tokens=usage.cached
+            )
+            reply = replace(reply, cost_usd=cost_usd(self.route, usage))
+        elif not billed:
+            reply = replace(reply, cost_usd=0.0 if self.route.price else None)
+        if failure.kind == "filtered":
+            return FailedCall("refused", f"refused ({failure.message[:400]})", reply)
+        if failure.kind == "tool_call":  # the server's complaint holds what the model wrote
+            call = ToolCall("refused", "(not offered)", failure.message[:4000])
+            return FailedCall(
+                "tool_call", "a call to a tool that was not offered", replace(reply, tool_calls=(call,))
+            )
+        if billed and failure.kind in RETRIED:
+            raise Interrupted(failure, FailedCall("broken", failure.message[:400], reply))
+        raise failure
+
+
+def size_of(messages: Sequence[Message]) -> int:
+    return sum(len(message.content) for message in messages)
+
+
+def _client(route: Route, key: str, timeout: float) -> Client:
+    # Each library is slow to import, and a gateway seldom needs both.
+    if route.client == "openai":
+        from discoverlab.models.openai_client import OpenAIClient
+
+        return OpenAIClient(route, key, timeout)
+    from discoverlab.models.litellm_client import LitellmClient
+
+    return LitellmClient(route, key, timeout)
