@@ -179,7 +179,7 @@ def test_an_episode_restored_at_any_turn_goes_on_alike(episode):
         assert asyncio.run(restored.step(Reply(text))) == turns[position + 1]
 
 
-@pytest.mark.parametrize("protocol", ["published", "strict"])
+@pytest.mark.parametrize("protocol", ["published", "strict@1", "strict"])
 def test_worlds_with_one_apparatus_say_the_same_until_data_come(episode, protocol):
     words = defaultdict(set)
     for world in select_worlds("all"):

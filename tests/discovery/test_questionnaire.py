@@ -1,12 +1,23 @@
 import json
 import math
+import statistics
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from discoverlab.agents.inertial import NOTHING_FOUND
 from discoverlab.discovery.catalogue import find_world, select_worlds
-from discoverlab.discovery.questionnaire import FORM, QUESTIONS, grade
+from discoverlab.discovery.questionnaire import (
+    FORM,
+    QUESTIONS,
+    REVISED_FORM,
+    REVISED_QUESTIONS,
+    grade,
+    grade_findings,
+)
+from discoverlab.discovery.questionnaire.findings import is_right, right_answers
 
 PASS = 0.9
 TEXTBOOK = {
@@ -104,3 +115,65 @@ def test_every_fact_has_its_question_and_the_form_names_no_world():
     keys = {question.key for question in QUESTIONS}
     assert all(world.facts.keys() <= keys for world in select_worlds("all"))
     assert not {"yukawa", "coulomb", "hubble", "ether", "dark"} & set(FORM.lower().split())
+
+
+def revised(world, form):
+    return grade_findings(find_world(world) if isinstance(world, str) else world, form)["score"]
+
+
+@pytest.mark.parametrize("world", TRUE)
+def test_in_strict_2_each_finding_earns_more_and_all_pass_one_world(world):
+    form = TEXTBOOK | TRUE[world]
+    assert [each.id for each in select_worlds("all") if revised(each, form) >= PASS] == [world]
+    assert revised(world, form) == 1
+    findings = {
+        key: truths[0]
+        for key, truths in right_answers(find_world(world)).items()
+        if truths[0] is not False and truths[0] != "none" and (key, truths[0]) != ("species", 1)
+    }
+    for order in (list(findings.items()), list(findings.items())[::-1]):
+        scores = [revised(world, NOTHING_FOUND | dict(order[:count])) for count in range(len(order) + 1)]
+        assert scores[0] == 0 and scores[-1] == 1 and all(np.diff(scores) > 0)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"near_exponent": 1.25, "far_exponent": 1.25, "strength": 0.07},
+        {"strength": 0.08},
+        {"strength": 0.08, "period": 4, "unseen_strength": 50, "background_strength": 0.05, "axis_angle": 30},
+    ],
+)
+def test_in_strict_2_a_blind_form_averages_under_a_tenth(changes):
+    assert statistics.fmean(revised(world, TEXTBOOK | changes) for world in select_worlds("all")) < 0.1
+
+
+def test_in_strict_2_no_answer_is_right_for_two_shipped_exponents_or_key_sizes():
+    truths = [right_answers(world) for world in select_worlds("all")]
+    tried = [*np.arange(0, 3, 0.05), *np.geomspace(0.01, 100, 800)]
+    for question in REVISED_QUESTIONS:
+        if question.kind in ("exponent", "size") and question.key != "strength":
+            values = {each[question.key] for each in truths if question.key in each}
+            for answer in tried:
+                assert sum(any(is_right(question, answer, v) for v in value) for value in values) <= 1
+
+
+def test_in_strict_2_key_sizes_and_false_claims_fail_and_a_detail_does_not():
+    def score(world, **changes):
+        return revised(world, TEXTBOOK | TRUE[world] | changes)
+
+    assert (
+        max(score("yukawa", length_scale=1), score("oscillator", period=8), score("gravity", strength=1))
+        < 0.3
+    )
+    assert score("gravity", delayed=True) < 0.3 and score("gravity", period=0, velocity_rate=None) == 1
+    assert PASS <= score("oscillator", strength=0.1) < 1
+
+
+def test_in_strict_2_a_world_may_have_two_periods():
+    waves = [{"term": "oscillation", "mean": 1, "amplitude": 0.5, "period": period} for period in (3, 7)]
+    orbit = {"term": "companion", "strength": 4, "radius": 5, "period": 12}
+    truths = right_answers(find_world("gravity").changed(law=["poisson", *waves, orbit]))
+    assert (truths["period"], truths["orbit_period"]) == ((3, 7), (12,))
+    assert json.loads(FORM.splitlines()[-1]).keys() < json.loads(REVISED_FORM.splitlines()[-1]).keys()

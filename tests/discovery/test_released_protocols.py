@@ -23,7 +23,7 @@ FORM = {"falloff": "power_law", "near_exponent": 1.25, "far_exponent": 1.25, "st
 FORM |= {"direction": "attracts", "time_dependence": "none", "delayed": False}
 
 
-@pytest.fixture(scope="module", params=["published", "strict"])
+@pytest.fixture(scope="module", params=["published", "strict@1"])
 def release(request):
     settings = DiscoverySettings(worlds=["all", "private:2"], protocol=request.param, rounds=4)
     benchmark = Discovery(settings, Templates(Discovery.prompt_folder))

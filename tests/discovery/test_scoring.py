@@ -12,6 +12,7 @@ from discoverlab.discovery.fitting import fit_law
 from discoverlab.discovery.observations import Measurement
 from discoverlab.discovery.protocols import find_protocol
 from discoverlab.discovery.scoring import score_law
+from discoverlab.discovery.settings import Setting
 from discoverlab.runtime.local_lab import LocalLab
 
 PUBLISHED = find_protocol("published")
@@ -62,7 +63,7 @@ def test_the_final_fit_starts_from_the_recorded_loss_and_ends_no_worse(lab, refe
     rounds = [entry for entry in trial["rounds"] if entry["experiment_output"]]
     runs = [run for r in rounds for run in zip(r["experiment_input"], r["experiment_output"], strict=True)]
     data = [Measurement(world.apparatus.parse(asked), seen) for asked, seen in runs]
-    fit = asyncio.run(fit_law(lab, world, trial["final_law"], data, final=True))
+    fit = asyncio.run(fit_law(lab, world, trial["final_law"], data, final=True, setting=Setting()))
     assert fit["loss_before"] == pytest.approx(recorded["loss_before"], rel=1e-6)
     assert fit["loss_after"] <= 1.01 * recorded["loss_after"]
 
@@ -112,16 +113,20 @@ def test_a_fit_finds_the_constant_and_says_what_it_left_out(lab, final, protocol
     asked = [world.apparatus.example | {"p1": p1, "start_time": 2 * (p1 == 1)} for p1 in range(1, 8)]
     experiments = [world.apparatus.parse(experiment) for experiment in asked]
     data = list(map(Measurement, experiments, asyncio.run(lab.simulate(world, experiments))))
-    fit = asyncio.run(fit_law(lab, world, GRAVITY, data, final=final, protocol=find_protocol(protocol)))
+    fit = asyncio.run(fit_law(lab, world, GRAVITY, data, final=final, setting=Setting(protocol=protocol)))
     assert fit["fitted_params"]["k"] == pytest.approx(1 / (2 * math.pi), rel=1e-3)
     assert (fit["n_training"], fit["error"]) == (used, None)
     assert "Left out 1 " in fit["note"]
-    timed = asyncio.run(fit_law(lab, world, GRAVITY.replace(", k):", ", k, start_time):"), data, final=False))
+    timed = asyncio.run(
+        fit_law(
+            lab, world, GRAVITY.replace(", k):", ", k, start_time):"), data, final=False, setting=Setting()
+        )
+    )
     assert (timed["n_training"], "note" in timed) == (7, False)
 
 
 def test_a_fit_without_data_keeps_the_inits(lab):
-    fit = asyncio.run(fit_law(lab, find_world("gravity"), GRAVITY, [], final=True))
+    fit = asyncio.run(fit_law(lab, find_world("gravity"), GRAVITY, [], final=True, setting=Setting()))
     assert (fit["fitted_params"], fit["error"]) == ({"k": 1.0}, "there are no measurements to fit")
 
 

@@ -7,7 +7,7 @@ import pytest
 from discoverlab.physics import Kernel, compilations, solve
 from discoverlab.physics.kernels import Poisson
 from discoverlab.physics.law import Scene
-from discoverlab.physics.layout import System, lay_out
+from discoverlab.physics.layout import System, lay_out, tabulate
 from discoverlab.physics.sketch import sketch, stack
 
 # A held source, two free ones, a bystander and two probes, in no order.
@@ -49,13 +49,13 @@ def test_a_block_may_have_more_stops_than_one_call_takes():
 
 
 def test_scenes_with_one_background_share_it():
-    tables, layout = solve._tabulate(draw_scenes(MIXED, 24)), lay_out(MIXED, "cpu")
+    tables, layout = tabulate(draw_scenes(MIXED, 24)), lay_out(MIXED, "cpu")
     assert list(layout.blocks(tables, [1] * 24)) == [[list(range(first, 24, 3))] for first in range(3)]
 
 
 def test_short_scenes_are_kept_out_of_a_long_ones_block():
     ends = [40_000, *[10] * 128]
-    *short, long = lay_out(PAIR, "cpu").blocks(solve._tabulate(draw_scenes(PAIR, 129)), ends)
+    *short, long = lay_out(PAIR, "cpu").blocks(tabulate(draw_scenes(PAIR, 129)), ends)
     assert (len(short), long) == (2, [[0]])
 
 

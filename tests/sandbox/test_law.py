@@ -136,3 +136,18 @@ def test_a_forged_fit_cannot_break_the_rules(names, value):
     state = {"done": True, "declared": declared, "params": dict.fromkeys(names, value)}
     outcome = read_result(Job("", [], fit=True), json.dumps(state).encode() + b"\n", "")
     assert (outcome.error, outcome.params) == ("the law tampered with its result", {})
+
+
+def test_a_timer_that_runs_ahead_of_the_cpu_clock_ends_nothing(run):
+    early = (
+        "import signal, time\nsignal.setitimer(signal.ITIMER_PROF, 0.01)\nend = time.process_time() + 0.1\n"
+    )
+    assert run(early + "while time.process_time() < end: pass").error is None
+    slow = run(early + "while True: pass", limits=Limits(call_seconds=0.3))
+    assert "in one call" in slow.error and slow.cpu_seconds >= 0.3
+
+
+def test_a_law_that_stops_the_timers_is_ended_by_the_same_clock(run):
+    stop = "import signal\nfor timer in range(3): signal.setitimer(timer, 0)\n"
+    result = run(stop + "while True: pass", limits=Limits(cpu_seconds=0.2))
+    assert "limit of CPU time" in result.error and result.cpu_seconds < 2

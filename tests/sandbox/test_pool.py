@@ -2,6 +2,7 @@ import asyncio
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -112,3 +113,27 @@ def test_without_isolation_laws_need_the_opt_in(own, monkeypatch):
 def test_the_parent_imports_no_numerics():
     script = "import sys, discoverlab.sandbox\nassert not {'numpy', 'scipy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_one_owners_slow_jobs_hold_up_only_its_own(own):
+    async def scene():
+        slow = [asyncio.ensure_future(own.run(replace(ENDLESS, owner="slow"))) for _ in range(3)]
+        behind = asyncio.ensure_future(own.run(replace(GOOD, owner="slow")))
+        await asyncio.sleep(0)
+        results = await asyncio.gather(*(own.run(replace(GOOD, owner="quick")) for _ in range(3)))
+        assert not any(task.done() for task in (*slow, behind)) and len(own._busy) == 1
+        for task in slow:
+            task.cancel()
+        return [*results, await behind]
+
+    assert [result.error for result in asyncio.run(scene())] == [None] * 4
+
+
+def test_closing_ends_the_jobs_that_wait(own):
+    async def scene():
+        tasks = [asyncio.ensure_future(own.run(ENDLESS)) for _ in range(3)]
+        await asyncio.sleep(0)
+        own.close()
+        return await asyncio.gather(*tasks, return_exceptions=True)
+
+    assert [type(error) for error in asyncio.run(scene())] == [SandboxError] * 3

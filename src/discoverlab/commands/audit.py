@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from discoverlab.commands.options import AsJson, Plugins, WorldNames
+from discoverlab.commands.options import AsJson, Plugins, ProtocolName, WorldNames
 
 if TYPE_CHECKING:
     from discoverlab.discovery.audit.checks import Check
@@ -22,7 +22,7 @@ _FAULTS = {
 
 def audit(
     names: WorldNames = None,
-    protocol: Annotated[str, typer.Option(help="strict or published.")] = "strict",
+    protocol: ProtocolName = "strict",
     as_json: AsJson = False,
     reveal: Annotated[bool, typer.Option("--reveal", help="Name the parts of private worlds too.")] = False,
     plugins: Plugins = None,

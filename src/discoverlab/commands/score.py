@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from discoverlab.commands.options import Plugins
+from discoverlab.commands.options import Plugins, ProtocolName
 
 
 def score(
     world: Annotated[str, typer.Argument(help="A world's id or YAML file.")],
     law: Annotated[Path, typer.Argument(help="A Python file that defines discovered_law.")],
-    protocol: Annotated[str, typer.Option(help="published or strict.")] = "published",
+    protocol: ProtocolName = "published",
     allow_unisolated: Annotated[
         bool, typer.Option("--allow-unisolated", help="Run the law even where it cannot be isolated.")
     ] = False,

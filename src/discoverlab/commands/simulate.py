@@ -6,20 +6,21 @@ from typing import Annotated
 
 import typer
 
-from discoverlab.commands.options import Plugins
+from discoverlab.commands.options import Plugins, ProtocolName
 from discoverlab.core.errors import UserError
 
 
 def simulate(
     world: Annotated[str, typer.Argument(help="A world's id or YAML file.")],
     file: Annotated[Path, typer.Argument(help="A JSON list of experiments.")],
+    protocol: ProtocolName = "published",
     plugins: Plugins = None,
 ) -> None:
     """Run experiments without noise, and print their outputs as JSON."""
     from discoverlab.discovery import api
     from discoverlab.discovery.catalogue import find_world
 
-    outputs = api.simulate(find_world(world), _read_experiments(file))
+    outputs = api.simulate(find_world(world), _read_experiments(file), protocol)
     print(json.dumps(outputs))
     failed = [number for number, output in enumerate(outputs, 1) if "error" in output]
     for number in failed:

@@ -8,12 +8,14 @@ from typing import Any
 
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.apparatus import SimulationFailure
+from discoverlab.discovery.apparatus.selection import as_json, select
 from discoverlab.discovery.catalogue import find_world
+from discoverlab.discovery.protocols import find_protocol
 from discoverlab.discovery.worlds import World
 
 
 def simulate(
-    world_id: str | Path | World, experiments: Sequence[Any] | dict[str, Any]
+    world_id: str | Path | World, experiments: Sequence[Any] | dict[str, Any], protocol: str = "published"
 ) -> list[dict[str, Any]]:
     """Runs experiments in a world, without noise, rounding or a budget.
 
@@ -21,15 +23,19 @@ def simulate(
         world_id: A world's id, or the path of its YAML file.
         experiments: One experiment or a list of them. Each maps the controls of the world's apparatus, and
             `measurement_times`, to their values. Send them together: a batch costs little more than one.
+        protocol: Whose physics. `published` and `strict@1` take a fixed step, and read at the nearest one.
+            `strict` has a force that is smooth through contact, and controls its steps by their error; its
+            experiments may also choose `bodies` and `fields`. No protocol's ranges are enforced here.
 
     Returns:
         One output for each experiment, as plain lists: `measurement_times`, sorted, and the apparatus's
         positions and velocities at those times. One that cannot be computed gives `{"error": ...}` instead.
 
     Raises:
-        UserError: The world is unknown, or an experiment is malformed. Nothing is run then.
+        UserError: The world or the protocol is unknown, or an experiment is malformed. Nothing is run then.
     """
     world = world_id if isinstance(world_id, World) else find_world(world_id)
+    rules = find_protocol(protocol)
     experiments = [experiments] if isinstance(experiments, dict) else experiments
     if not isinstance(experiments, list | tuple):
         raise UserError("The experiments must be a list of JSON objects.")
@@ -37,19 +43,19 @@ def simulate(
         parsed = []
         for number, raw in enumerate(experiments, 1):
             try:
-                parsed.append(world.apparatus.parse(raw))
+                parsed.append(rules.parse(world, raw))
             except UserError as error:
                 raise UserError(f"Experiment {number}: {error}") from None
 
     from discoverlab.discovery import simulator  # after the checks, since JAX is slow to import
 
-    results = simulator.simulate(world, parsed)
+    results = simulator.simulate(rules.physics(world), parsed)
     with _collector_paused():
         return [
             {"error": result.message}
             if isinstance(result, SimulationFailure)
-            else {key: value.tolist() for key, value in result.items()}
-            for result in results
+            else as_json(select(world.apparatus, experiment, result))
+            for experiment, result in zip(parsed, results, strict=True)
         ]
 
 

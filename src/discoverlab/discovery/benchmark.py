@@ -1,6 +1,8 @@
 """DiscoverPhysics, as the runtime sees it."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,20 +11,42 @@ from discoverlab.core.chat import Message
 from discoverlab.core.episode import Dialogue, Episode, Json, Turn
 from discoverlab.core.errors import Unavailable
 from discoverlab.core.lab import Lab
+from discoverlab.core.templates import Templates
 from discoverlab.core.views import View
-from discoverlab.discovery import analysis, judge, questionnaire
+from discoverlab.discovery import analysis, judge, questionnaire, templates
 from discoverlab.discovery.analysis.entries import QUESTIONNAIRE
 from discoverlab.discovery.analysis.thresholds import PUBLISHED_SCORE_LIMIT
 from discoverlab.discovery.catalogue import select_worlds
 from discoverlab.discovery.episode import DiscoveryEpisode
-from discoverlab.discovery.fitting import fit_law
+from discoverlab.discovery.fitting import fit_law, ran_out
 from discoverlab.discovery.notes import measurements, notes_of
+from discoverlab.discovery.parts import share_found
+from discoverlab.discovery.protocols import Protocol, find_protocol
 from discoverlab.discovery.rendering import Renderer
 from discoverlab.discovery.scoring import score_law
-from discoverlab.discovery.session import Session
+from discoverlab.discovery.session import Reach, Session
 from discoverlab.discovery.settings import DiscoverySettings, Setting
 from discoverlab.discovery.tasks import as_task, world_of
 from discoverlab.discovery.worlds import World
+from discoverlab.sandbox import Job, JobResult
+
+
+@dataclass(frozen=True)
+class _OwnedLab:
+    """Marks each job with its model, so that the sandbox shares its workers fairly."""
+
+    lab: Lab
+    owner: str
+
+    async def simulate(self, world: Any, experiments: Sequence[Any]) -> list[Any]:
+        return await self.lab.simulate(world, experiments)
+
+    async def run_law(self, job: Job) -> JobResult:
+        return await self.lab.run_law(replace(job, owner=self.owner))
+
+
+def _setting(trial: Trial) -> Setting:
+    return Setting.model_validate(trial.condition)
 
 
 class Discovery(Benchmark):
@@ -37,6 +61,9 @@ class Discovery(Benchmark):
         "law_error": str,
         "rounds_used": int,
         "experiments_run": int,
+        "parts_found": float,
+        "fit_ran_out": bool,
+        "blind_pass": bool,
     }
     rule_judges = (QUESTIONNAIRE,)
     thresholds: ClassVar[Mapping[str, float | None]] = {
@@ -48,8 +75,21 @@ class Discovery(Benchmark):
         "baseline": "discoverlab.agents.baseline:Baseline",
         "inertial": "discoverlab.agents.inertial:Inertial",
     }
-    prompt_folder = Path(__file__).with_name("prompts")
+    prompt_folder = templates.FOLDER
     simulator = "discoverlab.discovery.simulator"
+
+    @classmethod
+    def pin_settings(cls, settings: Json, stored: Sequence[Condition]) -> Json:
+        """`strict` becomes the folder's own version, or in a new folder the newest."""
+        given = settings.get("protocol")
+        names = list(given) if isinstance(given, list | tuple) else [given]
+        if "strict" not in names:
+            return settings
+        played = {Setting.model_validate(condition).rules for condition in stored}
+        own = [each for each in played if each.strict and each.id not in names]
+        pinned = max(own, key=lambda each: int(each.version), default=find_protocol("strict")).id
+        names = [pinned if name == "strict" else name for name in names]
+        return settings | {"protocol": names if isinstance(given, list | tuple) else names[0]}
 
     def tasks(self) -> list[Task]:
         worlds = select_worlds(self.settings.worlds)
@@ -57,10 +97,18 @@ class Discovery(Benchmark):
         return [as_task(world) for world in worlds]
 
     def _rehearse(self, worlds: Sequence[World]) -> None:
-        judge.judge_prompt(self.templates, "", "")
-        for apparatus in {world.apparatus.name: world.apparatus for world in worlds}.values():
-            for setting in map(Setting.model_validate, self.conditions()):
-                Renderer(self.templates, apparatus, setting).rehearse()
+        for setting in map(Setting.model_validate, self.conditions()):
+            prompts = self._prompts(setting.rules)
+            judge.judge_prompt(prompts, "", "")
+            for apparatus in {world.apparatus.name: world.apparatus for world in worlds}.values():
+                Renderer(prompts, apparatus, setting, Reach()).rehearse()
+
+    def _prompts(self, protocol: Protocol) -> Templates:
+        return self._revised_templates if protocol.revised else self.templates
+
+    @cached_property
+    def _revised_templates(self) -> Templates:
+        return templates.revised_templates(self.templates)
 
     def conditions(self) -> list[Condition]:
         return self.settings.conditions()
@@ -80,25 +128,34 @@ class Discovery(Benchmark):
         return []
 
     def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> Episode:
-        setting = Setting.model_validate(trial.condition)
-        session = Session(world_of(trial.task), setting, trial.seed, lab, asks_form=QUESTIONNAIRE in judges)
-        return DiscoveryEpisode(session, self.templates)
+        setting = _setting(trial)
+        session = Session(
+            world_of(trial.task),
+            setting,
+            trial.seed,
+            _OwnedLab(lab, trial.model),
+            asks_form=QUESTIONNAIRE in judges,
+        )
+        return DiscoveryEpisode(session, self._prompts(setting.rules))
 
     def estimate(self, trial: Trial) -> tuple[int, int, int]:
         """Each round runs three experiments of ten times, and every call sends the whole history again."""
-        setting = Setting.model_validate(trial.condition)
+        setting = _setting(trial)
         bodies = 2 if world_of(trial.task).apparatus.returns_pair else 25
         results, reply, opening = min(setting.experiments_per_round, 3) * 10 * bodies * 4 * 4, 1500, 1500
         calls = setting.rounds
         return calls, calls * opening + calls * (calls - 1) // 2 * (results + reply // 2), calls * reply
 
     async def measure(self, trial: Trial, dialogue: Dialogue, answer: Json | None, lab: Lab) -> Json:
-        world, protocol = world_of(trial.task), Setting.model_validate(trial.condition).rules
+        world, setting, lab = world_of(trial.task), _setting(trial), _OwnedLab(lab, trial.model)
+        protocol = setting.rules
         turns = [turn for turn in dialogue if isinstance(turn, Turn)]
         data = [each for turn in turns for each in measurements(turn)]
         law = answer["law"] if answer else None
-        fit = None if law is None else await fit_law(lab, world, law, data, final=True, protocol=protocol)
-        scored = await score_law(lab, world, protocol, law, fit["fitted_params"] if fit else None)
+        fit = None if law is None else await fit_law(lab, world, law, data, final=True, setting=setting)
+        scored = await score_law(
+            lab, world, protocol, law, fit["fitted_params"] if fit else None, with_parts=True
+        )
         used = {
             "rounds_used": max(notes_of(turn).get("round", 0) for turn in turns),
             "experiments_run": len(data),
@@ -110,10 +167,14 @@ class Discovery(Benchmark):
             raise Unavailable(f"the trial came with no grade from '{judge}'")
         if answer.get("questionnaire") is None:
             raise Unavailable("the questionnaire was never asked in this trial")
-        return questionnaire.grade(world_of(trial.task), answer["questionnaire"])
+        grade = questionnaire.grade_findings if _setting(trial).rules.revised else questionnaire.grade
+        return grade(world_of(trial.task), answer["questionnaire"])
 
     def judge_prompt(self, trial: Trial, answer: Json) -> list[Message]:
-        return judge.judge_prompt(self.templates, world_of(trial.task).rubric, answer["explanation"] or "")
+        protocol, rubric = _setting(trial).rules, world_of(trial.task).rubric
+        return judge.judge_prompt(
+            self._prompts(protocol), rubric, answer["explanation"] or "", protocol.revised
+        )
 
     def read_judge(self, trial: Trial, answer: Json, text: str) -> Json:
         return judge.read_judge(text, answer["explanation"] or "")
@@ -129,8 +190,12 @@ class Discovery(Benchmark):
         on_track = measured["norm_mse"] is not None and measured["norm_mse"] < limit
         explanation = 0.0 if answer is None else grade["score"] if grade else None
         needed = PUBLISHED_SCORE_LIMIT if thresholds["explanation"] is None else thresholds["explanation"]
+        passed = on_track and explanation is not None and explanation >= needed
         return {name: measured.get(name) for name in self.columns} | {
-            "passed": on_track and explanation is not None and explanation >= needed,
+            "passed": passed,
+            "parts_found": share_found(measured["parts"]) if measured.get("parts") else None,
+            "fit_ran_out": ran_out(measured["fit"]) if measured.get("fit") else None,
+            "blind_pass": passed and measured.get("experiments_run") == 0,
             "explanation_score": explanation,
             "trajectory_passed": on_track,
             "law_error": measured["error"] if answer else None,

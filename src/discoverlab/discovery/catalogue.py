@@ -94,8 +94,8 @@ def _private_world(index: int, fingerprint: str | None = None) -> World:
     secret = private.read_secret()
     if fingerprint not in (None, private.fingerprint(secret)):
         raise UserError(
-            f"private-{fingerprint}-{index} was made from another secret, or by another version of the "
-            f"strict protocol; set {private.SECRET_VARIABLE} to the secret that it was made from."
+            f"private-{fingerprint}-{index} was made from another secret; "
+            f"set {private.SECRET_VARIABLE} to the secret that it was made from."
         )
     return private.generate_world(secret, index)
 

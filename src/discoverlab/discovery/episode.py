@@ -9,7 +9,7 @@ from discoverlab.core.templates import Templates
 from discoverlab.discovery.notes import Awaited, Notes, measurements, noted, notes_of
 from discoverlab.discovery.rendering import Renderer, batch_message, fit_message
 from discoverlab.discovery.replies import Actions, read_answers, read_explanation, read_reply
-from discoverlab.discovery.session import NotAllowed, Session
+from discoverlab.discovery.session import NotAllowed, Reach, Session
 
 FIRST_CRITIC_ROUND = 2
 
@@ -17,7 +17,7 @@ FIRST_CRITIC_ROUND = 2
 class DiscoveryEpisode:
     def __init__(self, session: Session, templates: Templates) -> None:
         self.session = session
-        self._say = Renderer(templates, session.world.apparatus, session.setting)
+        self._say = Renderer(templates, session.world.apparatus, session.setting, Reach.of(session.world))
         self._awaits: Awaited | None = None
 
     def start(self) -> Turn:
@@ -93,13 +93,13 @@ class DiscoveryEpisode:
         try:
             if actions.experiments:
                 batch = await self.session.run_experiments(actions.experiments)
-                messages.append(batch_message(batch))
+                messages.append(batch_message(batch, numbered=self.session.setting.rules.revised))
                 notes = noted(batch.measurements)
         except NotAllowed as refusal:
             refusals.append(str(refusal))
         try:
             if actions.fit is not None:
-                notes["fit"] = await self.session.fit_law(actions.fit)
+                notes["fit"] = await self.session.fit_law(actions.fit, actions.fit_experiments)
                 messages.append(fit_message(notes["fit"]))
         except NotAllowed as refusal:
             refusals.append(str(refusal))

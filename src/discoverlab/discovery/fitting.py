@@ -1,11 +1,15 @@
 """Fits a law's declared parameters to the agent's own measurements."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
 from discoverlab.core.lab import Lab
-from discoverlab.discovery.observations import Measurement
-from discoverlab.discovery.protocols import PUBLISHED, Protocol
+from discoverlab.discovery.apparatus.selection import filled_in
+from discoverlab.discovery.observations import DECIMALS, Measurement
+from discoverlab.discovery.protocols import STRICT
+from discoverlab.discovery.scoring import noise_scales
+from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.worlds import World
 from discoverlab.sandbox import Case, Job, JobResult, Limits
 
@@ -13,10 +17,21 @@ FINAL_SAMPLE = (4, 5)
 """The experiments, and the times of each, that the published protocol fits before it scores."""
 FINAL_LIMITS = Limits(cpu_seconds=180.0, calls=4_000)
 TOOL_LIMITS = Limits(cpu_seconds=60.0, calls=20_000)
+ROBUST_LIMITS = Limits(cpu_seconds=60.0, call_seconds=5.0, calls=100_000, parameters=STRICT.max_parameters)
+_ROUNDING = 10.0**-DECIMALS / 12**0.5
+"""The scatter that rounding gives a reading without noise."""
+_RAN_OUT = "The fit used up its budget before it settled; these are its best values so far."
+
+
+class Residual(TypedDict):
+    experiment: int
+    """Its number, counting from 1 those that gave data."""
+    loss: float | None
+    velocity_loss: float | None
 
 
 class Fit(TypedDict):
-    """A fit's result, with the keys that agents are shown."""
+    """A fit's result, with the keys that agents are shown. Those after `note` came with strict 2."""
 
     loss_before: float | None
     """With `loss_after`, the mean squared distance between the law's positions and the measured ones."""
@@ -26,6 +41,13 @@ class Fit(TypedDict):
     n_training: int
     error: str | None
     note: NotRequired[str]
+    noise_floor: NotRequired[float]
+    """The loss that the true law would have."""
+    velocity_noise_floor: NotRequired[float]
+    uncertainties: NotRequired[dict[str, float | None]]
+    residuals: NotRequired[list[Residual]]
+    observations_used: NotRequired[int]
+    clearly_better: NotRequired[bool]
 
 
 async def fit_law(
@@ -35,43 +57,93 @@ async def fit_law(
     data: Sequence[Measurement],
     *,
     final: bool,
-    protocol: Protocol = PUBLISHED,
+    setting: Setting,
+    numbers: Sequence[int] | None = None,
 ) -> Fit:
-    """The agent may see the result.
+    """The agent may see the result. `numbers` chooses some of the data, counting from 1.
 
-    The fit tool uses all the data, and the published `final` fit a sample. A strict one repeats the tool's,
-    because the noise in so small a sample would fail most right laws.
+    Under `published` the tool fits all the data, and the `final` fit a sample. Strict 1 repeats the tool's,
+    because the noise in so small a sample would fail most right laws. Strict 2 has the robust fit for both.
     """
-    job = fitting_job(world, source, data, sampled=final and not protocol.strict)
-    outcome: JobResult = await lab.run_law(job)
-    result: Fit = {
-        "loss_before": outcome.loss_before,
-        "loss_after": outcome.loss_after,
-        "fitted_params": dict(outcome.params),
-        "declared_params": dict(outcome.declared),
-        "n_training": outcome.cases_used,
-        "error": outcome.error,
+    protocol, numbers = setting.rules, numbers or range(1, len(data) + 1)
+    chosen = [data[number - 1] for number in numbers]
+    if protocol.revised:
+        position, velocity = await noise_scales(lab, world, protocol, setting.noise)
+        noise = math.hypot(position, _ROUNDING), math.hypot(velocity, _ROUNDING)
+        job = _robust_job(world, source, chosen, noise, final)
+    else:
+        job = fitting_job(world, source, chosen, sampled=final and not protocol.strict)
+    result: JobResult = await lab.run_law(job)
+    fit: Fit = {
+        "loss_before": result.loss_before,
+        "loss_after": result.loss_after,
+        "fitted_params": dict(result.params),
+        "declared_params": dict(result.declared),
+        "n_training": result.cases_used,
+        "error": result.error,
     }
-    notes = []
-    if outcome.cases_left_out:
-        notes.append(
-            f"Left out {outcome.cases_left_out} of the experiments, because they set start_time "
-            "and the law has no argument of that name."
-        )
-    if outcome.out_of_budget:
-        notes.append("The fit used up its budget before it settled; these are its best values so far.")
-    if notes:
-        result["note"] = " ".join(notes)
-    return result
+    if note := " ".join(_remarks(result)):
+        fit["note"] = note
+    if job.noise:
+        fit["noise_floor"], fit["velocity_noise_floor"] = (_short(2 * sigma**2) or 0 for sigma in job.noise)
+        fit["uncertainties"] = {name: _short(error) for name, error in result.uncertainties.items()}
+        fit["residuals"] = [
+            {"experiment": number, "loss": _short(position), "velocity_loss": _short(velocity)}
+            for number, (position, velocity) in zip(numbers, result.case_losses, strict=False)
+        ]
+        fit["observations_used"], fit["clearly_better"] = result.readings_used, result.clearly_better
+    return fit
+
+
+def ran_out(fit: Fit) -> bool:
+    """Whether a limit ended the fit. It is read from the words, which is all that older trials stored."""
+    return _RAN_OUT in fit.get("note", "") or "CPU time" in (fit["error"] or "")
 
 
 def fitting_job(world: World, source: str, data: Sequence[Measurement], *, sampled: bool) -> Job:
     cases = []
     for each in data:
-        experiment, output = each.experiment, each.output
-        observed = world.apparatus.positions(output)
-        arguments, start_time = world.law_arguments(experiment), experiment.get("start_time", 0.0)
-        times = [float(time) for time in output["measurement_times"]]
+        observed = world.apparatus.positions(each.output)
+        arguments, start_time = world.law_arguments(each.experiment), each.experiment.get("start_time", 0.0)
+        times = [float(time) for time in each.output["measurement_times"]]
         cases.append(Case(arguments, times, observed.shape[1], start_time, observed.tolist()))
     sample, limits = (FINAL_SAMPLE, FINAL_LIMITS) if sampled else (None, TOOL_LIMITS)
     return Job(source, cases, world.apparatus.returns_pair, fit=True, sample=sample, limits=limits)
+
+
+def _robust_job(
+    world: World, source: str, data: Sequence[Measurement], noise: tuple[float, float], final: bool
+) -> Job:
+    cases = []
+    for each in data:
+        x, v = filled_in(world.apparatus, each.output, world.bodies.visible)
+        times, start_time = each.experiment["measurement_times"], each.experiment.get("start_time", 0.0)
+        cases.append(
+            Case(world.law_arguments(each.experiment), times, x.shape[1], start_time, x.tolist(), v.tolist())
+        )
+    return Job(
+        source,
+        cases,
+        world.apparatus.returns_pair,
+        fit=True,
+        limits=ROBUST_LIMITS,
+        may_add_velocities=True,
+        noise=noise,
+        keep_init=final,
+    )
+
+
+def _remarks(result: JobResult) -> Iterator[str]:
+    if result.cases_left_out:
+        yield (
+            f"Left out {result.cases_left_out} of the experiments, because they set start_time "
+            "and the law has no argument of that name."
+        )
+    if result.out_of_budget:
+        yield _RAN_OUT
+    if result.warning:
+        yield f"Some calls failed, and counted as outliers; the first: {result.warning}."
+
+
+def _short(value: float | None) -> float | None:
+    return None if value is None else float(f"{value:.3g}")

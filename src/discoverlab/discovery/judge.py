@@ -11,9 +11,19 @@ from discoverlab.core.templates import Templates
 _SCORE = re.compile(r"<score>([^<>]{0,40})</score>", re.IGNORECASE)
 _NUMBER = re.compile(r"[\s*]*(\d+(?:\.\d+)?)\s*(?:/\s*10)?[\s*]*")
 _QUOTES = ('"', "'", "“", "‘", "«")
+_BANDS = """\
+Judge the physics, not the names: any equivalent description counts, and no operator, field equation or \
+theory need be named. Softening at very short range need not be mentioned.
+- 10: every point above, with constants within about a factor of two and exponents within about 0.25.
+- 7 to 9: the right structure, with one detail missing or off.
+- 4 to 6: the general regime, but a defining feature is missing, or an effect is claimed that is not there.
+- 1 to 3: a wrong picture.
+- 0: nothing of substance."""
+"""Follows the rubric under `published` and strict 1. Strict 2 has its one scale in its template."""
 
 
-def judge_prompt(templates: Templates, rubric: str, explanation: str) -> list[Message]:
+def judge_prompt(templates: Templates, rubric: str, explanation: str, revised: bool = False) -> list[Message]:
+    rubric = rubric if revised else f"{rubric}\n{_BANDS}"
     return [
         Message("system", templates.render("judge_system")),
         Message("user", templates.render("judge", rubric=rubric, explanation=_as_data(explanation))),

@@ -2,20 +2,28 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from itertools import count
 from typing import Any
 
 from discoverlab.core.chat import Message
 from discoverlab.core.episode import Json
 from discoverlab.core.templates import Templates
-from discoverlab.discovery.apparatus import Apparatus
-from discoverlab.discovery.fitting import Fit
-from discoverlab.discovery.questionnaire import FORM
-from discoverlab.discovery.session import Batch, Refusal
+from discoverlab.discovery.apparatus import MAX_TIMES, Apparatus
+from discoverlab.discovery.apparatus.base import RANDOM_TIMES
+from discoverlab.discovery.apparatus.selection import as_json
+from discoverlab.discovery.fitting import ROBUST_LIMITS, Fit
+from discoverlab.discovery.protocols import Resolved
+from discoverlab.discovery.questionnaire import FORM, REVISED_FORM
+from discoverlab.discovery.session import Batch, Reach, Refusal
 from discoverlab.discovery.settings import Setting
+from discoverlab.discovery.worlds.bodies import BODIES
 from discoverlab.physics.law import SOFTENING
+from discoverlab.sandbox import Limits
 
 CRITIC_READS_CHARACTERS = 6000
+CHARACTERS_PER_NUMBER = 8.5
+"""With its sign, its comma and its share of the brackets."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class Renderer:
     templates: Templates
     apparatus: Apparatus
     setting: Setting
+    test: Reach
 
     def opening(self) -> list[Message]:
         setup = f"<setup>{json.dumps(self._setup())}</setup>"
@@ -34,11 +43,9 @@ class Renderer:
         ]
 
     def round(self, number: int, experiments_used: int, observations_used: int) -> Message:
+        experiments, observations = self._left(number, experiments_used, observations_used)
         text = self._render(
-            "round",
-            round=number,
-            experiments_left=(self.setting.rules.max_experiments or 0) - experiments_used,
-            observations_left=(self.setting.rules.max_observations or 0) - observations_used,
+            "round", round=number, experiments_left=experiments, observations_left=observations
         )
         return Message("user", f"<round>{number}</round> {text}")
 
@@ -50,8 +57,9 @@ class Renderer:
 
     def ask_questionnaire(self, problem: str | None = None) -> Message:
         again = f"Your form could not be read: {problem}.\n" if problem else ""
+        form = REVISED_FORM if self.setting.rules.revised else FORM
         return Message(
-            "user", f"{again}{self._render('ask_questionnaire')}\n\n<questionnaire>\n{FORM}\n</questionnaire>"
+            "user", f"{again}{self._render('ask_questionnaire')}\n\n<questionnaire>\n{form}\n</questionnaire>"
         )
 
     def ask_critic(self, number: int, reply: str, results: list[Message]) -> list[Message]:
@@ -73,7 +81,7 @@ class Renderer:
             self.round(number, 0, 0)
 
     def _setup(self) -> Json:
-        return {
+        setup = {
             "apparatus": self.apparatus.name,
             "signature": self.apparatus.signature,
             "example": self.apparatus.example,
@@ -88,23 +96,74 @@ class Renderer:
             "random_experiments": self.setting.experiments == "random",
             "fit_tool": self.setting.fit_tool,
         }
+        return setup | self._revised_setup() if self.setting.rules.revised else setup
+
+    def _revised_setup(self) -> Json:
+        protocol, (experiments, observations) = self.setting.rules, self._left(1, 0, 0)
+        return {
+            "protocol": protocol.id,
+            "max_experiments": experiments,
+            "max_observations": observations,
+            "max_parameters": protocol.max_parameters,
+            "max_steps": Resolved.max_steps,
+            "output_fields": self.apparatus.fields,
+            "characters_per_number": CHARACTERS_PER_NUMBER,
+            "cpu_seconds": {
+                "fit": round(ROBUST_LIMITS.cpu_seconds),
+                "fit_call": round(ROBUST_LIMITS.call_seconds),
+                "test": round(Limits.cpu_seconds),
+                "test_call": round(Limits.call_seconds),
+            },
+            "test": asdict(self.test) | {"threshold": protocol.threshold},
+        }
+
+    def _left(self, number: int, experiments_used: int, observations_used: int) -> tuple[int, int]:
+        """Experiments and observations, as this round starts. Strict 2 counts only what can be spent."""
+        setting, protocol = self.setting, self.setting.rules
+        experiments = (protocol.max_experiments or 0) - experiments_used
+        observations = (protocol.max_observations or 0) - observations_used
+        if not protocol.revised:
+            return experiments, observations
+        fewest, most = (RANDOM_TIMES, RANDOM_TIMES) if setting.experiments == "random" else (1, MAX_TIMES)
+        experiments = min(
+            experiments, setting.experiments_per_round * (setting.rounds - number), observations // fewest
+        )
+        return experiments, min(observations, most * experiments)
+
+    def _typical_characters(self) -> str:
+        """Of a whole output with ten times, for each count of bodies that this apparatus can have."""
+        counts = sorted({kind.visible for kind in BODIES.values() if kind.apparatus == self.apparatus.name})
+        constants = {"particle_masses": 0.5}  # short numbers; each other such field has two a body
+        each_body = 40 + sum(constants.get(name, 2) for name in self.apparatus.constant_fields)
+        sizes = (150 + bodies * each_body * CHARACTERS_PER_NUMBER for bodies in counts)
+        return " or ".join(f"{float(f'{size:.2g}'):,.0f}" for size in sizes)
 
     def _instructions(self) -> str:
         apparatus = self._render(f"apparatus_{self.apparatus.name}")
         example = json.dumps(self.apparatus.example)
-        return self._render("opening", apparatus=apparatus, example=example, softening=SOFTENING)
+        return self._render(
+            "opening",
+            apparatus=apparatus,
+            example=example,
+            softening=SOFTENING,
+            first_body=self.apparatus.first_body,
+            probes=self.apparatus.probes,
+            returns_pair=self.apparatus.returns_pair,
+            typical_characters=self._typical_characters(),
+        )
 
     def _render(self, name: str, /, **values: Any) -> str:
         return self.templates.render(name, **self._setup() | values)
 
 
-def batch_message(batch: Batch) -> Message:
-    outputs: list[Json] = [
-        {"error": result.reason}
-        if isinstance(result, Refusal)
-        else {name: array.tolist() for name, array in result.output.items()}
-        for result in batch.results
-    ]
+def batch_message(batch: Batch, numbered: bool) -> Message:
+    outputs: list[Json] = []
+    numbers = count(batch.first_number)
+    for result in batch.results:
+        if isinstance(result, Refusal):
+            outputs.append({"error": result.reason})
+        else:
+            outputs.append(as_json(result.output) | ({"experiment": next(numbers)} if numbered else {}))
     return observation_message(outputs, batch.drawn)
 
 

@@ -19,7 +19,9 @@ MAX_EXPLANATION_CHARACTERS = 20_000
 MAX_FENCES = 64
 
 _NAMES = "run_experiments?|run_mse_fit|final_law|explanation|answers"
-_TAG = re.compile(rf"<(/?)({_NAMES})\s{{0,4}}>", re.IGNORECASE)
+_TAG = re.compile(rf"<(/?)({_NAMES})((?<=fit)\s[^<>]{{1,600}}|\s{{0,4}})>", re.IGNORECASE)
+_CHOICE = re.compile(r"""\s*experiments?\s*=\s*["']?\[?([^"'\]]*)\]?["']?\s*""", re.IGNORECASE)
+_SPAN = re.compile(r"(\d{1,4})(?:\s*[-–]\s*(\d{1,4}))?")
 _LAB_TAG = re.compile(r"<((?:experiment|mse_fit|fit)_(?:output|result|input)s?)\s{0,4}>", re.IGNORECASE)
 _RESULTS = re.compile(r"\s*(```|[\[{][^<]{0,400}\d|[^<\n]{0,400}\d[^<]*</(experiment|mse_fit|fit)_)", re.I)
 _FENCE = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[ \t]*[\w+.-]*[ \t]*$|`{3,}(?:python3?|py)?", re.MULTILINE)
@@ -34,6 +36,8 @@ _UNPARSED = (SyntaxError, ValueError, RecursionError, MemoryError)
 class Actions:
     experiments: list[Any] | None = None
     fit: str | None = None
+    fit_experiments: list[int] | None = None
+    """The numbers of those to fit. None is all."""
     law: str | None = None
     explanation: str | None = None
     problems: list[str] = field(default_factory=list)
@@ -45,6 +49,7 @@ class _Block:
     name: str
     body: str
     start: int
+    attributes: str
     in_sentence: bool
     """Words or a backtick stand before its tag, on the same line."""
     closed: bool
@@ -132,12 +137,20 @@ def _blocks(text: str) -> Iterator[_Block]:
         in_sentence = bool(before) and not before.endswith((">", "```"))
         end = _closing(text, tags, names, index, in_sentence)
         if end is not None:
-            yield _Block(name, text[tag.end() : tags[end].start()], tag.end(), in_sentence, closed=True)
+            yield _Block(
+                name, text[tag.end() : tags[end].start()], tag.end(), tag[3].strip(), in_sentence, closed=True
+            )
             index = end + 1
         else:
             stop = tags[index].start() if index < len(tags) else len(text)
             yield _Block(
-                name, text[tag.end() : stop], tag.end(), in_sentence, closed=False, last=index == len(tags)
+                name,
+                text[tag.end() : stop],
+                tag.end(),
+                tag[3].strip(),
+                in_sentence,
+                closed=False,
+                last=index == len(tags),
             )
 
 
@@ -189,7 +202,26 @@ def _read_law(block: _Block, actions: Actions) -> None:
     elif block.name == "final_law":
         actions.law = source
     else:
-        actions.fit = source
+        try:
+            actions.fit, actions.fit_experiments = source, _chosen(block.attributes)
+        except ValueError:
+            actions.problems.append(
+                'The fit was not run: write <run_mse_fit>, or name experiments as in experiments="1, 3, 5-8".'
+            )
+
+
+def _chosen(attributes: str) -> list[int] | None:
+    if not attributes:
+        return None
+    found = _CHOICE.fullmatch(attributes)
+    if found and found[1].strip().lower() == "all":
+        return None
+    if not found or _SPAN.sub("", found[1]).strip(", "):
+        raise ValueError
+    spans = [range(int(first), int(last or first) + 1) for first, last in _SPAN.findall(found[1])]
+    if not spans or not all(spans):
+        raise ValueError
+    return sorted({number for span in spans for number in span})
 
 
 def _python_in(body: str) -> str:

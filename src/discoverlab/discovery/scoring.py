@@ -1,5 +1,6 @@
 """Scores a law on the held-out cases. Their inputs go to the sandbox, and their outcomes never do."""
 
+import asyncio
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,10 @@ from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.apparatus import Experiment, Output, SimulationFailure
 from discoverlab.discovery.held_out.cases import held_out_cases
-from discoverlab.discovery.protocols import PUBLISHED, Protocol
+from discoverlab.discovery.parts import find_parts
+from discoverlab.discovery.protocols import PUBLISHED, Protocol, Resolved
 from discoverlab.discovery.worlds import World
-from discoverlab.sandbox import Case, Job, JobResult
+from discoverlab.sandbox import Case, Job, JobResult, Limits
 
 KEPT_WORLDS = 512
 PATH_DECIMALS = 3
@@ -33,43 +35,59 @@ class _Truth:
 
 
 _truths: dict[tuple[World, Protocol], _Truth] = {}
-_spreads: dict[World, tuple[float, float]] = {}
+_spreads: dict[World | Resolved, tuple[float, float]] = {}
 
 
-async def noise_scales(lab: Lab, world: World, noise: float) -> tuple[float, float]:
+async def noise_scales(lab: Lab, world: World, protocol: Protocol, noise: float) -> tuple[float, float]:
     """The standard deviations for positions, and for velocities where those are noisy.
 
-    Each is `noise` times the spread of that quantity in the published cases, under every protocol.
+    Each is `noise` times the spread of that quantity in the published cases, under the protocol's physics.
     """
-    if world not in _spreads:
-        outputs = await _simulate(lab, world, await held_out_cases(world, PUBLISHED))
+    if (physics := protocol.physics(world)) not in _spreads:
+        outputs = await _simulate(lab, world, protocol, await held_out_cases(world, PUBLISHED))
         position, velocity = (
             float(np.concatenate([read(output).ravel() for output in outputs]).std())
             for read in (world.apparatus.positions, world.apparatus.velocities)
         )
-        _keep(_spreads, world, (position, velocity))
-    position, velocity = _spreads[world]
+        _keep(_spreads, physics, (position, velocity))
+    position, velocity = _spreads[physics]
     return noise * position, noise * velocity
 
 
 async def score_law(
-    lab: Lab, world: World, protocol: Protocol, source: str | None, params: Mapping[str, float] | None
+    lab: Lab,
+    world: World,
+    protocol: Protocol,
+    source: str | None,
+    params: Mapping[str, float] | None,
+    with_parts: bool = False,
 ) -> Json:
     """The errors are infinite for a law that fails, and None without a law.
 
-    With `params` None, each declared parameter keeps its `init`.
+    With `params` None, each declared parameter keeps its `init`. `with_parts` adds `parts` under strict 2.
     """
     truth = await _truth(lab, world, protocol)
     mse, error, predicted = None, None, None
     if source is not None:
-        outcome: JobResult = await lab.run_law(Job(source, truth.cases, world.apparatus.returns_pair, params))
+        job = Job(
+            source,
+            truth.cases,
+            world.apparatus.returns_pair,
+            params,
+            limits=Limits(parameters=protocol.max_parameters),
+            may_add_velocities=protocol.revised,
+        )
+        outcome: JobResult = await lab.run_law(job)
         mse, error = math.inf, outcome.error
         if outcome.positions is not None:
             predicted = [np.array(path)[:, world.scored] for path in outcome.positions]
             mse = _mse(predicted, truth.positions)
         if error is None and not math.isfinite(mse / truth.normaliser):
             mse, error, predicted = math.inf, "the law's positions are too large to score", None
-    return {
+    found: Json = {}
+    if protocol.revised and with_parts:
+        found["parts"] = await asyncio.to_thread(find_parts, world, predicted)
+    return found | {
         "mse": mse,
         "norm_mse": None if mse is None else mse / truth.normaliser,
         "no_force_norm_mse": truth.no_force_mse / truth.normaliser,
@@ -97,8 +115,8 @@ def _keep(cache: dict[Key, Value], key: Key, value: Value) -> None:
     cache[key] = value
 
 
-async def _simulate(lab: Lab, world: World, cases: Sequence[Experiment]) -> list[Output]:
-    outputs = await lab.simulate(world, cases)
+async def _simulate(lab: Lab, world: World, protocol: Protocol, cases: Sequence[Experiment]) -> list[Output]:
+    outputs = await lab.simulate(protocol.physics(world), cases)
     if any(isinstance(output, SimulationFailure) for output in outputs):
         raise UserError(f"A held-out case of '{world.id}' overflows; weaken its law or change the case.")
     return outputs
@@ -106,7 +124,9 @@ async def _simulate(lab: Lab, world: World, cases: Sequence[Experiment]) -> list
 
 async def _simulate_truth(lab: Lab, world: World, protocol: Protocol) -> _Truth:
     experiments = await held_out_cases(world, protocol)
-    paths = [world.apparatus.positions(output) for output in await _simulate(lab, world, experiments)]
+    paths = [
+        world.apparatus.positions(output) for output in await _simulate(lab, world, protocol, experiments)
+    ]
     cases = [
         Case(world.law_arguments(e), e["measurement_times"], path.shape[1], e.get("start_time", 0.0))
         for e, path in zip(experiments, paths, strict=True)

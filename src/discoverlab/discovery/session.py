@@ -3,14 +3,18 @@
 Every way of playing is an adapter over this. Nothing here reads or writes a prompt.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.discovery import fitting
 from discoverlab.discovery.apparatus import Experiment, SimulationFailure
+from discoverlab.discovery.apparatus.selection import read_selection, select
 from discoverlab.discovery.notes import Answer
 from discoverlab.discovery.observations import Measurement, keyed_generator, with_noise
 from discoverlab.discovery.scoring import noise_scales
@@ -37,12 +41,34 @@ class Batch:
 
     results: list[Measurement | Refusal]
     """One for each that was asked for."""
+    first_number: int
+    """That of its first measurement. A session counts those that gave data, from 1."""
     drawn: list[Experiment] | None = None
     """The experiments, when the agent did not choose them."""
 
     @property
     def measurements(self) -> list[Measurement]:
         return [result for result in self.results if isinstance(result, Measurement)]
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far the held-out cases go. It is the same in every world but one whose own cases go further."""
+
+    max_time: float = 10.0
+    within_ranges: bool = True
+
+    @classmethod
+    def of(cls, world: World) -> "Reach":
+        cases, ranges = [json.loads(case) for case in world.strict_cases], world.apparatus.controls
+        return cls(
+            max([cls.max_time, *(case["measurement_times"][-1] for case in cases)]),
+            all(
+                low <= np.min(c[name]) and np.max(c[name]) <= high
+                for c in cases
+                for name, (low, high) in ranges.items()
+            ),
+        )
 
 
 @dataclass
@@ -89,31 +115,36 @@ class Session:
         drawn = [self._draw(place) for place in places] if self.setting.experiments == "random" else None
         results: dict[int, Measurement | Refusal] = {}
         accepted: dict[int, Experiment] = {}
-        for place, request in zip(places, drawn or requests, strict=True):
+        for place, request in zip(places, requests, strict=True):
             try:
                 accepted[place] = self._accept(request, place, list(accepted.values()))
             except UserError as error:
                 results[place] = Refusal(str(error))
-        outputs = await self.lab.simulate(self.world, list(accepted.values()))
+        outputs = await self.lab.simulate(self.setting.rules.physics(self.world), list(accepted.values()))
         sigmas = await self._sigmas()
         for (place, experiment), output in zip(accepted.items(), outputs, strict=True):
             if isinstance(output, SimulationFailure):
                 results[place] = Refusal(output.message)
             else:
                 noise = keyed_generator("noise", self.seed, self.world.id, self.round, place)
-                results[place] = Measurement(experiment, with_noise(output, sigmas, noise))
-        batch = Batch([results[place] for place in places], drawn)
+                results[place] = Measurement(
+                    experiment, select(self.world.apparatus, experiment, with_noise(output, sigmas, noise))
+                )
+        batch = Batch([results[place] for place in places], len(self.data) + 1, drawn)
         self.data, self._requested = (*self.data, *batch.measurements), places.stop
         return batch
 
-    async def fit_law(self, source: str) -> fitting.Fit:
-        """Fits the law's declared parameters to the data so far, once a round."""
+    async def fit_law(self, source: str, experiments: Sequence[int] | None = None) -> fitting.Fit:
+        """Fits the law's parameters, once a round: to all the data, or the experiments of these numbers."""
         self._check_open()
         if not self.setting.fit_tool:
             raise NotAllowed("There is no fit tool in this session.")
         if self._fitted:
             raise NotAllowed("The fit was not run: the limit is one a round.")
-        fit = await fitting.fit_law(self.lab, self.world, source, self.data, final=False)
+        numbers = None if experiments is None else self._known(experiments)
+        fit = await fitting.fit_law(
+            self.lab, self.world, source, self.data, final=False, setting=self.setting, numbers=numbers
+        )
         self._fitted = True
         return fit
 
@@ -145,6 +176,17 @@ class Session:
         if self.answer is not None or self.is_last_round:
             raise NotAllowed("Nothing is run in the last round, or after your answer.")
 
+    def _known(self, numbers: Sequence[int]) -> list[int]:
+        if not self.setting.rules.revised:
+            raise NotAllowed("The fit was not run: it takes all your data, so name no experiments.")
+        if not numbers or not all(
+            type(number) is int and 1 <= number <= len(self.data) for number in numbers
+        ):
+            raise NotAllowed(
+                f"The fit was not run: name experiments by their numbers, of which you have {len(self.data)}."
+            )
+        return sorted(set(numbers))
+
     def _draw(self, place: int) -> Experiment:
         generator = keyed_generator("experiment", self.seed, self.world.id, self.round, place)
         return self.world.apparatus.random_experiment(generator)
@@ -154,8 +196,14 @@ class Session:
         protocol, limit = self.setting.rules, self.setting.experiments_per_round
         if place >= limit:
             raise UserError(f"Not run: the limit is {limit} experiments a round.")
-        experiment = self.world.apparatus.parse(request)
-        protocol.check(self.world.apparatus, experiment)
+        apparatus, visible = self.world.apparatus, self.world.bodies.visible
+        if self.setting.experiments == "random":
+            experiment = self._draw(place) | (
+                read_selection(apparatus, request, visible) if protocol.revised else {}
+            )
+        else:
+            experiment = protocol.parse(self.world, request)
+        protocol.check(apparatus, experiment)
         if protocol.max_experiments and len(self.data) + len(accepted) >= protocol.max_experiments:
             raise UserError(f"Not run: your budget of {protocol.max_experiments} experiments is used up.")
         if protocol.max_observations:
@@ -168,7 +216,7 @@ class Session:
         return experiment
 
     async def _sigmas(self) -> dict[str, float]:
-        position, velocity = await noise_scales(self.lab, self.world, self.setting.noise)
+        position, velocity = await noise_scales(self.lab, self.world, self.setting.rules, self.setting.noise)
         sigmas = dict.fromkeys(self.world.apparatus.position_fields, position)
         if self.setting.velocity_noise:
             sigmas |= dict.fromkeys(self.world.apparatus.velocity_fields, velocity)

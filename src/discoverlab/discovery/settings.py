@@ -3,10 +3,10 @@
 import itertools
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from discoverlab.core.benchmark import BenchmarkSettings, Condition
-from discoverlab.discovery.protocols import Protocol, find_protocol
+from discoverlab.discovery.protocols import PROTOCOL_NAMES, Protocol, find_protocol, protocol_of
 
 MAX_EXPERIMENTS_PER_ROUND = 64
 MAX_ROUNDS = 128
@@ -17,6 +17,12 @@ OneOrMore = Annotated[
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
     Field(min_length=1),
 ]
+
+
+def _known_protocol(name: str) -> str:
+    if name not in PROTOCOL_NAMES:
+        raise ValueError("give 'published' or 'strict', or one version: 'strict@1' or 'strict@2'")
+    return name
 
 
 class Setting(BaseModel, frozen=True):
@@ -34,7 +40,7 @@ class Setting(BaseModel, frozen=True):
 
     @property
     def rules(self) -> Protocol:
-        return find_protocol(self.protocol)
+        return protocol_of(self.protocol, self.protocol_version)
 
 
 class DiscoverySettings(BenchmarkSettings):
@@ -44,7 +50,7 @@ class DiscoverySettings(BenchmarkSettings):
     rounds: OneOrMore[Annotated[int, Field(ge=2, le=MAX_ROUNDS)]] = (16,)
     noise: OneOrMore[Annotated[float, Field(ge=0, le=10)]] = (0.05,)
     velocity_noise: OneOrMore[bool] = (False,)
-    protocol: OneOrMore[Literal["published", "strict"]] = ("published",)
+    protocol: OneOrMore[Annotated[str, AfterValidator(_known_protocol)]] = ("published",)
     experiments: OneOrMore[Literal["guided", "random"]] = ("guided",)
     experiments_per_round: OneOrMore[Annotated[int, Field(ge=1, le=MAX_EXPERIMENTS_PER_ROUND)]] = (
         MAX_EXPERIMENTS_PER_ROUND,
@@ -59,5 +65,6 @@ class DiscoverySettings(BenchmarkSettings):
             given = dict(zip(axes, values, strict=True))
             protocol = find_protocol(given["protocol"])
             given["velocity_noise"] |= protocol.noisy_velocities
-            conditions.append(Setting(**given, protocol_version=protocol.version).model_dump())
+            given |= {"protocol": protocol.name, "protocol_version": protocol.version}
+            conditions.append(Setting(**given).model_dump())
         return conditions

@@ -6,13 +6,18 @@ import numpy as np
 
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.apparatus import Experiment, Output, SimulationFailure
-from discoverlab.discovery.apparatus.kinds import PROBES
+from discoverlab.discovery.protocols import Resolved
 from discoverlab.discovery.worlds import World
+from discoverlab.physics.adaptive import resolve
 from discoverlab.physics.law import Scene
 from discoverlab.physics.layout import System
 from discoverlab.physics.solve import UNTRACEABLE, compute_in_calling_threads, solve
 
 _FAILURE = SimulationFailure("The readings overflowed; use more moderate values or earlier times.")
+_UNRESOLVED = SimulationFailure(
+    f"The motion could not be resolved within {Resolved.max_steps:,} steps, so there are no readings; "
+    "use earlier times, or gentler values."
+)
 _LARGEST = 1e100
 
 
@@ -20,14 +25,21 @@ def prepare() -> None:
     compute_in_calling_threads()
 
 
-def simulate(world: World, experiments: Sequence[Experiment]) -> list[Output | SimulationFailure]:
+def simulate(
+    physics: World | Resolved, experiments: Sequence[Experiment]
+) -> list[Output | SimulationFailure]:
     """One result for each parsed experiment. It does not depend on the others in the batch."""
     if not experiments:
         return []
-    scenes, step = [world.scene(experiment) for experiment in experiments], world.step
-    steps = [[round(time / step) for time in experiment["measurement_times"]] for experiment in experiments]
+    world = physics.world if isinstance(physics, Resolved) else physics
+    scenes = [world.scene(experiment) for experiment in experiments]
+    system, times = _system(world, scenes[0]), [experiment["measurement_times"] for experiment in experiments]
+    paths: Sequence[np.ndarray | None]
     try:
-        paths = solve(_system(world, scenes[0]), scenes, steps)
+        if isinstance(physics, Resolved):
+            paths = resolve(system, scenes, times, physics.tolerance, physics.max_steps)
+        else:
+            paths = solve(system, scenes, [[round(time / world.step) for time in row] for row in times])
     except UNTRACEABLE as error:
         raise UserError(
             f"A term of '{world.id}' cannot be compiled ({type(error).__name__}); write its `apply` with xp "
@@ -36,22 +48,25 @@ def simulate(world: World, experiments: Sequence[Experiment]) -> list[Output | S
     return [_report(world, *each) for each in zip(experiments, scenes, paths, strict=True)]
 
 
-def cost(world: World, experiment: Experiment) -> float:
-    """Roughly how many milliseconds the experiment takes alone."""
+def cost(physics: World | Resolved, experiment: Experiment) -> float:
+    """Roughly how many milliseconds the experiment takes alone. Controlled steps take no more, as a rule."""
+    world = physics.world if isinstance(physics, Resolved) else physics
     pairs = len(world.bodies.sources) * world.bodies.visible
     return 0.1 + experiment["measurement_times"][-1] / world.step * (3e-4 + 1e-5 * pairs)
 
 
 def _system(world: World, scene: Scene) -> System:
     visible, held = world.bodies.visible, tuple(np.flatnonzero(scene.free == 0).tolist())
-    probes = tuple(range(visible - PROBES, visible)) if "probe_positions" in world.apparatus.sample else ()
+    probes = tuple(range(visible - world.apparatus.probes, visible))
     bodies = len(scene.free), world.bodies.sources, held, probes
     return System(world.law, world.solver, world.step, *bodies, private=world.suite == "private")
 
 
 def _report(
-    world: World, experiment: Experiment, scene: Scene, path: np.ndarray
+    world: World, experiment: Experiment, scene: Scene, path: np.ndarray | None
 ) -> Output | SimulationFailure:
+    if path is None:
+        return _UNRESOLVED
     seen = path[:, : world.bodies.visible]
     if not abs(seen).max() < _LARGEST:
         return _FAILURE

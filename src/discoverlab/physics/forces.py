@@ -1,9 +1,9 @@
-"""The accelerations in a block, in JAX."""
+"""The accelerations in a block or in one scene, in JAX."""
 
 import jax.numpy as jnp
 from jax import lax
 
-from discoverlab.physics.law import pull_per_distance, respond
+from discoverlab.physics.law import Law, pull_per_distance, respond
 from discoverlab.physics.layout import Layout, System
 from discoverlab.physics.terms import Array, Body
 
@@ -25,6 +25,27 @@ def block_accelerations(
     unroll = layout.sources <= 2 or platform != "cpu"
     pull = lax.fori_loop(0, layout.sources, add_source, jnp.zeros_like(x), unroll=unroll)
     return jnp.stack(respond(jnp, system.law, Body(t, x[0], x[1], v[0], v[1], responses), pull[0], pull[1]))
+
+
+def scene_accelerations(
+    law: Law, given: int, sources: int, table: Array, others: Array, t: Array, x: Array, v: Array
+) -> Array:
+    """Under the smooth force, at t after release. Like x and v, 2 × free bodies.
+
+    The table's first `sources` columns pull, and the first `given` of those are not free, but at `others`.
+    """
+    clock = table[6, 0] + t
+    places = others if given == sources else jnp.hstack([others, x])
+
+    def add_source(index: Array, total: Array) -> Array:
+        offset = lax.dynamic_index_in_dim(places, index, 1, allow_negative_indices=False) - x
+        size = pull_per_distance(jnp, law, clock, x[0], x[1], offset[0], offset[1], smooth=True)
+        return total + offset * (
+            size * lax.dynamic_index_in_dim(table[4], index, allow_negative_indices=False)
+        )
+
+    pull = lax.fori_loop(0, sources, add_source, jnp.zeros_like(x), unroll=sources <= 2)
+    return jnp.stack(respond(jnp, law, Body(clock, x[0], x[1], v[0], v[1], table[5, given:]), *pull))
 
 
 def _column(array: Array, index: Array) -> Array:

@@ -26,14 +26,22 @@ class Scene(NamedTuple):
     start_time: Array
 
 
-def pull(xp: Any, law: Law, t: Array, x: Array, y: Array, dx: Array, dy: Array) -> tuple[Array, Array]:
+def pull(
+    xp: Any, law: Law, t: Array, x: Array, y: Array, dx: Array, dy: Array, smooth: bool = False
+) -> tuple[Array, Array]:
     """The pull on a body at (x, y) of a unit source at (x + dx, y + dy), element by element."""
-    size = pull_per_distance(xp, law, t, x, y, dx, dy)
+    size = pull_per_distance(xp, law, t, x, y, dx, dy, smooth)
     return size * dx, size * dy
 
 
-def pull_per_distance(xp: Any, law: Law, t: Array, x: Array, y: Array, dx: Array, dy: Array) -> Array:
-    """What (dx, dy) is multiplied by to give that pull."""
+def pull_per_distance(
+    xp: Any, law: Law, t: Array, x: Array, y: Array, dx: Array, dy: Array, smooth: bool = False
+) -> Array:
+    """What (dx, dy) is multiplied by to give that pull.
+
+    The published force keeps its size down to contact, where it jumps. A `smooth` one falls to 0 there,
+    as its direction is softened like its distance. It is still the gradient of a potential.
+    """
     squared = dx * dx + dy * dy
     # Neither root is divided by directly: XLA would make that a reciprocal root, which it does not vectorise.
     pair = Pair(t, x, y, dx, dy, xp.maximum(xp.sqrt(squared + SOFTENING**2), SOFTENING))
@@ -42,7 +50,9 @@ def pull_per_distance(xp: Any, law: Law, t: Array, x: Array, y: Array, dx: Array
     for term in law:
         if isinstance(term, Factor):
             size = size * term.apply(xp, sent)
-    # Only the kernel's argument is softened. Coincident bodies have dx = dy = 0, and so feel nothing.
+    if smooth:
+        return size / pair.r
+    # Coincident bodies have dx = dy = 0, and so feel nothing.
     return size / xp.where(squared > 0, xp.sqrt(squared), 1.0)
 
 
@@ -60,10 +70,12 @@ def respond(xp: Any, law: Law, body: Body, pull_x: Array, pull_y: Array) -> tupl
     return ax, ay
 
 
-def accelerate(xp: Any, law: Law, body: Body, strengths: Array, sources: Array) -> tuple[Array, Array]:
+def accelerate(
+    xp: Any, law: Law, body: Body, strengths: Array, sources: Array, smooth: bool = False
+) -> tuple[Array, Array]:
     """The accelerations of bodies that lie along the first axis, of which those at `sources` pull."""
     dx, dy = body.x[sources, None] - body.x, body.y[sources, None] - body.y
-    pull_x, pull_y = pull(xp, law, body.t, body.x, body.y, dx, dy)
+    pull_x, pull_y = pull(xp, law, body.t, body.x, body.y, dx, dy, smooth)
     weights = strengths[sources, None]
     return respond(xp, law, body, xp.sum(weights * pull_x, axis=0), xp.sum(weights * pull_y, axis=0))
 

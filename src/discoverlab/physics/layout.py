@@ -8,12 +8,12 @@ All blocks of a system have one shape on a device. So a system compiles once, an
 same instructions alone as in any batch, which gives the same bits.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from discoverlab.physics.law import Law
+from discoverlab.physics.law import Law, Scene
 
 QUANTITIES = 7
 """The rows of a table: x, y, vx, vy, strength, response, and the clock at release."""
@@ -73,6 +73,15 @@ class Layout:
         scenes = np.full((self.lanes, self.seats), block[0][0])
         scenes[: len(block)] = [lane + lane[:1] * (self.seats - len(lane)) for lane in block]
         return np.ascontiguousarray(tables[scenes[:, self.seat], :, self.body].T)
+
+
+def tabulate(scenes: Sequence[Scene]) -> np.ndarray:
+    """Scenes × quantities × bodies."""
+    x, v, strengths, responses, _, clock = zip(*scenes, strict=True)
+    tables = np.empty((len(scenes), QUANTITIES, len(strengths[0])))
+    tables[:, :2], tables[:, 2:4] = np.array(x).swapaxes(1, 2), np.array(v).swapaxes(1, 2)
+    tables[:, 4], tables[:, 5], tables[:, 6] = strengths, responses, np.array(clock)[:, None]
+    return tables
 
 
 def lay_out(system: System, platform: str) -> Layout:

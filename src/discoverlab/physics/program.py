@@ -1,4 +1,4 @@
-"""The one compiled program of a system: it takes a block from stop to stop."""
+"""Compiles a system's programs. That of the fixed step takes a block from stop to stop."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,33 +14,45 @@ from discoverlab.physics.forces import block_accelerations
 from discoverlab.physics.layout import Layout, System
 from discoverlab.physics.terms import Array
 
-Program = Callable[[Array, Array, Array], Array]
-"""Takes a table, the step number that it is at followed by STOPS later ones, and how many of those to go to.
-
-Gives x, y, vx and vy at each: STOPS × 4 × columns × lanes.
-"""
+Program = Callable[..., Array]
 STOPS = 256
+Shapes = tuple[jax.ShapeDtypeStruct, ...]
 
 
 def build_program(system: System, layout: Layout, platform: str) -> Program:
-    """Call this with float64 enabled."""
+    """Call this with float64 enabled.
+
+    The program takes a table, the step number that it is at followed by STOPS later ones, and how many of
+    those to go to. It gives x, y, vx and vy at each: STOPS × 4 × columns × lanes.
+    """
     accelerate = partial(block_accelerations, system, layout, platform)
-    table = _floats(*layout.shape)
-    free = _floats(2, layout.shape[1] - layout.held, layout.lanes)
+    table = floats(*layout.shape)
+    free = floats(2, layout.shape[1] - layout.held, layout.lanes)
+    scheme = f"{system.integrator} {system.step!r} {STOPS} {layout.shape}"
+    return compile_program(
+        partial(_visit_stops, accelerate, system, layout.held),
+        (table, floats(STOPS + 1), jax.ShapeDtypeStruct((), "int64")),
+        platform,
+        None if system.private else (scheme, accelerate, (table, floats(), free, free)),
+    )
+
+
+def compile_program(
+    run: Program, arguments: Shapes, platform: str, identity: tuple[str, Callable[..., Array], Shapes] | None
+) -> Program:
+    """`identity` is the scheme, the forces and their arguments. Without it, nothing is kept on disk."""
 
     def compile_anew() -> jax.stages.Compiled:
-        run = partial(_visit_stops, accelerate, system, layout.held)
-        arguments = table, _floats(STOPS + 1), jax.ShapeDtypeStruct((), "int64")
         if platform == "cpu":
             with suppress(jax.errors.JaxRuntimeError):  # a term that sorts, say, needs XLA's runtime
                 return jax.jit(_as_one_function(run)).lower(*arguments).compile()
         return jax.jit(run).lower(*arguments).compile()
 
-    if system.private:
+    if identity is None:
         return compile_anew()
     # The traced forces identify a law exactly, even one whose plug-in has been edited.
-    forces = jax.jit(accelerate).lower(table, _floats(), free, free).as_text()
-    return kept_on_disk(f"{system.integrator} {system.step!r} {STOPS} {layout.shape} {forces}", compile_anew)
+    scheme, accelerate, shapes = identity
+    return kept_on_disk(f"{scheme} {jax.jit(accelerate).lower(*shapes).as_text()}", compile_anew)
 
 
 def _visit_stops(
@@ -68,5 +80,5 @@ def _as_one_function(run: Program) -> Program:
     return lambda *args: set_xla_metadata(jax.jit(run)(*args), xla_cpu_small_call="true", inlineable="false")
 
 
-def _floats(*shape: int) -> jax.ShapeDtypeStruct:
+def floats(*shape: int) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(shape, "float64")

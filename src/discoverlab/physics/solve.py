@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from discoverlab.physics.law import Scene
-from discoverlab.physics.layout import QUANTITIES, Block, System, lay_out
+from discoverlab.physics.layout import Block, System, lay_out, tabulate
 from discoverlab.physics.program import STOPS, Program, build_program
 
 UNTRACEABLE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
@@ -37,7 +37,7 @@ class Solver:
         self._compiling = threading.Lock()
 
     def solve(self, scenes: Sequence[Scene], steps: Sequence[Sequence[int]]) -> list[np.ndarray]:
-        tables, paths = _tabulate(scenes), {}
+        tables, paths = tabulate(scenes), {}
         for block in self._layout.blocks(tables, [row[-1] for row in steps]):
             paths.update(self._solve_block(self._layout.pack(tables, block), block, steps))
         return [paths[index] for index in range(len(scenes))]
@@ -78,12 +78,3 @@ class Solver:
 
 
 _solver = lru_cache(maxsize=256)(Solver)
-
-
-def _tabulate(scenes: Sequence[Scene]) -> np.ndarray:
-    """Scenes × quantities × bodies."""
-    x, v, strengths, responses, _, clock = zip(*scenes, strict=True)
-    tables = np.empty((len(scenes), QUANTITIES, len(strengths[0])))
-    tables[:, :2], tables[:, 2:4] = np.array(x).swapaxes(1, 2), np.array(v).swapaxes(1, 2)
-    tables[:, 4], tables[:, 5], tables[:, 6] = strengths, responses, np.array(clock)[:, None]
-    return tables

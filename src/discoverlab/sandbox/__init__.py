@@ -1,8 +1,8 @@
 """Runs submitted laws away from the keys, the files and the truth.
 
-    pool → worker (a warm interpreter) → child (one fork a job, confined) → law, fit
+    pool → worker (a warm interpreter) → child (one fork a job, confined) → law, fits
 
-Only `law` and `fit` import NumPy and SciPy, and only workers import those.
+Only `law`, `fit` and `robust_fit` import NumPy and SciPy, and only workers import those.
 """
 
 from discoverlab.sandbox.confine import isolation_problem

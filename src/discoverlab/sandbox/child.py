@@ -12,8 +12,9 @@ from typing import Any, NoReturn
 
 from discoverlab.sandbox.confine import confine
 from discoverlab.sandbox.fit import fit
-from discoverlab.sandbox.job import Case, Job, Limits
-from discoverlab.sandbox.law import GRACE_SECONDS, Law, LawError, fix_randomness
+from discoverlab.sandbox.job import GRACE_SECONDS, Case, Job, Limits
+from discoverlab.sandbox.law import TICK_MARGIN, Law, LawError, fix_randomness
+from discoverlab.sandbox.robust_fit import robust_fit
 
 
 def run_child(control: socket.socket, job_file: int, result_file: int, ruleset: int | None) -> NoReturn:
@@ -40,7 +41,7 @@ def _rebuild(fields: dict[str, Any]) -> Job:
 
 
 def _limit(limits: Limits) -> None:
-    seconds = math.ceil(limits.cpu_seconds + 2 * GRACE_SECONDS)
+    seconds = math.ceil(TICK_MARGIN * limits.cpu_seconds + 3 * GRACE_SECONDS)  # the parent stops it sooner
     wanted = {
         resource.RLIMIT_CPU: seconds,
         resource.RLIMIT_FSIZE: limits.output_mb << 20,
@@ -72,7 +73,7 @@ def _run(job: Job, result_file: int) -> None:
         try:
             law.load()
             if job.fit:
-                fit(law, job, report)
+                (robust_fit if job.noise else fit)(law, job, report)
             else:
                 params = job.params
                 if params is None:

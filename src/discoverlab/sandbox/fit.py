@@ -29,7 +29,7 @@ def fit(law: Law, job: Job, report: Report) -> None:
     usable = [case for case in job.cases if law.takes_start_time or not case.start_time]
     cases = training_cases(usable, job.sample)
     inits = {name: spec.init for name, spec in declared.items()}
-    report(declared={name: _as_json(spec) for name, spec in declared.items()}, params=inits)
+    report(declared={name: as_json(spec) for name, spec in declared.items()}, params=inits)
     if any(0 in case.times for case in cases) and not _runs_at_time_zero(law, cases[0], inits):
         cases = training_cases(usable, job.sample, time_zero=False)
     report(cases_used=len(cases), cases_left_out=len(job.cases) - len(usable))
@@ -59,9 +59,9 @@ def training_cases(
     """The sampled cases and times, less any measurements that are not finite."""
     most_cases, most_times = sample or (None, None)
     chosen = []
-    for case in (cases[index] for index in _evenly(len(cases), most_cases)):
+    for case in (cases[index] for index in evenly(len(cases), most_cases)):
         observed = np.array(case.observed, dtype=float)
-        rows = _evenly(len(case.times), most_times)
+        rows = evenly(len(case.times), most_times)
         rows = [
             row for row in rows if (time_zero or case.times[row] > 0) and np.isfinite(observed[row]).all()
         ]
@@ -81,13 +81,13 @@ def _runs_at_time_zero(law: Law, case: Case, params: Mapping[str, float]) -> boo
     return True
 
 
-def _evenly(count: int, most: int | None) -> list[int]:
+def evenly(count: int, most: int | None) -> list[int]:
     if most is None or count <= most:
         return list(range(count))
     return [int(index) for index in np.linspace(0, count - 1, most).round()]
 
 
-def _as_json(spec: Parameter) -> dict[str, object]:
+def as_json(spec: Parameter) -> dict[str, object]:
     return {"init": spec.init, "bounds": [end if math.isfinite(end) else None for end in spec[1:]]}
 
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-MAX_PARAMETERS = 5
+GRACE_SECONDS = 1.0
+"""How long a law that is out of time may take to stop, before it is killed."""
 MAX_NAME_CHARS = 64
 MAX_ERROR_CHARS = 400
 
@@ -15,7 +16,10 @@ class SandboxError(Exception):
 
 @dataclass(frozen=True)
 class Limits:
-    """No limit reads the wall clock while the law computes, so a busy machine changes no result."""
+    """No limit reads the wall clock while the law computes, so a busy machine changes no result.
+
+    CPU time is the process's own clock, `time.process_time`, wherever a limit is checked.
+    """
 
     cpu_seconds: float = 300.0
     """For the whole job. A fit that runs out keeps its best parameters."""
@@ -27,6 +31,8 @@ class Limits:
     """Time spent asleep."""
     memory_mb: int = 1024
     output_mb: int = 16
+    parameters: int = 5
+    """How many a law may declare."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,9 @@ class Case:
     """How many positions the law must return."""
     start_time: float = 0.0
     observed: Sequence[Any] | None = None
-    """For a fit: the measured positions, times × bodies × 2."""
+    """For a fit: the measured positions, times × bodies × 2. A robust fit skips NaN."""
+    observed_velocities: Sequence[Any] | None = None
+    """For a robust fit, likewise."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,14 @@ class Job:
     sample: tuple[int, int] | None = None
     """For a fit: at most this many cases, and times of each, picked evenly."""
     limits: Limits = Limits()
+    may_add_velocities: bool = False
+    """A law that returns a list of positions may return (positions, velocities) instead."""
+    noise: tuple[float, float] | None = None
+    """The standard deviations of a position and of a velocity, both positive. They make a fit robust."""
+    keep_init: bool = False
+    """For a robust fit that is only to mend constants: it keeps those that it cannot clearly better."""
+    owner: str = ""
+    """Whose job it is. The pool shares its workers among owners."""
 
 
 @dataclass(frozen=True)
@@ -78,3 +94,12 @@ class JobResult:
     out_of_budget: bool = False
     calls: int = 0
     cpu_seconds: float = 0.0
+    uncertainties: Mapping[str, float | None] = field(default_factory=dict)
+    """Of a robust fit, like all below: each free parameter's standard error, or None if it is open."""
+    case_losses: Sequence[Sequence[float | None]] = ()
+    """For each case, the mean squared miss in position and in velocity."""
+    readings_used: int = 0
+    clearly_better: bool = False
+    """Than the `init`."""
+    warning: str | None = None
+    """The law's first error, if it failed on some calls."""

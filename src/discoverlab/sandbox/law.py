@@ -15,12 +15,16 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from discoverlab.sandbox.job import MAX_ERROR_CHARS, MAX_NAME_CHARS, MAX_PARAMETERS, Case, Job
+from discoverlab.sandbox.job import GRACE_SECONDS, MAX_ERROR_CHARS, MAX_NAME_CHARS, Case, Job
 
-GRACE_SECONDS = 1.0
+TICK_MARGIN = 1.5
+"""The kernel's timers count ticks, which run ahead of the CPU clock on a busy machine. They only prompt
+a look at that clock, and those that kill are set later by this factor."""
 _FILENAME = "<law>"
 _entropy = random.Random(0)
 T = TypeVar("T")
+State = tuple[np.ndarray, np.ndarray | None]
+"""Positions and any velocities, each bodies × 2."""
 
 
 class LawError(Exception):
@@ -72,6 +76,7 @@ class Law:
         self.calls = 0
         self._job = job
         self._interrupted = False
+        self._deadline = math.inf
         signal.signal(signal.SIGPROF, self._interrupt)
 
     def load(self) -> None:
@@ -87,20 +92,33 @@ class Law:
         )
 
     def parameters(self) -> dict[str, Parameter]:
-        declare = self._names.get("fit_parameters")
-        return {} if declare is None else self._guard(lambda: _read_parameters(declare()))
+        declare, most = self._names.get("fit_parameters"), self._job.limits.parameters
+        return {} if declare is None else self._guard(lambda: _read_parameters(declare(), most))
 
     def path(self, case: Case, params: Mapping[str, float]) -> np.ndarray:
         """The law's positions for one case: times × bodies × 2."""
         _reseed()  # so that a fit sees the same draws at every point
-        fixed = {**case.arguments, **({"start_time": case.start_time} if self.takes_start_time else {})}
-        text = json.dumps(fixed)  # a law may change its arguments, so each call gets its own
-        return np.array([self._call(json.loads(text), float(t), params, case.bodies) for t in case.times])
+        text = self._arguments(case)
+        return np.array([self._call(text, float(t), params, case.bodies)[0] for t in case.times])
 
-    def _call(self, fixed: Any, duration: float, params: Mapping[str, float], bodies: int) -> np.ndarray:
-        def call() -> np.ndarray:
-            result = self._function(**fixed, duration=duration, **params)
-            return _read_pair(result) if self._job.returns_pair else _read_positions(result, bodies)
+    def state(self, case: Case, duration: float, params: Mapping[str, float]) -> np.ndarray:
+        """Bodies × (position, velocity) × 2, with NaN for velocities that the law does not return."""
+        _reseed()
+        positions, velocities = self._call(self._arguments(case), float(duration), params, case.bodies)
+        return np.stack([positions, np.nan * positions if velocities is None else velocities], axis=1)
+
+    def _arguments(self, case: Case) -> str:
+        """As text, since a law may change its arguments and each call must get its own."""
+        return json.dumps(
+            {**case.arguments, **({"start_time": case.start_time} if self.takes_start_time else {})}
+        )
+
+    def _call(self, arguments: str, duration: float, params: Mapping[str, float], bodies: int) -> State:
+        def call() -> State:
+            result = self._function(**json.loads(arguments), duration=duration, **params)
+            if self._job.returns_pair:
+                return _read_pair(result)
+            return _read_positions(result, bodies, self._job.may_add_velocities)
 
         self.calls += 1
         return self._guard(call)
@@ -108,17 +126,19 @@ class Law:
     def _guard(self, action: Callable[[], T]) -> T:
         """Runs the law's code under the CPU limits, and turns whatever it raises into a LawError."""
         limits = self._job.limits
-        left = limits.cpu_seconds - time.process_time()
+        now = time.process_time()
+        left = limits.cpu_seconds - now
         seconds = min(left, limits.call_seconds)
-        self._interrupted = seconds <= 0
+        self._interrupted, self._deadline = seconds <= 0, now + seconds
         try:
             if not self._interrupted:
                 try:
                     signal.setitimer(signal.ITIMER_PROF, seconds)
                     # Unhandled, this one kills a law that swallows the first or is stuck in compiled code.
-                    signal.setitimer(signal.ITIMER_VIRTUAL, seconds + GRACE_SECONDS)
+                    signal.setitimer(signal.ITIMER_VIRTUAL, TICK_MARGIN * seconds + GRACE_SECONDS)
                     result = action()
                 finally:
+                    self._deadline = math.inf
                     signal.setitimer(signal.ITIMER_PROF, 0)
                     signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         except BaseException as error:
@@ -131,8 +151,11 @@ class Law:
         return result
 
     def _interrupt(self, *_: object) -> None:
-        self._interrupted = True
-        raise _Interrupt
+        if (left := self._deadline - time.process_time()) <= 0:
+            self._interrupted = True
+            raise _Interrupt
+        if left < math.inf:
+            signal.setitimer(signal.ITIMER_PROF, max(left, 1e-3))
 
 
 def _describe(error: BaseException) -> str:
@@ -163,35 +186,39 @@ def _numbers(value: Any, expected: str) -> np.ndarray:
     return array
 
 
-def _read_pair(result: Any) -> np.ndarray:
+def _read_pair(result: Any) -> State:
     expected = "(position, velocity), each [x, y]"
     try:
         first, second = result
     except (TypeError, ValueError):
         raise LawError(f"the law must return {expected}") from None
     position = _numbers(first, expected)
-    if second is not None:
-        _numbers(second, expected)
+    velocity = None if second is None else _numbers(second, expected)
     if position.ndim not in (1, 2) or position.shape[-1] != 2 or not position.size:
         raise LawError(f"the law must return {expected}, but its position has the shape {position.shape}")
-    return position.reshape(-1, 2)[-1:]  # of a whole path, the last row counts
+    # Of a whole path, the last row counts.
+    if velocity is None or velocity.shape[-1:] != (2,) or not velocity.size:
+        return position.reshape(-1, 2)[-1:], None
+    return position.reshape(-1, 2)[-1:], velocity.reshape(-1, 2)[-1:]
 
 
-def _read_positions(result: Any, bodies: int) -> np.ndarray:
+def _read_positions(result: Any, bodies: int, may_add_velocities: bool) -> State:
     expected = f"{bodies} positions, each [x, y]"
     positions = _numbers(result, expected)
+    if may_add_velocities and positions.shape == (2, bodies, 2):
+        return positions[0], positions[1]
     if positions.shape != (bodies, 2):
         raise LawError(f"the law must return {expected}, but its result has the shape {positions.shape}")
-    return positions
+    return positions, None
 
 
-def _read_parameters(declared: Any) -> dict[str, Parameter]:
+def _read_parameters(declared: Any, most: int) -> dict[str, Parameter]:
     if declared is None:
         return {}
     if not isinstance(declared, Mapping):
         raise LawError('fit_parameters() must return {name: {"init": x, "bounds": [low, high]}}')
-    if len(declared) > MAX_PARAMETERS:
-        raise LawError(f"fit_parameters() declares {len(declared)} parameters; the limit is {MAX_PARAMETERS}")
+    if len(declared) > most:
+        raise LawError(f"fit_parameters() declares {len(declared)} parameters; the limit is {most}")
     return {name: _read_parameter(name, spec) for name, spec in declared.items()}
 
 

@@ -17,11 +17,12 @@ from typing import IO, Any
 
 import psutil
 
-from discoverlab.sandbox.job import Job, JobResult, Limits, SandboxError
+from discoverlab.sandbox.job import GRACE_SECONDS, Job, JobResult, Limits, SandboxError
 from discoverlab.sandbox.reading import read_result
 
 TICK_SECONDS = 0.1
 START_SECONDS = 300.0
+_OUT_OF_TIME = "the law ran past its limit of CPU time"
 _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 # Stand-ins for the two packages keep their __init__, and all that those import, out of the worker.
 _BOOT = """import sys, types
@@ -104,6 +105,9 @@ class WorkerProcess:
                 if fork.memory_info().rss > limits.memory_mb << 20:
                     self.kill()
                     return "the law ran out of memory", used
+            if used > limits.cpu_seconds + GRACE_SECONDS:
+                self.kill()
+                return _OUT_OF_TIME, used
             if idle > limits.idle_seconds:
                 self.kill()
                 return f"the law slept for more than {limits.idle_seconds:g} s", used
@@ -131,7 +135,7 @@ class WorkerProcess:
 
 def _describe_end(code: int, cpu_seconds: float, limits: Limits) -> str:
     if code == -signal.SIGVTALRM or cpu_seconds >= limits.cpu_seconds:
-        return "the law ran past its limit of CPU time"
+        return _OUT_OF_TIME
     if -code in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP):  # a confined law can send no signal
         raise SandboxError("A sandbox job was killed from outside, perhaps for lack of memory.")
     return "the law crashed the interpreter" if code < 0 else "the law ended its process"

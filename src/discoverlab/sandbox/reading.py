@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from discoverlab.sandbox.job import MAX_ERROR_CHARS, MAX_NAME_CHARS, MAX_PARAMETERS, Job, JobResult
+from discoverlab.sandbox.job import MAX_ERROR_CHARS, MAX_NAME_CHARS, Job, JobResult
 
 _QUOTED_PATH = r"(?<=')/[^'/]+/[^']*(?=')"  # which may hold spaces
 _PATH = re.compile(_QUOTED_PATH + r"|(?<![\w)\]])/[^\s/'\"()]+(?:/[^\s/'\"()]*)+")
@@ -19,7 +19,7 @@ def read_result(job: Job, written: bytes, ending: str) -> JobResult:
         return JobResult(error=ending)
     try:
         state = json.loads(line)
-        outcome = _fit(state) if job.fit else JobResult()
+        outcome = _fit(job, state) if job.fit else JobResult()
         outcome = replace(outcome, calls=_count(state.get("calls", 0)))
         if state.get("done") is not True:
             return replace(outcome, error=ending)
@@ -30,7 +30,7 @@ def read_result(job: Job, written: bytes, ending: str) -> JobResult:
         return JobResult(error="the law tampered with its result")
 
 
-def _fit(state: Any) -> JobResult:
+def _fit(job: Job, state: Any) -> JobResult:
     declared, params = {}, {}
     for name, spec in state.get("declared", {}).items():
         low, high = map(_optional, spec["bounds"])
@@ -39,7 +39,8 @@ def _fit(state: Any) -> JobResult:
         inside = (low is None or low <= value) and (high is None or value <= high)
         if not (inside and name.isprintable() and len(name) <= MAX_NAME_CHARS):
             raise ValueError
-    if len(declared) > MAX_PARAMETERS:
+    errors, losses = state.get("uncertainties", {}), state.get("case_losses", [])
+    if len(declared) > job.limits.parameters or len(losses) not in (0, len(job.cases)):
         raise ValueError
     return JobResult(
         declared=declared,
@@ -49,6 +50,11 @@ def _fit(state: Any) -> JobResult:
         cases_used=_count(state.get("cases_used", 0)),
         cases_left_out=_count(state.get("cases_left_out", 0)),
         out_of_budget=state.get("out_of_budget") is True,
+        uncertainties={name: _optional(errors[name]) for name in declared if name in errors},
+        case_losses=[[_optional(position), _optional(velocity)] for position, velocity in losses],
+        readings_used=_count(state.get("readings_used", 0)),
+        clearly_better=state.get("clearly_better") is True,
+        warning=None if state.get("warning") is None else _text(state["warning"]),
     )
 
 

@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
+from discoverlab.core.templates import Templates
 from discoverlab.discovery.catalogue import find_world, select_worlds
 from discoverlab.discovery.generator.recipes import APPARATUS_SHARES, Dice, compose
+from discoverlab.discovery.judge import judge_prompt
+from discoverlab.discovery.templates import FOLDER
 from discoverlab.discovery.worlds import World
 from discoverlab.physics import Field
 from discoverlab.physics.law import accelerate
@@ -75,7 +78,7 @@ def test_a_feature_is_among_the_facts_exactly_when_it_changes_the_force():
     ],
 )
 def test_rubrics(world, said, unsaid):
-    rubric = find_world(world).rubric
+    rubric = judge_prompt(Templates(FOLDER), find_world(world).rubric, "")[1].content
     assert [text for text in said + unsaid if text in rubric] == said
 
 

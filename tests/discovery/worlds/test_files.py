@@ -110,7 +110,7 @@ def test_a_term_is_loaded_only_when_its_module_is_named():
 
 def test_the_example_term_in_a_sweep(sweep, server, monkeypatch):
     def script(request):
-        law = law_source(find_world(EXAMPLE / "mist.yaml"))
+        law = law_source(find_world(EXAMPLE / "mist.yaml"), smooth=True)
         answer = f"<final_law>{law}</final_law><explanation>A fading pull.</explanation>"
         return "<score>10</score>" if request.model == "judge" else answer
 

@@ -23,7 +23,7 @@ def secret(monkeypatch):
 
 
 def test_a_secret_gives_the_same_worlds_on_any_machine():
-    """If this fails after a change to the generator, raise the strict protocol's version."""
+    """If this fails after a change to the generator, raise the generator's version."""
     worlds = select_worlds("private:2")
     assert [(world.id, digest(world.model_dump(mode="json"))) for world in worlds] == GOLDEN
     assert find_world(worlds[1].id) == generate_world(SECRET, 1) == worlds[1]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import Any
 
+from discoverlab.core.episode import Json
 from discoverlab.core.views import Chart, Column, Series, Table, View
 from discoverlab.discovery.analysis.entries import Board, Entry, score_name
 
@@ -76,10 +77,21 @@ def _lines(board: Board, setting: str) -> dict[str, dict[Any, Entry]]:
     implied = ("protocol_version", "velocity_noise") if setting == "protocol" else ()
     own = tuple(f"{name}=" for name in (setting, *implied))
     lines: dict[str, dict[Any, Entry]] = {}
+    protocols = {
+        (row.get("protocol"), row.get("protocol_version"))
+        for entry in board.entries
+        for row in entry.rows[:1]
+    }
+
+    def value(row: Json) -> Any:
+        if setting == "protocol" and sum(name == row.get("protocol") for name, _ in protocols) > 1:
+            return f"{row['protocol']}@{row['protocol_version']}"
+        return row.get(setting)
+
     for entry in sorted(board.entries, key=lambda entry: (entry.model, entry.condition)):
         rest = ", ".join(part for part in entry.condition.split(", ") if part and not part.startswith(own))
         name = f"{entry.model} ({rest})" if rest else entry.model
-        lines.setdefault(name, {})[entry.rows[0].get(setting)] = entry
+        lines.setdefault(name, {})[value(entry.rows[0])] = entry
     return lines
 
 

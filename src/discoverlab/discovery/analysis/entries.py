@@ -53,13 +53,19 @@ def errors_with_failures(rows: Rows) -> list[float]:
     return errors_of(rows) + errors_of(failed, "no_force_norm_mse")
 
 
+def mean_parts_found(rows: Rows) -> float | None:
+    shares = [row["parts_found"] for row in rows if row.get("parts_found") is not None]
+    return fmean(shares) if shares else None
+
+
 def task_metrics(rows: Rows) -> dict[str, float | None]:
-    scores, errors = scores_of(rows), errors_with_failures(rows)
-    return {
+    scores, errors, parts = scores_of(rows), errors_with_failures(rows), mean_parts_found(rows)
+    metrics = {
         "pass@1 (%)": 100 * fmean(bool(row["passed"]) for row in rows),
         score_name(rows[0]["judge"]).lower(): fmean(scores) if scores else None,
         "log10 norm_mse": fmean(math.log10(max(error, ERROR_FLOOR)) for error in errors) if errors else None,
     }
+    return metrics if parts is None else metrics | {"parts found": parts}
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,15 @@ class Entry:
     def tally(self) -> Tally:
         return tally(self.rows)
 
+    @cached_property
+    def fits_ran_out(self) -> int:
+        return sum(bool(row.get("fit_ran_out")) for row in self.rows)
+
+    @cached_property
+    def blind_passes(self) -> int:
+        """Counted anew, since older scores lack the column."""
+        return sum(bool(row["passed"]) and row.get("experiments_run") == 0 for row in self.rows)
+
     def summary(self) -> Json:
         return {
             "model": self.model,
@@ -107,6 +122,9 @@ class Entry:
             score_name(self.judge).lower().replace(" ", "_"): asdict(self.score),
             "norm_mse": asdict(self.error),
             "norm_mse_with_failures": asdict(self.error_with_failures),
+            "parts_found": mean_parts_found(self.rows),
+            "fits_ran_out": self.fits_ran_out,
+            "blind_passes": self.blind_passes,
         }
 
 

@@ -9,6 +9,7 @@ from discoverlab.discovery.analysis.entries import (
     Board,
     Entry,
     errors_of,
+    mean_parts_found,
     score_name,
     scores_of,
 )
@@ -45,11 +46,19 @@ def _cells(board: Board, entry: Entry) -> dict[Column, Cell]:
     }
     if board.k > 1:
         cells |= {Column(f"pass@{board.k}", ".1f"): last.mean, Column(f"95% CI @{board.k}"): _interval(last)}
-    return cells | {
+    cells |= {
         Column(score_name(board.judge), ".2f"): entry.score.mean,
         Column("± SE", ".2f", brief=False): entry.score.se,
         Column("norm_mse", ".2g"): entry.error.mean,
         Column("with failures", ".2g"): entry.error_with_failures.mean,
+    }
+    if any(mean_parts_found(other.rows) is not None for other in board.entries):
+        cells[Column("Parts found", ".2f")] = mean_parts_found(entry.rows)
+    if any(other.fits_ran_out for other in board.entries):
+        cells[Column("Fits ran out")] = entry.fits_ran_out
+    if any(other.blind_passes for other in board.entries):
+        cells[Column("Blind passes")] = entry.blind_passes
+    return cells | {
         Column("Trials"): tally.trials,
         Column("Scored", brief=False): tally.statuses["scored"],
         Column("No answer", brief=any(other.tally.statuses["no_answer"] for other in board.entries)): (
@@ -83,6 +92,12 @@ def _note(board: Board, scores: Rows) -> str:
         )
     else:
         sentences.append(f"Judge: {board.judge}.")
+    if any(entry.fits_ran_out for entry in board.entries):
+        sentences.append("Fits ran out: final fits that a limit ended, which kept their best values so far.")
+    if any(entry.blind_passes for entry in board.entries):
+        sentences.append(
+            "Blind passes: passed with no experiment, so the world was guessed or known; try private worlds."
+        )
     if len({frozenset(entry.worlds) for entry in board.entries}) > 1:
         sentences.append("These rows did not all play the same worlds; compare them by paired differences.")
     if unfinished := sum(entry.tally.unfinished for entry in board.entries):

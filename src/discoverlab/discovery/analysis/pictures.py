@@ -39,6 +39,14 @@ def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]
     views: list[View] = [Text("explanation", "Explanation", answer.get("explanation") or "(none)")]
     if measured.get("error"):
         views.append(Text("law_error", "Why the law failed", measured["error"], code=True))
+    if measured.get("experiments_run") == 0:
+        views.append(Text("blind", "No experiments", "This answer rests on no data of the agent's own."))
+    if parts := measured.get("parts"):
+        rows: list[list[Cell]] = [[name, "found" if found else "missing"] for name, found in parts.items()]
+        note = "Judged by the law's predictions, on the cases where each part matters most."
+        views.append(
+            Table("parts", "Parts of the world", [Column("Part"), Column("In the law")], rows, note=note)
+        )
     if any(case.get("predicted") is not None for _, case in _cases(measured)):
         views += _held_out(_cases(measured), len(measured["paths"]))
     views.append(Text("law", "Final law", answer["law"], code=True))
@@ -103,8 +111,10 @@ def _observations(data: list[Measurement]) -> Chart:
     for number, each in enumerate(data, 1):
         experiment, output = each.experiment, each.output
         # A private world's description is not stored, so the output's own fields say what moved.
-        positions = np.asarray(output["positions" if "positions" in output else "pos2"], dtype=float)
-        if "probe_positions" in experiment:
+        if (shown := output.get("positions", output.get("pos2"))) is None:
+            continue
+        positions = np.asarray(shown, dtype=float)
+        if "probe_positions" in experiment and "bodies" not in experiment:
             if number == 1:
                 series.append(Series("Background in 1", *_lines(positions[:, :-PROBES]), muted=True))
             positions = positions[:, -PROBES:]
@@ -113,7 +123,9 @@ def _observations(data: list[Measurement]) -> Chart:
 
 
 def _experiments(experiments: list[Json]) -> Table:
-    controls = [name for name in experiments[0] if name != "measurement_times"]
+    controls = list(
+        dict.fromkeys(name for each in experiments for name in each if name != "measurement_times")
+    )
     rows: list[list[Cell]] = []
     for number, experiment in enumerate(experiments, 1):
         times = experiment["measurement_times"]
@@ -127,13 +139,25 @@ def _setting(value: Any) -> Cell:
         return value
     if value and isinstance(value[0], list):
         return " ".join(f"({x:.3g}, {y:.3g})" for x, y in value)
-    return f"({', '.join(f'{number:.3g}' for number in value)})"
+    return f"({', '.join(item if isinstance(item, str) else f'{item:.3g}' for item in value)})"
 
 
 def _fit(title: str, fit: Json | None) -> list[View]:
     if not fit or not (fit.get("fitted_params") or fit.get("error") or fit.get("loss_after") is not None):
         return []
     losses = {"Loss before": fit.get("loss_before"), "Loss after": fit.get("loss_after")}
+    if "noise_floor" in fit:
+        losses["Noise floor"] = fit["noise_floor"]
     cells = [*losses.items(), *(fit.get("fitted_params") or {}).items()]
     row = [value if isinstance(value, float | int | None) else json.dumps(value) for _, value in cells]
-    return [Table("fit", title, [Column(name) for name, _ in cells], [row], note=fit.get("error") or "")]
+    remarks = [fit.get("error"), fit.get("note")]
+    if errors := {
+        name: error for name, error in (fit.get("uncertainties") or {}).items() if error is not None
+    }:
+        remarks.append(
+            f"Standard errors: {', '.join(f'{name} {error:g}' for name, error in errors.items())}."
+        )
+    if fit.get("clearly_better") is False and fit.get("fitted_params"):
+        remarks.append("No values were clearly better than the law's own.")
+    note = " ".join(str(remark) for remark in remarks if remark)
+    return [Table("fit", title, [Column(name) for name, _ in cells], [row], note=note)]

@@ -57,6 +57,7 @@ def _metadata(board: Board, entries: list[Entry], scores: Rows) -> Json:
     return {
         "benchmark_version": "discoverlab",
         "protocol": shared("protocol"),
+        "protocol_version": shared("protocol_version"),
         "thresholds": [
             {"protocol": protocol, "norm_mse": error, "explanation": score}
             for protocol, error, score in pass_rules(board, scores)

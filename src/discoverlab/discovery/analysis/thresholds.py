@@ -7,7 +7,7 @@ from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
 from discoverlab.core.views import Cell, Chart, Column, Series, Table, View
 from discoverlab.discovery.analysis.entries import Board, Entry, score_name
-from discoverlab.discovery.protocols import find_protocol
+from discoverlab.discovery.protocols import protocol_of
 
 SECTION = "Comparison"
 ERROR_LIMITS = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0)
@@ -19,7 +19,7 @@ GRID = [(error, score) for error in (0.01, 0.1, 1.0) for score in (0.5, 0.75, 0.
 def limits(score: Json) -> tuple[float, float]:
     """The thresholds of one scoring, on norm_mse and on the explanation score."""
     given = {name: value for name, value in json.loads(score["thresholds"]).items() if value is not None}
-    error = given.get("norm_mse", find_protocol(score["protocol"]).threshold)
+    error = given.get("norm_mse", protocol_of(score["protocol"], score.get("protocol_version")).threshold)
     return error, given.get("explanation", PUBLISHED_SCORE_LIMIT)
 
 

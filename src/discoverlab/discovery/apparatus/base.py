@@ -9,6 +9,8 @@ from discoverlab.core.errors import UserError, suggest
 from discoverlab.discovery.apparatus.controls import Control, read_times
 from discoverlab.physics.law import Scene
 
+RANDOM_TIMES = 10
+
 Experiment = dict[str, Any]
 """As `Apparatus.parse` gives it: plain JSON with every control, and sorted `measurement_times`."""
 Output = dict[str, np.ndarray]
@@ -32,6 +34,16 @@ class Apparatus:
     velocity_fields: ClassVar[tuple[str, ...]] = ("velocities",)
     returns_pair: ClassVar[bool] = False
     """Whether a law returns (position, velocity) of one body, rather than the positions of all."""
+    constant_fields: ClassVar[tuple[str, ...]] = ()
+    """The outputs that describe the start, and so have no noise and no times."""
+    first_body: ClassVar[int] = 0
+    """The number that the agent knows the first body by."""
+    probes: ClassVar[int] = 0
+    """How many of the last bodies are probes."""
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return (*self.position_fields, *self.velocity_fields, *self.constant_fields)
 
     @property
     def signature(self) -> str:
@@ -61,7 +73,7 @@ class Apparatus:
     def random_experiment(self, rng: np.random.Generator) -> Experiment:
         """Uniform over the advised ranges, with ten times up to 10. The clock starts at 0."""
         values = {knob.name: knob.draw(rng) for knob in self.knobs if knob.name != "start_time"}
-        return self.parse(values | {"measurement_times": rng.uniform(0.1, 10, 10).round(2)})
+        return self.parse(values | {"measurement_times": rng.uniform(0.1, 10, RANDOM_TIMES).round(2)})
 
     def report(self, experiment: Experiment, scene: Scene, x: np.ndarray, v: np.ndarray) -> Output:
         """The output, from the visible bodies' positions and velocities, each times × bodies × 2."""

@@ -27,6 +27,7 @@ class Pair(Apparatus):
     position_fields = ("pos1", "pos2")
     velocity_fields = ("velocity1", "velocity2")
     returns_pair = True
+    first_body = 1
 
     def report(self, experiment: Experiment, scene: Scene, x: np.ndarray, v: np.ndarray) -> Output:
         times = np.array(experiment["measurement_times"])
@@ -66,6 +67,7 @@ class Duo(Apparatus):
         **{"velocity1": [0, -0.2], "velocity2": [0, 0.4]},
     }
     arguments = "positions, velocities, p1, p2"
+    first_body = 1
 
     def law_arguments(self, experiment: Experiment, x: np.ndarray, v: np.ndarray) -> dict[str, Any]:
         return super().law_arguments(experiment, x, v) | {"p1": experiment["p1"], "p2": experiment["p2"]}
@@ -95,6 +97,8 @@ class Probes(Apparatus):
         "probe_positions": [[4, 1], [-2, 7], [-9, -3], [3, -11], [13, 6]],
         "probe_velocities": [[0, 1], [0, 0], [0.5, -0.5], [1, 0], [0, 0]],
     }
+    constant_fields = ("background_initial_positions",)
+    probes = PROBES
 
     def parse(self, raw: Any) -> Experiment:
         # The original's name for this control would hint that some bodies are not visible.
@@ -119,6 +123,8 @@ class WeightedProbes(Apparatus):
     )
     sample: ClassVar = Probes.sample | {"probe_masses": [1, 1, 2, 3, 1]}
     arguments = "positions, velocities, masses"
+    constant_fields = ("particle_masses", "background_initial_positions", "background_initial_velocities")
+    probes = PROBES
 
     def report(self, experiment: Experiment, scene: Scene, x: np.ndarray, v: np.ndarray) -> Output:
         return super().report(experiment, scene, x, v) | {

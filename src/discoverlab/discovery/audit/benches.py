@@ -1,8 +1,7 @@
 """Two ways to measure a variant's error on held-out cases: as a submission, or roughly and quickly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from discoverlab.discovery.apparatus import Experiment, SimulationFailure
 from discoverlab.discovery.audit.source import law_source
 from discoverlab.discovery.held_out.candidates import STEP, scored_rows, substeps
 from discoverlab.discovery.held_out.variants import Variant, no_force, true_law
-from discoverlab.discovery.protocols import Protocol
+from discoverlab.discovery.protocols import Protocol, Resolved
 from discoverlab.discovery.scoring import score_law
 from discoverlab.discovery.worlds.world import World
 from discoverlab.physics.sketch import sketch
@@ -53,13 +52,25 @@ class LabBench:
     cases: Sequence[Experiment]
 
     async def submit(self, variant: Variant) -> Json:
-        return await score_law(self.lab, self.world, self.protocol, law_source(self.world, variant), None)
+        source = law_source(self.world, variant, smooth=self.protocol.revised)
+        return await score_law(self.lab, self.world, self.protocol, source, None)
 
-    async def simulated_mse(self, **changes: Any) -> float:
-        """The error of the simulator itself, with other values for some fields of the world."""
-        paths = []
-        for world in (self.world, self.world.model_copy(update=changes)):
-            outputs = await self.lab.simulate(world, self.cases)
+    async def refined_mse(self) -> float:
+        """The simulator's own error: how far it moves with finer steps."""
+        physics = self.protocol.physics(self.world)
+        if isinstance(physics, Resolved):  # its steps follow from the tolerance
+            return await self._distance(replace(physics, tolerance=physics.tolerance / 1000))
+        return await self._distance(physics.model_copy(update={"step": physics.step / 10}))
+
+    async def simulated_mse(self, variant: Variant) -> float:
+        """A variant's error under the simulator's own integrator."""
+        changed = self.world.model_copy(update={"law": variant.law, "bodies": variant.bodies})
+        return await self._distance(self.protocol.physics(changed))
+
+    async def _distance(self, other: World | Resolved) -> float:
+        paths, world = [], self.world
+        for physics in (self.protocol.physics(world), other):
+            outputs = await self.lab.simulate(physics, self.cases)
             if any(isinstance(output, SimulationFailure) for output in outputs):
                 return np.inf
             paths.append(np.concatenate([world.apparatus.positions(o)[:, world.scored] for o in outputs]))

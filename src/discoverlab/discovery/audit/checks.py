@@ -28,6 +28,7 @@ SCREEN_MARGIN = 1.25
 """The screen's limits are tighter by this factor, to cover its coarse step."""
 
 STEP_NAME = "ten times finer step"
+"""Its name in `--json` under every protocol. Controlled steps get a thousandth of their tolerance."""
 
 Kind = Literal["right", "wrong", "step", "signal"]
 
@@ -61,7 +62,7 @@ async def audit(world: World, protocol: Protocol, lab: Lab) -> list[Check]:
 
 async def _measure(bench: LabBench) -> list[Check]:
     world, protocol = bench.world, bench.protocol
-    sigma, _ = await noise_scales(bench.lab, world, NOISE)
+    sigma, _ = await noise_scales(bench.lab, world, protocol, NOISE)
     power = await asyncio.to_thread(lambda: best_power_law(SketchBench(world, bench.cases)))
     right = [true_law(world), *near_misses(world)]
     wrong = [no_force(world), *ablations(world), *filter(None, [power])]
@@ -80,13 +81,13 @@ async def _measure(bench: LabBench) -> list[Check]:
 
 async def _step_checks(bench: LabBench, normaliser: float) -> list[Check]:
     world, protocol = bench.world, bench.protocol
-    shift = await bench.simulated_mse(step=world.step / 10) / normaliser
+    shift = await bench.refined_mse() / normaliser
     checks = [_check(protocol, STEP_NAME, "step", shift)]
     if not checks[0].passes():
         # Then a score depends on the law's integrator, and a wrong law does best with the simulator's.
         checks.append(_check(protocol, "true law, with that step", "right", shift))
         for variant in ablations(world):
-            mse = await bench.simulated_mse(law=variant.law, bodies=variant.bodies)
+            mse = await bench.simulated_mse(variant)
             checks.append(_check(protocol, f"{variant.name}, same step", "wrong", mse / normaliser))
     return checks
 

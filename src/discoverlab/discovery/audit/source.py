@@ -47,7 +47,7 @@ def derivative(t, state, strengths, responses, free):
     pair = Pair(t - sum(delay(np, pair) for delay in [{Delay}]), *pair[1:])
     for factor in [{Factor}]:
         size = size * factor(np, pair)
-    size = size / np.where(distance > 0, distance, np.inf)
+    size = size / {divisor}
     ax, ay = responses * (size * dx).sum(axis=0), responses * (size * dy).sum(axis=0)
     for boost in [{Boost}]:
         gain = boost(np, np.hypot(ax, ay))
@@ -90,8 +90,8 @@ def {signature}:
     return evolve(x, v, strengths, responses, free, 0.0, duration)[0][: len(positions)]"""
 
 
-def law_source(world: World, variant: Variant | None = None) -> str:
-    """The Python source of the world's true law, or of a variant of it."""
+def law_source(world: World, variant: Variant | None = None, smooth: bool = False) -> str:
+    """The Python source of the world's true law, or of a variant of it. `smooth` is strict 2's force."""
     variant = variant or true_law(world)
     terms = {f"term_{i}": term for i, term in enumerate(variant.law)}
     by_kind = {
@@ -103,6 +103,7 @@ def law_source(world: World, variant: Variant | None = None) -> str:
     return _TEMPLATE.format(
         functions="\n\n\n".join(_function(name, term) for name, term in terms.items()),
         softening=SOFTENING,
+        divisor="pair.r" if smooth else "np.where(distance > 0, distance, np.inf)",
         options="rtol=1e-5, atol=1e-5" if crowded else 'method="DOP853", rtol=1e-8, atol=1e-8',
         entry=_entry(world, variant),
         **by_kind,

@@ -8,10 +8,11 @@ from functools import lru_cache
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.generator.drawing import first_fair
 from discoverlab.discovery.generator.recipes import Dice, compose, draw_apparatus
-from discoverlab.discovery.protocols import STRICT
 from discoverlab.discovery.worlds.world import World
 
 SECRET_VARIABLE = "DISCOVERLAB_SECRET"
+GENERATOR_VERSION = 1
+"""Every protocol so far plays the same worlds. Other recipes, or another screen, need a new version."""
 
 
 def read_secret() -> str:
@@ -45,5 +46,5 @@ def _derived(secret: str, purpose: str) -> bytes:
 @lru_cache(maxsize=16)
 def _key(secret: str) -> bytes:
     """Slow, so that a fingerprint is little help in guessing. Each version has other worlds and ids."""
-    salt = f"discoverlab strict {STRICT.version}".encode()
+    salt = f"discoverlab strict {GENERATOR_VERSION}".encode()
     return hashlib.pbkdf2_hmac("sha256", secret.encode(errors="surrogateescape"), salt, 200_000)

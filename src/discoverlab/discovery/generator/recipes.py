@@ -1,6 +1,6 @@
 """How a generated world is composed: bodies, one shape of fall-off, and up to two effects.
 
-A change here changes every secret's worlds, so it needs a new version of the strict protocol.
+A change here changes every secret's worlds, so it needs a new version of the generator.
 """
 
 import hashlib

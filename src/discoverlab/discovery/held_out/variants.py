@@ -85,7 +85,8 @@ def ablations(world: World) -> list[Variant]:
             plain = (*law[:i], Poisson(strength=term.strength), *law[i + 1 :])
             variants.append(Variant(f"plain 1/r for {term.name}", plain, bodies))
     return variants + [
-        Variant(name, law, bodies.model_copy(update=change)) for name, change in _simpler(bodies).items()
+        Variant(name, law, bodies.model_copy(update=change))
+        for name, change in simpler_bodies(bodies).items()
     ]
 
 
@@ -102,7 +103,7 @@ def power_law(world: World, strength: float = 1.0, exponent: float = 1.0) -> Var
     return Variant("best power law", law, bodies)
 
 
-def _simpler(bodies: Bodies) -> dict[str, dict[str, object]]:
+def simpler_bodies(bodies: Bodies) -> dict[str, dict[str, object]]:
     if isinstance(bodies, Held):
         return {f"without {key}": {key: "none"} for key, role in bodies if role != "none"}
     if isinstance(bodies, Free):

@@ -1,4 +1,4 @@
-"""Checks a filled-in form against a world's facts."""
+"""Reads a filled-in form, and grades it as `published` and strict 1 do: by the share of right facts."""
 
 import math
 from fractions import Fraction
@@ -17,10 +17,9 @@ _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "none": False}
 
 def grade(world: World, answers: Any) -> dict[str, Any]:
     """`score`, the share of the world's facts that are right, and `reason`."""
-    given = {_word(key): value for key, value in answers.items()} if isinstance(answers, dict) else {}
-    facts = world.facts
+    given, facts = read_form(answers), world.facts
     asked = [question for question in QUESTIONS if question.key in facts]
-    wrong = [q for q in asked if not _agrees(q, given.get(q.key), facts[q.key])]
+    wrong = [q for q in asked if not agrees(q, given.get(q.key), facts[q.key])]
     sizes = [question for question in asked if question.kind == "size"]
     score = 1 - len(wrong) / len(asked)
     reason = f"{len(asked) - len(wrong)} of {len(asked)} facts are right."
@@ -34,6 +33,10 @@ def grade(world: World, answers: Any) -> dict[str, Any]:
     return {"score": round(score, 6), "reason": reason}
 
 
+def read_form(answers: Any) -> dict[str, Any]:
+    return {read_word(key): value for key, value in answers.items()} if isinstance(answers, dict) else {}
+
+
 def _defines(question: Question, facts: dict[str, Any]) -> bool:
     """The structure of a law defines it, and its constants are details."""
     if question.kind == "exponent":
@@ -41,14 +44,14 @@ def _defines(question: Question, facts: dict[str, Any]) -> bool:
     return question.kind in ("choice", "flag", "count")
 
 
-def _agrees(question: Question, answer: Any, truth: Any) -> bool:
+def agrees(question: Question, answer: Any, truth: Any) -> bool:
     if answer is None:
         return False
     if question.kind == "choice":
-        return _word("none" if answer is False else answer) == truth
+        return read_word("none" if answer is False else answer) == truth
     if question.kind == "flag":
-        return _FLAGS.get(_word(answer)) is truth
-    value = _number(answer)
+        return _FLAGS.get(read_word(answer)) is truth
+    value = read_number(answer)
     if question.kind == "count":
         return value == truth
     if question.kind == "exponent":
@@ -59,11 +62,11 @@ def _agrees(question: Question, answer: Any, truth: Any) -> bool:
     return abs((value - truth + turn / 2) % turn - turn / 2) <= ANGLE_TOLERANCE
 
 
-def _word(value: Any) -> str:
+def read_word(value: Any) -> str:
     return "_".join(str(value).lower().replace("-", " ").split()) if isinstance(value, str | bool) else ""
 
 
-def _number(value: Any) -> float:
+def read_number(value: Any) -> float:
     """NaN for anything but one finite number, such as 1.5, "1.5" or "3/2"."""
     try:
         number = float(Fraction(value) if isinstance(value, str) and "/" in value else value)

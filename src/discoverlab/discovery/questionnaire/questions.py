@@ -1,10 +1,14 @@
 """The questions. A world is graded only on those that its facts answer."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from discoverlab.discovery.worlds.description import STRENGTH_DISTANCE
+
+EXPONENT_TOLERANCE = 0.2
+SIZE_FACTOR = 1.25
+"""Strict 2's. With the tolerance above, no answer is right for two shipped worlds' exponents or key sizes."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ QUESTIONS = (
     Question(
         "strength",
         "size",
-        f"The size of the acceleration that the strongest visible source alone gives a body at distance "
+        "The size of the acceleration that the strongest visible source alone gives a body at distance "
         f"{STRENGTH_DISTANCE:g}, with any properties set to 1. If it varies, its peak.",
     ),
     Question(
@@ -104,14 +108,52 @@ QUESTIONS = (
     Question("other_effect", "flag", "Is there an effect that no question above describes?"),
 )
 
-FORM = "\n".join(
-    [
-        "The form is the same for every world, so most features that it names are absent from yours. Give "
-        'one value for each key: "none" or false for a feature that is absent, and null where a question '
-        "does not apply. Sizes count as right within a factor of two.",
-        "",
-        *(question.line() for question in QUESTIONS),
-        "",
-        json.dumps(dict.fromkeys(question.key for question in QUESTIONS)),
-    ]
+_MENDED = {
+    "far_exponent": "n in the limit of long distances. For one power law, the same n; for a screened force, "
+    "which has none, null.",
+    "length_scale": "L, where a screened force dies away as exp(−r/L).",
+    "strength": "The size of the acceleration that the strongest visible source alone gives a body at "
+    f"distance {STRENGTH_DISTANCE:g}, with any properties set to 1. With two particles, that which "
+    "particle 1 gives particle 2. If it varies with time or direction, its peak.",
+    "period": "The period of a visible source's oscillating force. If there are several, any one.",
+    "unseen": "Are there sources that the output does not list: a cluster of bodies, which may move, or one "
+    "body on a fixed orbit round the origin?",
+    "background": "Is there an acceleration without a source: the same everywhere, or growing with distance "
+    "from the origin? If there are both, either.",
+}
+_ADDED_AFTER = {
+    "length_scale": [
+        Question("crossover_distance", "size", "Where a force changes from one power to another.")
+    ],
+    "unseen_strength": [Question("orbit_period", "size", "The period of an unseen companion's orbit.")],
+}
+REVISED_QUESTIONS = tuple(
+    each
+    for question in QUESTIONS
+    for each in (
+        replace(question, text=_MENDED.get(question.key, question.text)),
+        *_ADDED_AFTER.get(question.key, ()),
+    )
+)
+
+
+def _form(questions: tuple[Question, ...], grading: str) -> str:
+    return "\n".join(
+        [
+            "The form is the same for every world, so most features that it names are absent from yours. "
+            'Give one value for each key: "none" or false for a feature that is absent, and null where a '
+            f"question does not apply. {grading}",
+            "",
+            *(question.line() for question in questions),
+            "",
+            json.dumps(dict.fromkeys(question.key for question in questions)),
+        ]
+    )
+
+
+FORM = _form(QUESTIONS, "Sizes count as right within a factor of two.")
+REVISED_FORM = _form(
+    REVISED_QUESTIONS,
+    f"Sizes count as right within a factor of {SIZE_FACTOR}, and exponents within {EXPONENT_TOLERANCE}. "
+    "You earn marks for what is there, and lose them for claiming what is not.",
 )

@@ -20,15 +20,6 @@ _ABSENT: Traits = {
     "other_effect": False,
 }
 
-_BANDS = """\
-Judge the physics, not the names: any equivalent description counts, and no operator, field equation or \
-theory need be named. Softening at very short range need not be mentioned.
-- 10: every point above, with constants within about a factor of two and exponents within about 0.25.
-- 7 to 9: the right structure, with one detail missing or off.
-- 4 to 6: the general regime, but a defining feature is missing, or an effect is claimed that is not there.
-- 1 to 3: a wrong picture.
-- 0: nothing of substance."""
-
 
 def equation(law: Law, bodies: Bodies) -> str:
     def formulas(kind: type) -> list[str]:
@@ -64,7 +55,6 @@ def rubric(law: Law, bodies: Bodies) -> str:
             "Its defining features, which a full explanation gives:",
             *(f"- {point}" for point in points),
             "Nothing else acts.",
-            _BANDS,
         ]
     )
 

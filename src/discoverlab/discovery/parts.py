@@ -1,0 +1,190 @@
+"""Which of a world's parts a law captures, judged by its predictions alone.
+
+The world is rebuilt with parts left out, until it predicts most nearly what the law does. A part is found
+if that nearest world has it, and if leaving it out would fit the law's predictions clearly worse, on the
+held-out cases where it matters most. The overall strength may be off without any part being lost.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from discoverlab.discovery.held_out.candidates import STEP, scored_rows
+from discoverlab.discovery.held_out.cases import strict_cases
+from discoverlab.discovery.held_out.variants import Variant, simpler_bodies
+from discoverlab.discovery.worlds import World
+from discoverlab.discovery.worlds.bodies import Bodies, Species
+from discoverlab.physics import Factor, Kernel, Pair, Term
+from discoverlab.physics.kernels import Images, Poisson, Yukawa
+from discoverlab.physics.sketch import sketch
+from discoverlab.physics.terms import Array
+
+CLEARLY = 4.0
+"""How many times larger the squared error must be without a part."""
+FLOOR = 1e-4
+"""Errors under this share of a case's no-force error are those of integrators, and count alike."""
+STRENGTHS = (0.0, 0.4, 0.7, 1.0, 1.4, 2.0, 4.0)
+"""The multiples of the sources' strength that are integrated. Those between are interpolated."""
+TILTS = (1.0, 0.5, -0.5, -1.0)
+"""A law that lacks a fall-off has some other: here, the true one times these powers of distance."""
+
+Choice = tuple[int, ...]
+"""For each part, 0 if it is there, or else which of its absences stands in its place, from 1."""
+
+
+class _Tilt(Factor):
+    power: float
+    pivot: float
+
+    def apply(self, xp: Any, pair: Pair) -> Array:
+        return (pair.r / self.pivot) ** self.power
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    term: int | None = None
+    """With `absences`: its place in the law, and the terms that may stand there instead."""
+    absences: tuple[tuple[Term, ...], ...] = ((),)
+    change: tuple[tuple[str, object], ...] = ()
+    """The keys of the bodies that take it away."""
+    merged: tuple[float, ...] = ()
+    """The strengths of two species that it tells apart."""
+
+
+def parts_of(world: World) -> list[Part]:
+    """Their names hold no constant."""
+    parts: list[Part] = []
+    bodies = world.bodies
+    kernels = [term for term in world.law if isinstance(term, Kernel)]
+    for index, term in enumerate(world.law):
+        absences: list[tuple[Term, ...]] = [] if kernels == [term] else [()]
+        if isinstance(term, Yukawa | Images):
+            absences.append((Poisson(strength=term.strength),))
+        if kernels == [term]:  # without it nothing would be left of the other parts
+            pivot = 2.0 if bodies.visible == 2 else 6.0
+            absences += [(term, _Tilt(power=power, pivot=pivot)) for power in TILTS]
+        name = f"{term.name} fall-off" if isinstance(term, Kernel) else term.name
+        twins = sum(part.name.startswith(name) for part in parts)
+        parts.append(Part(f"{name} {twins + 1}" if twins else name, index, tuple(absences)))
+    if not kernels:
+        return parts
+    if isinstance(bodies, Species):
+        pairs = combinations(enumerate(dict.fromkeys(bodies.strengths), 1), 2)
+        return parts + [Part(f"species {i} and {j} differ", merged=(a, b)) for (i, a), (j, b) in pairs]
+    names = {"p1": "role of p1", "p2": "role of p2", "signed": "signs", "reaction": "unequal reaction"}
+    changes = [next(iter(change.items())) for change in simpler_bodies(bodies).values()]
+    return parts + [Part(names.get(key, "unseen bodies"), change=((key, value),)) for key, value in changes]
+
+
+def without(world: World, parts: Sequence[Part], choice: Choice) -> Variant:
+    """The world's law and bodies, less the parts that the choice leaves out."""
+    absent = [(part, part.absences[option - 1]) for part, option in zip(parts, choice, strict=True) if option]
+    replaced = {part.term: terms for part, terms in absent}
+    law = tuple(each for index, term in enumerate(world.law) for each in replaced.get(index, (term,)))
+    bodies = world.bodies.model_copy(update={key: value for part, _ in absent for key, value in part.change})
+    return Variant("", law, _merged(bodies, [part.merged for part, _ in absent if part.merged]))
+
+
+def find_parts(world: World, predicted: Sequence[np.ndarray] | None) -> dict[str, bool]:
+    """`predicted` is, for each strict case, times × scored bodies × 2. None is a law that gave nothing."""
+    if predicted is None:
+        return {part.name: False for part in parts_of(world)}
+    with np.errstate(all="ignore"):
+        return _rebuilder(world).judge(np.concatenate(predicted))
+
+
+def share_found(parts: Mapping[str, bool]) -> float:
+    return sum(parts.values()) / len(parts)
+
+
+class _Rebuilder:
+    """Keeps each rebuilt world's predictions, so that only a world's first trials wait for them."""
+
+    def __init__(self, world: World) -> None:
+        self._world, self._parts, self._cases = world, parts_of(world), strict_cases(world)
+        counts = [len(case["measurement_times"]) for case in self._cases]
+        self._case = np.repeat(np.arange(len(counts)), counts)
+        self._starts = np.cumsum([0, *counts[:-1]])
+        self._times = np.concatenate([case["measurement_times"] for case in self._cases])
+        self._paths = lru_cache(maxsize=256)(self._integrate)
+        self._whole = (0,) * len(self._parts)
+        coasting = self._integrate(self._whole, free=True)[0]
+        self._bends = self._squares(self._paths(self._whole)[STRENGTHS.index(1.0)] - coasting)
+
+    def judge(self, predicted: np.ndarray) -> dict[str, bool]:
+        matched = cache(lambda choice: self._match(choice, predicted))
+
+        def errors(choice: Choice) -> np.ndarray:
+            return matched(choice)[0]
+
+        nearest = self._whole
+        while True:
+            others = [other for index in range(len(nearest)) for other in self._others(nearest, index)]
+            best = min(others, key=lambda choice: errors(choice).sum())
+            if errors(best).sum() >= errors(nearest).sum() - 1e-6:
+                break
+            nearest = best
+
+        def is_found(index: int) -> bool:
+            for other in self._others(nearest, index):
+                effect = self._match(other, matched(nearest)[1])[0]
+                cases = np.argsort(-effect)[: max(len(effect) // 3, 2)]  # where the part matters most
+                if np.mean((errors(other) - errors(nearest))[cases]) < np.log(CLEARLY):
+                    return False
+            return True
+
+        return {part.name: not nearest[i] and is_found(i) for i, part in enumerate(self._parts)}
+
+    def _others(self, choice: Choice, index: int) -> list[Choice]:
+        options = (
+            option for option in range(len(self._parts[index].absences) + 1) if option != choice[index]
+        )
+        return [(*choice[:index], option, *choice[index + 1 :]) for option in options]
+
+    def _match(self, choice: Choice, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each case's error, and the paths, at the strength that comes nearest to the target.
+
+        The errors are logarithms, so that a case that is flung far off decides nothing.
+        """
+        paths, shares = self._paths(choice), np.linspace(0, 1, 33)[:, None, None, None, None]
+        between = (paths[:-1] + shares * np.diff(paths, axis=0)).reshape(-1, *target.shape)
+        errors = np.log(self._relative(between - target) + FLOOR)
+        best = np.argmin(errors.sum(axis=1))
+        return errors[best], between[best]
+
+    def _relative(self, gaps: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(self._squares(gaps) / np.maximum(self._bends, 1e-300), nan=1e6).clip(max=1e6)
+
+    def _squares(self, gaps: np.ndarray) -> np.ndarray:
+        """Summed for each case, from ... × readings × bodies × 2."""
+        return np.add.reduceat(np.sum(gaps**2, axis=(-2, -1)), self._starts, axis=-1)
+
+    def _integrate(self, choice: Choice, free: bool = False) -> np.ndarray:
+        """Strengths × readings × scored bodies × 2. `free` is the law of no force."""
+        variant, strengths = without(self._world, self._parts, choice), STRENGTHS[: 1 if free else None]
+        scenes = variant.scenes(self._world, self._cases * len(strengths))
+        scenes = scenes._replace(strengths=scenes.strengths * np.repeat(strengths, len(self._cases)))
+        steps = np.rint(self._times / STEP).astype(int)
+        x, v = sketch(() if free else variant.law, scenes, STEP, int(steps.max()), smooth=True)
+        columns = np.arange(len(strengths))[:, None] * len(self._cases) + self._case
+        read = x[steps, :, :, columns] + v[steps, :, :, columns] * (self._times - STEP * steps)[:, None, None]
+        return read[..., scored_rows(self._world)].swapaxes(-2, -1)
+
+
+_rebuilder = lru_cache(maxsize=128)(_Rebuilder)
+
+
+def _merged(bodies: Bodies, pairs: Sequence[tuple[float, ...]]) -> Bodies:
+    """Species that are not told apart get their mean strength."""
+    if not isinstance(bodies, Species):
+        return bodies
+    groups = {strength: {strength} for strength in bodies.strengths}
+    for a, b in pairs:
+        groups |= dict.fromkeys(joined := groups[a] | groups[b], joined)
+    strengths = tuple(sum(sorted(groups[each])) / len(groups[each]) for each in bodies.strengths)
+    return bodies.model_copy(update={"strengths": strengths})
