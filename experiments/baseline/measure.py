@@ -19,10 +19,11 @@ import time
 import yaml
 
 from discoverlab.agents.baseline import Baseline
+from discoverlab.core.chat import Reply
 from discoverlab.core.episode import conversation
 from discoverlab.discovery.catalogue import select_worlds
 from discoverlab.discovery.generator.drawing import redraw
-from discoverlab.library.solo import Solo
+from discoverlab.library.local_trial import LocalTrial, plan_and_lab
 from discoverlab.sandbox import Sandbox
 
 STUDY = [
@@ -50,26 +51,31 @@ def count_sandbox_time():
     return spent
 
 
-async def play(solo, world, seed, spent):
-    agent, turn, seconds = Baseline(seed), solo.start(world, seed), 0.0
+async def play(plan, lab, world, seed, spent):
+    agent, trial, seconds = Baseline(seed), LocalTrial(plan, lab, world, seed), []
     spent.clear()
-    while not turn.done:
+
+    async def policy(dialogue):
         before = time.thread_time()
-        text = agent.reply(conversation(solo.dialogue))
-        seconds += time.thread_time() - before
-        turn = await solo.step(text)
-    return await solo.score() | {"agent": seconds, "law": sum(spent), "answer": turn.answer}
+        text = agent.reply(conversation(dialogue))
+        seconds.append(time.thread_time() - before)
+        return Reply(text)
+
+    await trial.play(policy)
+    return await trial.score() | {"agent": sum(seconds), "law": sum(spent), "answer": trial.transcript.answer}
 
 
 async def table(spec, protocol, settings, options, spent):
     print(f"\n{spec}, {protocol}", *(f"{key}={value}" for key, value in settings.items()))
-    print(f"{'world':28}{'median':>9}{'worst':>9}  gate  form  passed  agent s  law s")
+    print(f"{'world':28}{'median':>9}{'worst':>9}  gate  form  parts  passed  agent s  law s")
     gates, everything = [], []
-    with Solo({"protocol": protocol, **settings}, True) as solo:
+    plan, lab = plan_and_lab({"protocol": protocol, **settings}, True)
+    with lab:
         for world in select_worlds("public" if spec == "redrawn" else spec.split(",")):
             seeds = range(options.first_seed, options.first_seed + options.seeds)
             trials = [
-                await play(solo, redraw(world, s) if spec == "redrawn" else world, s, spent) for s in seeds
+                await play(plan, lab, redraw(world, s) if spec == "redrawn" else world, s, spent)
+                for s in seeds
             ]
             column = {key: [trial[key] for trial in trials] for key in trials[0]}
             gates.append(2 * sum(column["trajectory_passed"]) > len(trials))
@@ -78,6 +84,7 @@ async def table(spec, protocol, settings, options, spent):
                 f"{world.id:28}{statistics.median(column['norm_mse']):9.2g}{max(column['norm_mse']):9.2g}"
                 f"{sum(column['trajectory_passed']):4}/{len(trials)}"
                 f"{statistics.mean(column['explanation_score']):6.2f}"
+                f"{statistics.mean(each or 0 for each in column['parts_found']):7.2f}"
                 f"{sum(column['passed']):6}/{len(trials)}"
                 f"{statistics.mean(column['agent']):9.2f}{statistics.mean(column['law']):7.2f}",
                 flush=True,

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from discoverlab.core.loose_json import unfenced
+from discoverlab.core.reasoning import without_reasoning
 from discoverlab.discovery.replies import MAX_REPLY_CHARACTERS, read_answers, read_explanation, read_reply
 
 ONE = {"p1": 1, "measurement_times": [1, 2]}
@@ -47,7 +48,7 @@ def block(name, body):
     ],
 )
 def test_an_untidy_request_is_read(reply):
-    actions = read_reply(reply)
+    actions = read_reply(without_reasoning(reply))
     assert (actions.experiments, actions.law, actions.explanation, actions.problems) == (
         [ONE],
         None,
@@ -96,11 +97,14 @@ def test_an_unreadable_reply_gets_its_cause(reply, cause):
 
 
 def test_a_thought_that_was_cut_off_is_no_action():
-    assert read_reply(f"<think>Perhaps {block('final_law', LAW)} but", truncated=True).law is None
+    assert (
+        read_reply(without_reasoning(f"<think>Perhaps {block('final_law', LAW)} but"), truncated=True).law
+        is None
+    )
 
 
 def test_an_explanation_that_was_asked_for_needs_no_tag():
-    assert read_explanation("<think>Hm.</think> It falls.", truncated=False) == "It falls."
+    assert read_explanation(without_reasoning("<think>Hm.</think> It falls."), truncated=False) == "It falls."
 
 
 @pytest.mark.parametrize(

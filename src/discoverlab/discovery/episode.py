@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 
-from discoverlab.core.chat import Message, Reply, without_reasoning
+from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Aside, Turn
 from discoverlab.core.templates import Templates
 from discoverlab.discovery.notes import Awaited, Notes, measurements, noted, notes_of
@@ -45,7 +45,7 @@ class DiscoveryEpisode:
             case "action":
                 return await self._play_round(reply)
             case "critic":
-                comment = without_reasoning(reply.text).strip()
+                comment = reply.text.strip()
                 return self._next_round([self._say.critic_comment(comment)] if comment else [], {})
             case "explanation":
                 self.session.explain(read_explanation(reply.text, reply.truncated))
@@ -81,7 +81,7 @@ class DiscoveryEpisode:
             messages.append(Message("user", "\n".join(remarks)))
         session.end_round()
         if (critic := session.setting.critic) and number >= FIRST_CRITIC_ROUND:
-            question = self._say.ask_critic(number, without_reasoning(reply.text), messages)
+            question = self._say.ask_critic(number, reply.text, messages)
             return Turn(
                 messages, dict(notes | {"round": number, "awaits": "critic"}), Aside(critic, question)
             )
@@ -128,4 +128,4 @@ class DiscoveryEpisode:
 def _about_reply(reply: Reply) -> list[str]:
     if reply.truncated:
         return ["Your reply was cut off at the token limit; think and write less."]
-    return [] if without_reasoning(reply.text).strip() else ["Your reply was empty."]
+    return [] if reply.text.strip() else ["Your reply was empty."]

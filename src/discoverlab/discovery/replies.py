@@ -11,7 +11,6 @@ from itertools import islice
 from typing import Any
 
 from discoverlab.core import loose_json
-from discoverlab.core.chat import without_reasoning
 
 MAX_REPLY_CHARACTERS = 1_000_000
 MAX_BLOCK_CHARACTERS = 200_000
@@ -62,7 +61,6 @@ def read_reply(text: str, truncated: bool = False, can_run: bool = True) -> Acti
     if len(text) > MAX_REPLY_CHARACTERS:
         problem = f"Your reply is longer than the limit of {MAX_REPLY_CHARACTERS:,} characters."
         return Actions(problems=[problem])
-    text = without_reasoning(text)
     for invented in islice(_LAB_TAG.finditer(text), 20) if can_run else ():
         before = _read_actions(text[: invented.start()], truncated=False)
         if _is_invented(text, invented, before):
@@ -105,14 +103,14 @@ def _read_actions(text: str, truncated: bool) -> Actions:
 def read_explanation(text: str, truncated: bool) -> str:
     """The reply to a request for the explanation alone, where the tag may well be left out."""
     actions = read_reply(text, truncated)
-    if actions.explanation is None and actions.law is None and not _TAG.search(without_reasoning(text)):
-        return without_reasoning(text).strip()[:MAX_EXPLANATION_CHARACTERS]
+    if actions.explanation is None and actions.law is None and not _TAG.search(text):
+        return text.strip()[:MAX_EXPLANATION_CHARACTERS]
     return actions.explanation or ""
 
 
 def read_answers(text: str) -> dict[str, Any]:
     """The filled-in questionnaire. Raises ValueError with the cause."""
-    text = without_reasoning(text)[-MAX_BLOCK_CHARACTERS:]
+    text = text[-MAX_BLOCK_CHARACTERS:]
     tagged = [block.body for block in _blocks(text) if block.name == "answers" and "{" in block.body]
     body = loose_json.unfenced(tagged[-1] if tagged else text)
     if "{" not in body:

@@ -12,6 +12,7 @@ from discoverlab.core.plugins import load_plugin
 from discoverlab.discovery import scoring
 from discoverlab.discovery.benchmark import Discovery
 from discoverlab.discovery.catalogue import find_world
+from discoverlab.discovery.parts import share_found
 from discoverlab.discovery.protocols import find_protocol
 from discoverlab.library.local_trial import LocalTrial, plan_and_lab
 from discoverlab.runtime.blocking import run_blocking
@@ -93,12 +94,13 @@ def score_law(
     Args:
         world: An id, or a YAML file.
         source: Defines `discovered_law`, and perhaps `fit_parameters`.
-        protocol: Decides the cases, the normaliser and the threshold.
+        protocol: Decides the physics, the cases and the threshold: `published`, `strict` or `strict@1`.
         params: Values for the declared parameters. Without them, each keeps its `init`.
         allow_unisolated: Run the law even where the sandbox cannot isolate it.
 
     Returns:
         `mse`, `norm_mse`, `trajectory_passed` and `error`. A law that fails has infinite errors.
+        From strict 2 on, also `parts_found`, and `parts`, which says of each whether the law has it.
 
     Raises:
         UserError: An argument is not valid, or the law cannot be isolated.
@@ -108,12 +110,18 @@ def score_law(
     found, rules = find_world(world), find_protocol(protocol)
     with LocalLab(Discovery.simulator, allow_unisolated, workers=1) as lab:
         scored = run_blocking(
-            scoring.score_law(lab, found, rules, source, None if params is None else dict(params))
+            scoring.score_law(
+                lab, found, rules, source, None if params is None else dict(params), with_parts=True
+            )
         )
     passed = scored["norm_mse"] < rules.threshold
+    parts = (
+        {"parts_found": share_found(scored["parts"]), "parts": scored["parts"]} if "parts" in scored else {}
+    )
     return {
         "mse": scored["mse"],
         "norm_mse": scored["norm_mse"],
         "trajectory_passed": passed,
         "error": scored["error"],
+        **parts,
     }
