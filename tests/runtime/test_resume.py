@@ -6,7 +6,10 @@ from collections import Counter
 import pytest
 
 from discoverlab import UserError, load_run
+from discoverlab.results.run import Run
 from discoverlab.results.store import locked, new_folder
+from discoverlab.results.transcript import Transcript
+from discoverlab.runtime.sweep import run_sweep
 from tests.support.server import Raw
 
 
@@ -24,6 +27,21 @@ def test_a_finished_run_makes_no_call_and_gives_the_same_files(sweep, server):
     sweep()
     assert len(server.requests) == made
     assert files == {name: (first.path / name).read_bytes() for name in files}
+
+
+def test_a_finished_run_is_printed_again_from_its_receipt_until_anything_changes(
+    sweep, tmp_path, monkeypatch
+):
+    config = Run(sweep().path).config
+    printed = run_sweep(config).views
+    with monkeypatch.context() as patch:
+        patch.setattr(Transcript, "read", lambda path: 1 / 0)
+        assert run_sweep(config.model_copy(update={"preflight": False})).views == printed
+    assert not Run(tmp_path / "run").config.preflight
+    assert [list(row) for row in printed[0].rows] == [["m", "", 2, 1.0]]
+    (tmp_path / "run" / "report.html").unlink()
+    assert run_sweep(config).views[0].rows == printed[0].rows and (tmp_path / "run" / "report.html").exists()
+    assert run_sweep(config.model_copy(update={"thresholds": {"points": 99.0}})).views[0].rows[0][-1] == 0
 
 
 def test_an_error_is_resumed_in_the_middle_of_its_episode(sweep, server):

@@ -25,6 +25,8 @@ from discoverlab.results.plan import Plan
 from discoverlab.results.run import CHECKS, FORMAT_VERSION, MANIFEST, SPEND, Run, read_manifest
 from discoverlab.results.transcript import last_check, sealed, whole_lines
 
+_RESULTS = ("trials.parquet", "scores.parquet", "summary.json", "report.html", "leaderboard.json")
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -93,20 +95,14 @@ class Store(Run):
             raise UserError(f"{self.path} holds a run of the {earlier} benchmark; name another run_dir.")
         return manifest["id"]
 
-    def write_plan(self) -> None:
+    def write_plan(self, keep_results: bool = False) -> None:
         header = {"format_version": FORMAT_VERSION, "id": self.id, "discoverlab": version("discoverlab")}
         replace_file(self.path / MANIFEST, encode(header | self.plan.to_json()).encode())
         config = yaml.safe_dump(self.config.as_written(), sort_keys=False, allow_unicode=True)
         replace_file(self.path / "config.yaml", config.encode())
         # Tables of an earlier plan would pass for this one's if the run were killed.
         with writing(self.path):
-            for name in (
-                "trials.parquet",
-                "scores.parquet",
-                "summary.json",
-                "report.html",
-                "leaderboard.json",
-            ):
+            for name in () if keep_results else _RESULTS:
                 (self.path / name).unlink(missing_ok=True)
 
     def book_earlier_spend(self) -> float:

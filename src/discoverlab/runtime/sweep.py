@@ -20,6 +20,7 @@ from discoverlab.report.terminal import say
 from discoverlab.report.tracking import Tracker
 from discoverlab.results.disk import writing
 from discoverlab.results.plan import make_plan
+from discoverlab.results.receipt import read_receipt, write_receipt
 from discoverlab.results.rows import FINAL
 from discoverlab.results.run import MANIFEST, Run
 from discoverlab.results.store import Store, locked, new_folder
@@ -48,6 +49,8 @@ class SweepResult:
     failed: bool = False
     """Some trials or scorings failed through no fault of the agent."""
     interrupted: bool = False
+    settled: bool = False
+    """Launching it again would change nothing."""
 
 
 def run_sweep(config: SweepConfig) -> SweepResult:
@@ -70,7 +73,15 @@ def run_sweep(config: SweepConfig) -> SweepResult:
         ]
         checked_routes(config, [model for model in models if model and model.id])
     with locked(folder):
-        return work_off(Store(folder, plan), play=True)
+        store = Store(folder, plan)
+        if printed := read_receipt(store):
+            store.write_plan(keep_results=True)
+            say(f"Run folder: {folder}, which is finished.")
+            return SweepResult(folder, *printed)
+        result = work_off(store, play=True)
+        if result.settled:
+            write_receipt(store, result.views, result.remarks)
+        return result
 
 
 def work_off(store: Store, play: bool) -> SweepResult:
@@ -116,8 +127,13 @@ def work_off(store: Store, play: bool) -> SweepResult:
                 )
             trials, scores = publish(store, tracker)
     result = describe(store, trials, scores, play)
+    settled = not (remarks or interrupted or lost or result.failed or result.incomplete or tracker.gave_up)
     return replace(
-        result, remarks=result.remarks + remarks, failed=result.failed or lost, interrupted=interrupted
+        result,
+        remarks=result.remarks + remarks,
+        failed=result.failed or lost,
+        interrupted=interrupted,
+        settled=settled,
     )
 
 

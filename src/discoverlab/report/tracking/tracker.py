@@ -39,7 +39,7 @@ class Tracker:
         self._queue: SimpleQueue[tuple[str, Any] | None] = SimpleQueue()
         self._process: subprocess.Popen[bytes] | None = None
         self._threads = [threading.Thread(target=work, daemon=True) for work in (self._feed, self._relay)]
-        self._patience = ABORT_SECONDS
+        self._patience, self.gave_up = ABORT_SECONDS, False
         self._spend = 0.0, -math.inf
 
     def __enter__(self) -> Self:
@@ -127,6 +127,7 @@ class Tracker:
                 say(line.decode(errors="replace").rstrip())
 
     def _give_up(self, cause: str) -> None:
+        self.gave_up = True
         say(
             f"Warning: W&B {cause}. No result is lost; "
             f"send them later with `discoverlab report {shlex.quote(str(self._run.path))} --wandb online`."
