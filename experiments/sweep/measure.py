@@ -1,6 +1,6 @@
-"""Measures whole sweeps against a server that answers at once. docs/sweeps.md gives the figures.
+"""Measures whole sweeps against a scripted server. README.md gives the method and the figures.
 
-python experiments/sweep/measure.py [sweep] [harness] [--inspect-python PATH]
+python experiments/sweep/measure.py [sweep] [harness] [uneven] [relay] [--inspect-python PATH]
 """
 
 import argparse
@@ -66,14 +66,9 @@ def recite(url: str, inspect_python: str | None, models: int, recorded: dict[str
         file = Path(scratch, "conversations.json")
         file.write_text(json.dumps(recorded))
         keys = {"benchmark": "replay:Replay", "conversations": str(file), "wandb": {"mode": "disabled"}}
-        usages = {
-            "discoverlab on Ray": sweep(url, models, SEEDS, **keys),
-            # A real provider answers each call in its own time, so few of them share a bundle.
-            "discoverlab on Ray, no bundles": sweep(
-                url, models, SEEDS, scale={"trials_per_agent": 1}, **keys
-            ),
-            "discoverlab in one process": sweep(url, models, SEEDS, ray={"enabled": False}, **keys),
-        }
+        usages = {"discoverlab on Ray": sweep(url, models, SEEDS, **keys)}
+        if "uneven" not in url:
+            usages["discoverlab in one process"] = sweep(url, models, SEEDS, ray={"enabled": False}, **keys)
         if inspect_python:
             command = [inspect_python, HERE / "inspect_replay.py", file, url, models, SEEDS]
             usages[INSPECT] = measure(list(map(str, command)), Path(scratch), dict(os.environ))
@@ -98,6 +93,15 @@ def harness(url: str, inspect_python: str | None, models: int) -> None:
         print(line)
 
 
+def relay(url: str, models: int) -> None:
+    keys = {"judges": [{"name": "judge", "base_url": url}], "wandb": {"mode": "disabled"}}
+    usual, direct = sweep(url, models, SEEDS, **keys), sweep(url, models, SEEDS, plugins=["no_relay"], **keys)
+    print(
+        f"Without the relay: {direct.cpu_seconds / usual.cpu_seconds:.2f} of the {usual.cpu_seconds:.0f} CPU-s, "
+        f"and {direct.peak_bytes / usual.peak_bytes:.2f} of the {usual.peak_bytes / 1e9:.1f} GB"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["sweep", "harness"])
@@ -113,6 +117,11 @@ def main() -> None:
                 discovery(url, arguments.models, SEEDS)
             if "harness" in arguments.parts:
                 harness(url, arguments.inspect_python, arguments.models)
+            uneven = url.replace("/v1", "/uneven/v1")
+            if "uneven" in arguments.parts:
+                harness(uneven, arguments.inspect_python, arguments.models)
+            if "relay" in arguments.parts:
+                relay(uneven, arguments.models)
         finally:
             server.terminate()
 

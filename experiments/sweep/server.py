@@ -1,6 +1,11 @@
-"""A chat server on loopback that answers at once: one experiment a round, then a law."""
+"""A chat server on loopback that streams if asked: one experiment a round, then a law.
 
+It answers at once, or under /uneven after a delay that varies as a provider's does, at a hundredth of the scale.
+"""
+
+import asyncio
 import json
+import random
 import re
 import socket
 from typing import Any
@@ -35,22 +40,26 @@ def reply(messages: list[dict[str, Any]]) -> str:
 
 async def complete(request: web.Request) -> web.Response:
     body = await request.json()
+    if request.path.startswith("/uneven"):
+        await asyncio.sleep(random.lognormvariate(-1.5, 0.7))
     message = {"role": "assistant", "content": reply(body["messages"])}
-    return web.json_response(
-        {
-            "id": "1",
-            "object": "chat.completion",
-            "created": 0,
-            "model": body["model"],
-            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-            "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
-        }
-    )
+    head = {"id": "1", "object": "chat.completion", "created": 0, "model": body["model"]}
+    usage = {"usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}}
+    if not body.get("stream"):
+        return web.json_response(
+            head | usage | {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+        )
+    head["object"] = "chat.completion.chunk"
+    choices = [{"index": 0, "delta": message}, {"index": 0, "delta": {}, "finish_reason": "stop"}]
+    chunks = [*(head | {"choices": [choice]} for choice in choices), head | usage | {"choices": []}]
+    text = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+    return web.Response(text=text, content_type="text/event-stream")
 
 
 if __name__ == "__main__":
     application = web.Application(client_max_size=2**26)
     application.router.add_post("/v1/chat/completions", complete)
+    application.router.add_post("/uneven/v1/chat/completions", complete)
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", flush=True)
     web.run_app(application, sock=listener, print=None)

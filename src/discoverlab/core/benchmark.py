@@ -24,19 +24,32 @@ Rows = Sequence[Json]
 
 @dataclass(frozen=True)
 class Task:
-    """One world or scenario."""
+    """One world or scenario.
+
+    Attributes:
+        id: Its name in the tables, unique in the benchmark.
+        data: All that defines it, as JSON. It is part of a trial's identity.
+        labels: More columns for its trials' rows, such as a category.
+        private: Keeps its data out of the run folder, and its transcripts out of reports.
+    """
 
     id: str
     data: Json
-    """All that defines it, as JSON. Part of a trial's identity, and kept in the run folder unless private."""
     labels: Condition = field(default_factory=dict)
-    """More columns for its trials' rows, such as a category."""
     private: bool = False
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One model on one task, under one condition, with one seed."""
+    """One model on one task, under one condition, with one seed.
+
+    Attributes:
+        id: A digest of all that shapes it, by which a resume finds its transcript.
+        model: The model's name.
+        task: What it works on.
+        condition: One of the benchmark's `conditions()`, with the key `prompts` added.
+        seed: Tells repeats apart. An episode should draw all its randomness from it.
+    """
 
     id: str
     model: str
@@ -60,16 +73,26 @@ class ImportedTrial:
 
 
 class BenchmarkSettings(BaseModel):
-    """The base of a benchmark's own config keys."""
+    """The base of a benchmark's own config keys. Subclass it, and declare each as a pydantic field.
+
+    Users write the keys at the top level of a sweep. An unknown key or a wrong type stops the launch.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Benchmark(ABC):
-    """A finished episode is measured once, graded by each judge, and scored for each grade and thresholds.
+    """The base of a benchmark: its tasks, its episodes, and how they are scored and shown.
+
+    A finished episode is measured once, graded by each judge, and scored for each grade and thresholds.
+    A subclass must have `tasks`, `episode`, `grade` and `score`.
 
     An instance is pickled to other machines, and rebuilt to report on old runs. So only `tasks` may read
     the user's files, and what the other methods need from them travels in the task.
+
+    Args:
+        settings: An instance of its `Settings`.
+        templates: Its prompts, with the user's replacements.
     """
 
     Settings: ClassVar[type[BenchmarkSettings]] = BenchmarkSettings
@@ -115,7 +138,12 @@ class Benchmark(ABC):
         return settings
 
     @abstractmethod
-    def tasks(self) -> list[Task]: ...
+    def tasks(self) -> list[Task]:
+        """Chooses the tasks by the settings. It is called once a launch, in the driver.
+
+        Raises:
+            UserError: A setting names something that does not exist, or a file is not valid.
+        """
 
     def conditions(self) -> list[Condition]:
         """One for each combination of settings. The runtime adds the key `prompts`."""
@@ -134,19 +162,49 @@ class Benchmark(ABC):
         return []
 
     @abstractmethod
-    def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> Episode: ...
+    def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> Episode:
+        """Makes a new episode, also when a trial is resumed.
+
+        Args:
+            trial: What to play.
+            lab: The simulator and the sandbox, as far as the class declares them.
+            judges: The names of the sweep's judges, for an episode that must ask what one of them reads.
+        """
 
     def estimate(self, trial: Trial) -> tuple[int, int, int]:
-        """The agent's calls, input tokens and output tokens in a typical trial, for a dry run."""
+        """The agent's calls, input tokens and output tokens in a typical trial.
+
+        It serves the dry run and the budget, and prompts are cached from the start if there are several calls.
+        """
         return 1, 1000, 500
 
     async def measure(self, trial: Trial, dialogue: Dialogue, answer: Json | None, lab: Lab) -> Json:
-        """The part of scoring that is the same for every judge."""
+        """The part of scoring that is the same for every judge.
+
+        Args:
+            trial: What was played.
+            dialogue: Its turns and replies.
+            answer: The last turn's, or None if the agent gave none.
+            lab: As for `episode`.
+
+        Returns:
+            JSON, which is stored and passed to `score`.
+        """
         return {}
 
     @abstractmethod
     def grade(self, trial: Trial, answer: Json, judge: str) -> Json:
-        """Grades by rule. Raises Unavailable if the answer lacks what this judge reads."""
+        """Grades an answer by rule.
+
+        Args:
+            trial: What was played.
+            answer: The last turn's.
+            judge: One of `rule_judges`.
+
+        Returns:
+            JSON, which is stored and passed to `score`. Its `reason`, if any, goes into the tables. A true
+            `unsure` passes the answer to the model of a judge that was given as `{unsure: MODEL}`.
+        """
 
     def judge_prompt(self, trial: Trial, answer: Json) -> list[Message]:
         """What a judge model is asked."""
@@ -172,7 +230,18 @@ class Benchmark(ABC):
     def score(
         self, trial: Trial, answer: Json | None, measured: Json, grade: Json | None, thresholds: Json
     ) -> Json:
-        """`passed` and its `columns`. `grade` is None if there is no answer, or if the judge failed."""
+        """Decides whether a trial passed.
+
+        Args:
+            trial: What was played.
+            answer: The last turn's, or None if the agent gave none.
+            measured: What `measure` gave.
+            grade: One judge's. None if there is no answer, or if the judge failed.
+            thresholds: A value for each of the class's `thresholds`.
+
+        Returns:
+            `passed`, and a value for each of `columns`.
+        """
 
     def summarize(self, trials: Rows, scores: Rows) -> list[Json]:
         """One entry for each model × condition, with the keys `model` and `condition`, for summary.json.

@@ -7,11 +7,17 @@ from pydantic import ValidationError
 
 
 class UserError(Exception):
-    """A mistake in what the user gave us. The message names the cause and the fix."""
+    """A mistake in what the user gave us. The message names the cause and the fix.
+
+    The commands print it without a traceback, and exit with status 2. Raise it from a plug-in for the same.
+    """
 
 
 class JudgeError(Exception):
-    """A judge's reply could not be read. The trial is not scored zero: it is judged again."""
+    """A judge's reply could not be read. Raise it from `Benchmark.read_judge`.
+
+    The trial is not scored zero: it has the status `judge_error`, and a resume or a rescore asks again.
+    """
 
 
 class Unavailable(Exception):
