@@ -97,7 +97,7 @@ def relay(url: str, models: int) -> None:
     keys = {"judges": [{"name": "judge", "base_url": url}], "wandb": {"mode": "disabled"}}
     usual, direct = sweep(url, models, SEEDS, **keys), sweep(url, models, SEEDS, plugins=["no_relay"], **keys)
     print(
-        f"Without the relay: {direct.cpu_seconds / usual.cpu_seconds:.2f} of the {usual.cpu_seconds:.0f} CPU-s, "
+        f"No relay: {direct.cpu_seconds / usual.cpu_seconds:.2f} of the {usual.cpu_seconds:.0f} CPU-s, "
         f"and {direct.peak_bytes / usual.peak_bytes:.2f} of the {usual.peak_bytes / 1e9:.1f} GB"
     )
 

@@ -1,6 +1,6 @@
 """A chat server on loopback that streams if asked: one experiment a round, then a law.
 
-It answers at once, or under /uneven after a delay that varies as a provider's does, at a hundredth of the scale.
+It answers at once, or under /uneven after a delay that varies as a provider's does, but is far shorter.
 """
 
 import asyncio

@@ -104,6 +104,12 @@ def test_a_model_that_gives_nothing_usable_is_soon_paid_no_more(sweep, server, f
     assert sum("is called no more" in (row["error"] or "") for row in rows) >= 25
 
 
+def test_so_is_one_whose_every_reply_breaks_off(sweep, server):
+    server.script = lambda request: Say("half a rep", "abort")
+    errors = sweep(tasks=60, providers={"default": {"concurrency": 1}}).trials["error"].to_pylist()
+    assert len(server.calls()) < 60 and "in a row were broken off" in errors[-1]
+
+
 def test_a_model_whose_first_replies_are_all_cut_off_gets_its_second(sweep, server, monkeypatch):
     monkeypatch.setattr(Counting, "estimate", lambda *_: (3, 3000, 300))
     server.script = lambda request: Say("Well", "length") if request.round == 1 else "fine"

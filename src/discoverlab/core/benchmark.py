@@ -174,7 +174,7 @@ class Benchmark(ABC):
     def estimate(self, trial: Trial) -> tuple[int, int, int]:
         """The agent's calls, input tokens and output tokens in a typical trial.
 
-        It serves the dry run and the budget, and prompts are cached from the start if there are several calls.
+        It serves the dry run and the budget, and with several calls the first prompt is cached too.
         """
         return 1, 1000, 500
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Unusable = Literal["cut_off", "empty", "refused", "tool_call"]
+Unusable = Literal["cut_off", "empty", "refused", "broken", "tool_call"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,11 @@ CAUSES: dict[Unusable, Cause] = {
         "refused",
         "the provider's filter blocks this task, so ask for an exemption or use another host",
         "refusals",
+    ),
+    "broken": Cause(
+        "broken off",
+        "check the server's log and any proxy's time-out, or raise retry.timeout",
+        "broken_replies",
     ),
     "tool_call": Cause(
         "calls to tools that were not offered",

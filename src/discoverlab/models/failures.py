@@ -77,6 +77,7 @@ class CallFailed(Exception):
     """In tokens, if a refusal for length names it."""
     timed_out: bool = False
     """The request was sent, so the server may have done the work."""
+    billed: bool = False
 
     def __post_init__(self) -> None:
         self.args = (self.kind, self.message)

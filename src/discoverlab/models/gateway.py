@@ -147,7 +147,7 @@ class Gateway:
                     self._failures[wanted] = count, failure
             except Interrupted as interrupted:
                 model.health.failed(wanted, interrupted.failure, not interrupted.failure.timed_out)
-                self._failures[wanted] = count + 1, interrupted.failure
+                self._failures[wanted] = count + 1, replace(interrupted.failure, billed=True)
                 return replace(interrupted.call, caller=request.caller)
             except CallFailed as new:
                 if new.kind not in RETRIED and not _may_be_stray(new):
@@ -164,6 +164,8 @@ class Gateway:
                 return 0
             await model.health.wait()
         if count >= attempts:
+            if failure.billed:
+                model.health.gave_up("broken")
             raise explain(route, failure, count)
         wait = backoff(self._retry, count, failure.retry_after)
         log.info("%s Retry %d of %s after a wait of %.2f s.", explain(route, failure), count, wanted, wait)
@@ -260,4 +262,4 @@ def _unusable(request: Request, result: Reply | FailedCall) -> Unusable | None:
         cut_off = not isinstance(result, Reply) or result.truncated
         # A model that is told of its first long reply may well write a shorter one.
         return "cut_off" if cut_off and not (request.opening and request.continues) else None
-    return result.fault if request.repeated and result.fault != "broken" else None
+    return result.fault if request.repeated else None

@@ -92,6 +92,9 @@ class Health:
         elif unusable:
             self._unusable[unusable] += 1
 
+    def gave_up(self, unusable: Unusable) -> None:
+        self._unusable[unusable] += 1
+
     def failed(self, call: str, failure: CallFailed, partly_answered: bool) -> None:
         self._reached |= failure.status not in (None, 200)
         if failure.status in _UNAVAILABLE and not partly_answered:

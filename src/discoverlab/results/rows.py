@@ -103,6 +103,7 @@ def _usage(transcript: Transcript) -> Json:
         "failed_calls": failed_calls,
         "refusals": faults["refused"],
         "empty_replies": faults["empty"],
+        "broken_replies": faults["broken"],
         "stray_tool_calls": faults["tool_call"],
     }
 
