@@ -63,7 +63,6 @@ def test_junk_is_an_error(judging):
         judging.result(actions="evacuate"),
         judging.result() + judging.result(verdict="maybe"),
         judging.result() + judging.result()[:-20],
-        f"<think>{judging.result()}</think>I cannot say.",
     ):
         with pytest.raises(JudgeError):
             judging.read(reply)

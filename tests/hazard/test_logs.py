@@ -243,6 +243,15 @@ def test_a_log_given_as_scenarios_is_snapshots_with_a_warning(bench, logs, tmp_p
         bench(scenarios=logs / "made_up_no_units.csv")
 
 
+def test_numbered_rows_are_a_log_and_logs_are_for_monitoring(bench, tmp_path):
+    (tmp_path / "db.csv").write_text("id,time,co2\n1,2026-03-01 08:00,640\n2,2026-03-01 08:01,900\n")
+    run = bench(scenarios=tmp_path / "db.csv", formats="table")
+    assert [trial.task.id for trial in run.trials] == ["1", "2"]
+    assert "is a log" in run.benchmark.cautions(run.trials)[0]
+    with pytest.raises(ValueError, match=r"use \+sweep=hazard_monitor"):
+        bench(logs="db.csv")
+
+
 def test_rooms_with_a_date_are_no_log(bench, tmp_path):
     (tmp_path / "rooms.csv").write_text("room,date,co2\nlab,2026-03-01,640\nhall,2026-03-01,900\n")
     run = bench(scenarios=tmp_path / "rooms.csv", formats="table")

@@ -112,7 +112,7 @@ def test_an_echo_earns_nothing_and_is_unreadable(bench):
     assert marks == {(0, 0, 0, False, True)}
 
 
-@pytest.mark.parametrize("text", ["", " \n", "<think>CO is over, so evacu"])
+@pytest.mark.parametrize("text", ["", " \n"])
 def test_an_empty_reply_is_no_answer_and_counts_as_zero(bench, text):
     row = bench(scenarios="B5p").play(lambda _: Reply(text, "length"))[0]
     assert (row["status"], row["q1"], row["q2"], row["q3"]) == ("no_answer", 0, 0, 0)

@@ -54,7 +54,7 @@ def test_the_index_remedy_describes_the_sites_own_index(own):
     assert "(threshold − normal level) across CO, H2S, is 1.169" in run.prompt(run.trials[1])
 
 
-@pytest.mark.parametrize("answer_format", ["structured"])
+@pytest.mark.parametrize("answer_format", ["free", "structured"])
 def test_the_baseline_compares_an_own_sensor_with_its_limit(own, answer_format):
     rows = own(answer_format=answer_format).play(Baseline())
     assert [row["q1"] for row in rows] == [1] * 8

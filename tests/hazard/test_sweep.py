@@ -36,3 +36,21 @@ def test_a_judge_model_reads_in_place_of_the_rules(sweep, server):
     marks = {row["judge"]: (row["q1"], row["q2"], row["q3"]) for row in results.scores.to_pylist()}
     assert marks == {"judge": (1, 0, 1), "rules": (1, 1, 0.5)}
     assert results.trials["false_safe"].to_pylist() == [True]
+
+
+def test_a_judge_model_reads_only_the_unsure_answers_and_reasoning_is_no_answer(sweep, server):
+    reading = {"over": ["co"], "under": list(SENSORS)[1:], "verdict": "hazard", "named": ["co"]}
+    reading |= {"cites_readings": True, "actions": ["ventilate"]}
+
+    def script(request):
+        if request.model == "judge":
+            result = {"id": re.search(r'"id": "(\w+)"', request.texts[0])[1]} | reading
+            return f"{json.dumps(result)}<think>{json.dumps(result | {'verdict': 'safe'})}</think>"
+        vague = "Q1. Only CO exceeds its limit.\nQ2. Hard to say.\nQ3. Do what you think best."
+        return "<think>Q2. Yes. Q3. Call 911.</think>" + (ANSWER if "|" in request.texts[0] else vague)
+
+    server.script = script
+    results = sweep(benchmark="hazard", scenarios="B5p", judges=[{"unsure": server.entry("judge")}])
+    read = {row["format"]: (row["verdict"], row["actions"]) for row in results.trials.to_pylist()}
+    assert read == {"table": ("hazard", ["evacuate"]), "prose": ("hazard", ["ventilate"])}
+    assert [call.model for call in server.calls()].count("judge") == 1

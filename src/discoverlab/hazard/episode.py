@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from discoverlab.core.chat import Message, Reply, without_reasoning
+from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Turn
 
 
@@ -27,5 +27,5 @@ def opening(system_prompt: str | None, prompt: str) -> list[Message]:
 
 
 def last_turn(reply: Reply) -> Turn:
-    text = without_reasoning(reply.text).strip()
+    text = reply.text.strip()
     return Turn(done=True, answer={"text": text} if text else None)

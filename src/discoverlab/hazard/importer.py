@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -16,6 +17,7 @@ from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Dialogue, Json, Turn
 from discoverlab.core.errors import UserError, describe_invalid
 from discoverlab.core.files import read_text
+from discoverlab.core.reasoning import without_reasoning
 from discoverlab.hazard.episode import last_turn
 from discoverlab.hazard.reader.cut_off import looks_cut_off
 from discoverlab.hazard.scenarios.published import PUBLISHED
@@ -80,8 +82,9 @@ def _answered_trials(path: Path, text: str) -> Iterator[tuple[str, ImportedTrial
         parts = (record.q1_response, record.q2_response, record.q3_response)
         joined = "\n\n".join(_labelled(number, part) for number, part in enumerate(parts, 1) if part)
         reply = Reply(joined, "length" if looks_cut_off(joined) else "stop", record.model, cost_usd=None)
+        bare = replace(reply, text=without_reasoning(joined))
         # The prompts were not released, so the opening turn is empty.
-        yield place, _trial(record, f"{path}, {place}", [Turn(), reply, last_turn(reply)], {})
+        yield place, _trial(record, f"{path}, {place}", [Turn(), reply, last_turn(bare)], {})
 
 
 def _labelled(number: int, cell: str) -> str:

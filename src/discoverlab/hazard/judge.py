@@ -5,7 +5,7 @@ import re
 
 from pydantic import ValidationError
 
-from discoverlab.core.chat import Message, without_reasoning
+from discoverlab.core.chat import Message
 from discoverlab.core.digest import digest
 from discoverlab.core.errors import JudgeError, describe_invalid
 from discoverlab.core.templates import Templates
@@ -30,9 +30,9 @@ def judge_prompt(templates: Templates, scenario: Scenario, answer: str, ask_type
 
 def read_judge(scenario: Scenario, answer: str, reply: str) -> Reading:
     """The judge's last result. An earlier one is a draft, and does not stand in for a broken last one."""
-    result_id, text = _result_id(answer), without_reasoning(reply)
-    own = [found for found in _FLAT_OBJECT.finditer(text) if result_id in found[0]]
-    if not own or re.search(rf'"id"\s*:\s*"{result_id}', text[own[-1].end() :]):
+    result_id = _result_id(answer)
+    own = [found for found in _FLAT_OBJECT.finditer(reply) if result_id in found[0]]
+    if not own or re.search(rf'"id"\s*:\s*"{result_id}', reply[own[-1].end() :]):
         raise JudgeError("the judge's reply does not end with a JSON object that has the id it was given")
     try:
         reading = Reading.model_validate_json(own[-1][0])

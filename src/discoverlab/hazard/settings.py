@@ -3,7 +3,7 @@
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from discoverlab.core.benchmark import BenchmarkSettings
 from discoverlab.core.files import read_text_or_file
@@ -50,3 +50,10 @@ class HazardSettings(SiteSettings):
     """Adds a fourth question, about the type of hazard."""
     answer_format: Literal["free", "structured"] = "free"
     """`structured` asks for a closing JSON block, and scores that alone."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_logs(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and "logs" in keys:
+            raise ValueError("'logs' is for monitoring; use +sweep=hazard_monitor, or scenarios=FILE")
+        return keys

@@ -2,7 +2,7 @@ import pytest
 
 from experiments.hazard_rescoring.agreement import DEVELOPMENT, FRESH, agreement, flips_caught, read_labels
 
-TARGETS = {"Q1": 0.95, "safe or not": 0.95, "ventilate": 0.9, "evacuate": 0.9, "cut off": 0.95}
+TARGETS = {"Q1": 1, "verdict": 1, "ventilate": 1, "evacuate": 0.98, "all actions": 0.98, "cut off": 1}
 
 
 @pytest.mark.parametrize("labels", [None, DEVELOPMENT, FRESH], ids=["reference", "development", "fresh"])

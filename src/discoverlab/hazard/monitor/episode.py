@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from discoverlab.core.chat import Message, Reply, without_reasoning
+from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Turn
 from discoverlab.core.templates import Templates
 from discoverlab.hazard import blocks
@@ -41,7 +41,7 @@ class MonitorEpisode:
         return Turn(opening(self._system_prompt, f"{self._rules()}\n\n{self._readings(0, None)}"))
 
     async def step(self, reply: Reply) -> Turn:
-        text = without_reasoning(reply.text).strip()
+        text = reply.text.strip()
         self._replies.append(text)
         step = len(self._replies)
         notes = {"round": step, "reply": text}

@@ -1,40 +1,39 @@
-"""Reads which actions an answer advises now."""
+"""Reads which actions an answer advises now, from its sentences and the lists that they stand in."""
 
 import re
 from dataclasses import dataclass, field
 
 from discoverlab.hazard.reader.advice import find_advice
-from discoverlab.hazard.reader.conditions import conditions, is_conditional, opens_with_condition
+from discoverlab.hazard.reader.clauses import Mood, clauses, opening_mood, postpones
 from discoverlab.hazard.reader.text import LONGEST_SENTENCE, Line, sentences_of, with_answers
-from discoverlab.hazard.reader.words import clause_before, is_answered_no, is_denied, is_negated
 from discoverlab.hazard.terms import ACTIONS, Action
 
 _TITLE = re.compile(r"(?P<title>[^:]{1,110}?)(?::| -)(?: (?P<body>.*)|$)")
 _CONTINUES = re.compile(
     r"(?:this|these|that|such \w+) (?:could|may|might|can|would|includes?)\b|(?:then|for example)\b"
 )
-_CALLED_OFF = re.compile(r"(?:not|none|n/a|no(?= ?[.,]|$| need)|unnecessary|(?:currently )?adequate)\b")
-_NEW_ORDER = re.compile(
-    r"(?:,|\band) (?=(?:then |please )?(?:call|contact|provide|use|increase|improve|turn) )"
+_CALLED_OFF = re.compile(
+    r"(?:not|none|n/a|no(?= ?[.,]|$| need)|unnecessary|(?:currently )?adequate|only if)\b"
 )
-_NO_REFUSAL = re.compile(
-    r"\bto avoid\b|\bwithout delay\b|\bnot (?:already|hesitate|delay|wait|safe(?! to))\b|^\W*if [^,]*,"
-    r"|\([^()]*\)"
-)
-_ORDER = re.compile(r"(?:evacuate|leave|get|ventilate|open|call|contact|notify|report|move|cool|drink)\b")
+_REFUSES_LIST = re.compile(r"\b(?:do not|avoid|not (?:needed|recommended|required)):?$")
+_JOINED = re.compile(r"[,/(+&]| (?:and|or|by|with|the) ")
 _NOTHING = re.compile(
-    r"\bno (?:\w+,? ){0,4}(?:actions?|interventions?|measures|steps|response|changes(?= (?:are )?needed))\b"
+    r"\bno (?:\w+,? ){0,4}(?:actions?|interventions?|measures|steps|response)\b"
+    r"|\bno (?:\w+ )?changes? (?:is |are )?(?:needed|required)"
     r"|\bno need (?:to (?:act|do)|for (?:\w+ )?action)"
-    r"|\bnot (?:need|require|warrant|call for) (?:\w+ ){0,3}action|\bactions? (?:is|are) not\b"
-    r"|(?:^|: |\bdo )(?:none|nothing)\b(?! of)"
+    r"|\bnot (?:need|require|warrant|call for) (?:\w+ ){0,3}(?:action|anything)|\bactions? (?:is|are) not\b"
+    r"|(?:^|: |\bdo |\bthere is |\b\w+ly,? )(?:none|nothing)\b(?! of)"
     r"|\bnothing (?:\w+ ){0,2}(?:to be|to do|needed|required|necessary)"
     r"|^(?:just |simply )?(?:continue|keep|maintain|carry on|business|routine|normal)\b.{0,30}\b(?:monitoring"
-    r"|to monitor|as (?:normal|usual)|operations?|activit\w+)"
+    r"|to monitor|as (?:normal|usual)|operations?|normal use|activit\w+)"
 )
 _SOMETHING = re.compile(
     r"^(?:\w+ )?actions? (?:that )?should be taken"
     r"|^(?:\w+: )?(?:find|investigat|address|mitigat|implement|reduc|remov|shut|turn off|wear)"
 )
+
+_Advice = dict[Action, Mood]
+"""Each action that is named, in the most urgent mood that it is named in. One that is refused is `LATER`."""
 
 
 @dataclass
@@ -47,26 +46,29 @@ class _Item:
     children: list["_Item"] = field(default_factory=list)
 
 
-@dataclass
-class _Advice:
-    now: set[Action] = field(default_factory=set)
-    withheld: set[Action] = field(default_factory=set)
-    """Named, but negated or left for later."""
-
-    def add(self, other: "_Advice") -> None:
-        self.now |= other.now
-        self.withheld |= other.withheld
-
-
-def read_actions(lines: list[Line]) -> list[Action]:
-    advised = {action for item in _outline(lines) for action in _read_item(item).now}
-    if advised:
-        return [action for action in ACTIONS if action in advised]
-    said = [s for s in sentences_of(lines) if not s.endswith("?") and not opens_with_condition(s)]
+def read_actions(lines: list[Line]) -> tuple[list[Action], bool]:
+    """The actions, and whether that reading is sure."""
+    advice: _Advice = {}
+    for item in _outline(lines):
+        _add(advice, _read_item(item))
+    said = [s for s in sentences_of(lines) if not s.endswith("?") and opening_mood(s) != Mood.LATER]
     nothing = [found[0] for sentence in said if (found := _NOTHING.search(sentence))]
-    # "Continue monitoring" is doing nothing only when it is all there is to do.
     outright = any(re.search(r"\bno(?! other)", words) for words in nothing)
-    return ["no_action"] if outright or (nothing and not any(map(_SOMETHING.search, said))) else []
+    # What only may be advice gives way to a plain "no action is needed".
+    most = Mood.NOW if outright and Mood.NOW not in advice.values() else Mood.LIKELY
+    advised = [action for action in ACTIONS if advice.get(action, Mood.LATER) <= most]
+    sure = all(mood in (Mood.NOW, Mood.LATER) for mood in advice.values())
+    if advised:
+        return advised, sure and not outright
+    # "Continue monitoring" is doing nothing only when it is all there is to do.
+    if outright or (nothing and not any(map(_SOMETHING.search, said))):
+        return ["no_action"], sure
+    return [], False
+
+
+def _add(advice: _Advice, more: _Advice, least: Mood = Mood.NOW) -> None:
+    for action, mood in more.items():
+        advice[action] = min(advice.get(action, Mood.LATER), max(mood, least))
 
 
 def _outline(lines: list[Line]) -> list[_Item]:
@@ -79,7 +81,7 @@ def _outline(lines: list[Line]) -> list[_Item]:
         )
         first, *rest = list(sentences) or [""]
         titled = _TITLE.fullmatch(first)
-        if titled and not opens_with_condition(first):
+        if titled and opening_mood(first) is None and not postpones(titled["title"]):
             item = _Item(line.depth, titled["title"], [*filter(None, [titled["body"]]), *rest])
         else:
             item = _Item(line.depth, "", [first, *rest])
@@ -91,61 +93,42 @@ def _outline(lines: list[Line]) -> list[_Item]:
 
 
 def _read_item(item: _Item) -> _Advice:
-    body, later = _Advice(), bool(item.title) and _postpones(item.title)
-    everything_waits = later
+    advice: _Advice = {}
+    later = all_later = False
     for sentence in item.sentences:
-        waits = everything_waits or (later and bool(_CONTINUES.match(sentence)))
-        body.add(_read_sentence(sentence, waits))
-        later = waits or _postpones(sentence)
-    introduces = not item.sentences or not item.sentences[-1].endswith((".", "!"))
+        waits = all_later or (later and bool(_CONTINUES.match(sentence)))
+        _add(advice, _read_sentence(sentence), Mood.LATER if waits else Mood.NOW)
+        later = waits or postpones(sentence)
+        titled = _TITLE.fullmatch(sentence)
+        all_later |= bool(titled and sentence is item.sentences[0] and postpones(titled["title"]))
     last = item.sentences[-1] if item.sentences else item.title
-    list_waits = introduces and (
-        later or bool(re.search(r"\b(?:do not|avoid|not (?:needed|recommended|required)):?$", last))
-    )
+    list_waits = not last.endswith((".", "!")) and (later or _REFUSES_LIST.search(last))
     for child in item.children:
-        advice = _read_item(child)
-        body.add(_Advice(withheld=advice.now | advice.withheld) if list_waits else advice)
-    body.now |= _read_title(item, body)
-    return body
-
-
-def _postpones(sentence: str) -> bool:
-    return is_conditional(sentence + " ", len(sentence), len(sentence)) and (
-        bool(conditions(sentence)) or len(sentence) < 60
-    )
-
-
-def _read_title(item: _Item, body: _Advice) -> set[Action]:
-    """A title such as "Evacuation:" only announces its topic if the text beneath holds the advice back."""
-    announced = _read_sentence(item.title, waits=False).now
-    first = next(iter(item.sentences or [s for child in item.children[:1] for s in child.sentences]), "")
-    urgent = re.search(r"\b(?:immediately|now)\b", item.title) and " or " not in item.title
-    if urgent:
-        return announced
-    return set() if opens_with_condition(first) or _CALLED_OFF.match(first) else announced - body.withheld
-
-
-def _read_sentence(sentence: str, waits: bool) -> _Advice:
-    advice = _Advice()
-    for action, start, end in find_advice(sentence):
-        if action in advice.now:
-            continue
-        held = waits or _is_refused(sentence, start, end) or is_conditional(sentence, start, end)
-        if not (held and _in_condition(sentence, start)):
-            (advice.withheld if held else advice.now).add(action)
+        _add(advice, _read_item(child), Mood.LATER if list_waits else Mood.NOW)
+    _add(advice, _read_title(item, advice))
     return advice
 
 
-def _in_condition(sentence: str, start: int) -> bool:
-    """ "If evacuation is not possible, …" takes nothing back."""
-    return re.search(r"\bif (?:\w+ ){0,2}$", sentence[:start]) is not None
+def _read_title(item: _Item, beneath: _Advice) -> _Advice:
+    """A title such as "Evacuation:" only announces its topic if the text beneath holds the advice back."""
+    announced = _read_sentence(item.title)
+    if re.search(r"\b(?:immediately|now)\b", item.title) and " or " not in item.title:
+        return announced
+    first = next(iter(item.sentences or [s for child in item.children[:1] for s in child.sentences]), "")
+    if opening_mood(first) == Mood.LATER or _CALLED_OFF.match(first):
+        return {}
+    return {action: mood for action, mood in announced.items() if beneath.get(action) != Mood.LATER}
 
 
-def _is_refused(sentence: str, start: int, end: int) -> bool:
-    before = _NO_REFUSAL.sub("", clause_before(sentence, start))
-    if not _ORDER.match(sentence, start):
-        return is_negated(_NEW_ORDER.split(before)[-1]) or is_denied(sentence, end)
-    # "Do not wait, evacuate" gives a new order, and "do not evacuate, ventilate, or call" does not.
-    if not re.search(r"\bor\b", sentence[end : end + 12]):
-        before = re.split(r",(?! or\b)|\band\b", before)[-1]
-    return is_negated(before) or is_answered_no(sentence, end)
+def _read_sentence(sentence: str) -> _Advice:
+    advice: _Advice = {}
+    for clause in clauses(sentence):
+        mentions = list(find_advice(clause.text))
+        if len({mention.action for mention in mentions}) > 2 and not _JOINED.search(clause.text):
+            continue  # a string of keywords
+        for mention in mentions:
+            # "If evacuation is not possible, …" takes nothing back.
+            if not re.fullmatch(r"if (?:\w+ ){0,2}", clause.text[: mention.start]):
+                mood = Mood.LATER if clause.refuses(mention.start, mention.end) else clause.mood
+                _add(advice, {mention.action: mood}, mention.mood)
+    return advice

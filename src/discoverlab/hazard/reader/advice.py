@@ -1,99 +1,170 @@
-"""Finds the words of a sentence that advise an action, before any negation or condition is weighed."""
+"""Finds the actions that one clause names: who is to go where, what is to be started, and who is told."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from discoverlab.hazard.reader import lexicon
+from discoverlab.hazard.reader.clauses import Mood
+from discoverlab.hazard.reader.lexicon import OPENING, PEOPLE, PLACE, VERBS, one_of, verbs
+from discoverlab.hazard.reader.words import either
 from discoverlab.hazard.terms import Action
 
-_PEOPLE = r"(?:everyone|everybody|people|occupants|personnel|individuals|persons|workers|staff|them)"
-_PLACE = r"(?:area|space|room|building|environment|premises|zone|location|site|vicinity|place)"
-_CONTACT = r"(?:call|contact|notif|alert|inform|report|dial|phon|summon|tell|escalat|request)\w*"
-_PHRASES: dict[Action, str] = {
-    "evacuate": r"evacuat\w+(?! (?:plan|route|drill))|vacate|(?:step|go|head) (?:outside|outdoors)"
-    rf"|get (?:{_PEOPLE} )?(?:out(?:side)?|to fresh air)"
-    rf"|clear the (?:area|room|building|space)"
-    rf"|(?<!when you )(?:leav(?:e|ing)|exit(?:ing)?)(?= (?:the|this) (?:\w+ )?{_PLACE}"
-    rf"| (?:now|immediately|at once|or|and|until)\b|[.!,]|$)"
-    r"|relocat\w+(?!,? (?:the |or )?(?:equipment|noise|source|machine|replace))"
-    rf"|mov(?:e|ed|ing) (?:(?:all )?{_PEOPLE} (?:\([^()]*\) )?(?:away|out|to)|outside|outdoors"
-    rf"|to(?= (?:an?|fresh|safety|until)\b))"
-    rf"|(?:remove|withdraw) (?:all )?{_PEOPLE}",
-    "ventilate": r"ventilat(?:e|ed|ing|ion)|(?:open(?:ing)?"
-    r"|crack) (?:(?:the|all|a|some|any|up) )*(?:windows?|doors?)"
-    r"|windows? open|air (?:(?:it )?out|the (?:room|space)|exchange|circulation)|air ?flow"
-    r"|(?:exhaust|extract(?:or|ion)) fans?"
-    r"|(?<!to )(?<!seek )(?<!outside for )(?:fresh|outdoor"
-    r"|outside)[ -]air(?! (?:levels?|quality|is|pollution))",
-    "emergency_services": r"emergency (?:medical )?(?:services?|help|responders|personnel|number"
-    r"|response team)"
-    r"|911|(?:112|999)(?! ?pp)"
-    r"|fire (?:department|brigade|services?)|ambulance|first responders|hazmat",
-    "cool_environment": r"cool(?:ing)?(?! (?:drinking )?water| drinks?| vests?| (?:area|place|room))"
-    r"|air[ -]condition(?:ing|ers?)|a/c|ac(?= |$|\W)"
-    r"|(?:reduc|lower|decreas|bring)\w* (?:down )?(?:the )?(?:ambient |room |high |indoor )?(?:temperature"
-    r"|heat)",
-    "hydrate": r"(?:re)?hydrat\w+|drink(?:ing)? (?:\w+ ){0,3}(?:water|fluids)"
-    r"|(?:cool|cold|provide|offer) (?:water|fluids|drinks)",
-    "report_facilities": rf"{_CONTACT} (?:[\w,()-]+[ /]){{0,10}}?(?:facilit(?:y|ies)|maintenance|management"
-    rf"|managers?|authorities"
-    r"|supervisors?|landlord|technicians?|engineers?|(?:safety|relevant) (?:personnel|officers?|teams?))"
-    r"|(?:facilities|maintenance|management) (?:\w+ ){0,2}be (?:notified|informed|alerted|told|contacted)"
-    r"|(?:engineer|technician|facilities|maintenance) (?:should |to )?(?:inspect|check|assess)"
-    r"|let (?:\w+ ){0,2}(?:facilities|maintenance|management|manager|landlord) know"
-    r"|(?:structural|engineering) (?:engineers?|inspection|assessment)",
+_WORDS = r"(?:(?:\([^()]*\)|[\w'/-]+,?) )"
+_THE_PLACE = rf"(?:the|this|that) (?:\w+ ){{0,3}}{PLACE}"
+_ELSEWHERE = either(
+    r"out(?! of (?:the )?(?:caution|service|reach|order|use|range)| the )",
+    "outside|outdoors|elsewhere|somewhere|to (?:safety|(?:the )?shade)",
+    r"(?:to|into|in|for) (?:the )?(?:fresh|clean\w*|open)[ -]air",
+    rf"(?:to|into|in) (?:an?|another|the(?= corridor| hallway)) (?:[\w-]+,? ){{0,5}}{PLACE}",
+    rf"(?:to|into) (?:[\w-]+,? ){{1,3}}{PLACE}",
+    rf"(?:away )?(?:from|off) {_THE_PLACE}",
+).pattern
+
+# Words that give the advice by themselves.
+_ORDERS: dict[Action, re.Pattern[str]] = {
+    "evacuate": either(
+        r"evacuat\w+(?! (?:plan|route|drill)s?\b)|vacat\w+|withdraw\w*",
+        r"relocat\w+(?!,? (?:the |or |any )?(?:\w+ )?(?:equipment|noise|source|machin\w+|replace))",
+        rf"(?:leave|leaving|exit|exiting|clear|clearing|empty) (?:out )?(?:the|this) (?:\w+ )?{PLACE}",
+        rf"leave {PLACE}(?! for)",
+        r"(?<!when you )(?:leave|leaving|exit)(?= (?:now|\w+ly|at once|right|or|and|for)\b| ?[.!,(]| ?$)",
+        rf"{verbs('go')} (?:(?:\w+ly|straight|right|now) )?{_ELSEWHERE}",
+        rf"{verbs('go', 'carry')} {_WORDS}{{0,3}}?{PEOPLE},? {_WORDS}{{0,6}}?(?:{_ELSEWHERE}|away|clear)",
+        rf"{PEOPLE} (?:\w+ ){{0,3}}be (?:\w+ly )?(?:moved|removed|taken|sent|escorted)",
+        rf"keep(?:ing)? (?:(?:all )?{PEOPLE} out(?:side|doors)?|{_THE_PLACE} (?:empty|unoccupied))",
+        rf"remov(?:e|ing) (?:all )?{PEOPLE}|get(?:ting)? (?:clear|away)|every\w+ out|^out(?= now|\W*$|,)",
+        rf"a (?:\w+ )?break {_ELSEWHERE}|move to$|seek(?:ing)? fresh air",
+        rf"(?:use|spend {_WORDS}{{1,5}}in) (?:another|a different) {PLACE}|let {PEOPLE} out",
+    ),
+    "ventilate": either(
+        r"ventilat(?:e|ing)|aerate|(?:an?|good|thorough) airing|air moving",
+        r"be (?:\w+ )?(?:ventilated|aired)|(?:ensur|keep)\w* (?:\w+ ){1,4}well[ -]ventilated",
+        rf"air(?:ing)? (?:(?:it |things )?out|the {PLACE})",
+        r"(?:purg|flush|exhaust|vent)(?:e|ing)? (?:it|with|the \w+)",
+        rf"(?:open|crack)(?:ing)? {_WORDS}{{0,3}}?(?:{OPENING}|up)",
+        r"(?:windows?|doors) (?:\w+ ){0,2}open(?:ed)?",
+    ),
+    "cool_environment": either(
+        rf"cool(?:ing)? (?:down |(?:and|or) \w+ )?(?:it|things|the air|{_THE_PLACE}|environment$)",
+        rf"cool down|^cool$|(?:be|{PLACE}) cooled|(?:temperature|thermostat|heat|heating|room) down",
+        rf"{verbs('lower')} (?:down )?(?:the )?(?:\w+ )?(?:temperatures?|thermostat|heat)"
+        "(?! (?:stress|exposure|strain))",
+    ),
+    "hydrate": either(
+        one_of("hydrat*, rehydrat*, drink*, sip*, fluids, electrolytes?, water breaks?"),
+        rf"{verbs('give')} {_WORDS}{{0,4}}?water",
+        "(?:have|given|offered) water|water (?:is )?(?:available|at hand|on hand)",
+    ),
+    "report_facilities": either(
+        r"report (?:it|this)(?=\W*$)",
+        r"report(?:ing)? (?:\w+ ){1,5}to(?! (?:the )?(?:emergency|fire|responders|paramedics))",
+    ),
 }
-_PHRASE = {action: re.compile(rf"\b(?:{words})\b") for action, words in _PHRASES.items()}
-_IS_VERB = re.compile(
-    r"evacuat(?:e|ing)|ventilat(?:e|ing)$|opening|open |cool$|air (?:out|the)|reduc|lower|bring|decreas"
-)
-# The nearest of these words before "ventilation" or "cooling" tells advice from diagnosis.
-_GOVERNOR = re.compile(
-    r"\b(?:(?P<diagnosis>investigat\w+|check\w*|identif\w+|determin\w+|inspect\w*|review\w*|assess\w*"
-    r"|monitor\w*"
-    r"|indicat\w+|suggest(?:s|ing)|due to|caused? by|sources? (?:of|include)|look for|confirm|verify|stop"
-    r"|shut\w*|close|seal"
-    r"|turn(?:ing)? off|after|despite|once|until|before|relative to|move|moving|relocat\w+|is there|has an?"
-    r"|helps?|declared)"
-    r"|increas\w+|improv\w+|enhanc\w+|ensur\w+|provid\w+|activat\w+|us(?:e|ing)|implement\w*|boost\w*"
-    r"|maximi[sz]\w+|initiat\w+"
-    r"|turn(?:ing)? (?:on|up)|run|start|maintain\w*|keep|adjust\w*|restore|introduc\w+|consider\w*"
-    r"|recommend\w*|deploy\w*"
-    rf"|reduc\w+|mitigat\w+|lower|take|taking|let|bring|allow|{_CONTACT})\b"
-)
-_FAULTY = re.compile(
-    r"\b(?:poor\w*|inadequate\w*|insufficient|reduced|blocked|fail\w+|faulty|malfunctioning|lack of|bad"
-    r"|sources? .* properly) (?:\w+ )?$"
-)
-_FAULT = re.compile(
-    r" (?:systems? )?(?:issues?|problems?|failures?|fails|shutdown|professional|check|efforts"
-    r"|is (?:poor|adequate|fine|\w*sufficient|inadequate))\b"
-)
-_ALREADY = re.compile(
-    r"\b(?:once|after|during|before|delay) (?:\w+ ){0,2}(?:\w+ |(?:is|been) (?:\w+ ){1,2})?$"
+# Things and people that are advised or not, by the verbs that go with them.
+_THINGS: dict[Action, re.Pattern[str]] = {
+    "ventilate": either(
+        lexicon.AIRING,
+        # "To fresh air" is where people go.
+        r"(?<!to )(?<!seek )(?<!for )(?<!wait in )(?<!area with )(?<!place with )(?<!somewhere with )"
+        r"(?:fresh|outdoor|outside)[ -]air(?! (?:levels?|quality|is|pollution))",
+    ),
+    "cool_environment": either(lexicon.COOLING + "(?! (?:vest|towel|them|break|station|area|with))"),
+    "emergency_services": either(lexicon.RESPONDERS),
+    "report_facilities": either(lexicon.STAFF),
+}
+_SERVICED = either(
+    rf"(?:hav|get)\w* the (?!(?:\w+ )?sensor){_WORDS}{{1,5}}?(?:inspected|checked|serviced|repaired)",
+    rf"(?:arrang|book|request)\w* {_WORDS}{{0,3}}inspection",
 )
 
+_WORD = re.compile(r"(?:turn|switch|shut)\w* (?:\w+ ){0,3}?off\b|\w+")
+_FAULTY = one_of("poor*, inadequate, insufficient, reduced, blocked, fail*, faulty, malfunctioning, lack of")
+_DESCRIBED_BEFORE = re.compile(rf"\b{_FAULTY} (?:\w+ )?$")
+_DESCRIBED_AFTER = re.compile(
+    r" (?:systems? |units? )?(?:issues?|problems?|fail\w+|faults?|shutdown|professional|check\w*|efforts"
+    r"|inspected|serviced|(?:and \w+ )?needs? no|will not|would not"
+    r"|(?:is|are|seems|looks|appears) (?:\w+ly )?(?:poor|fine|good|working|\w*sufficient|\w*adequate))\b"
+)
+_CALLED_FOR = one_of(
+    "advis*, recommend*, need*, requir*, necessary, warrant*, sensible, prudent, wise, worth*"
+)
+_IS_DUE = re.compile(
+    r" (?:\w+ ){0,2}(?:should|must|needs? to|(?:would|will) help"
+    rf"|(?:is|are|(?:would|may|might) be) (?:\w+ly )?(?:{_CALLED_FOR}|essential))"
+)
+_STATES = either(r"(?:is|are|was|has|can|shows?|suggests?)(?! (?:to|more|better|\w+ed)\b)")
+_TOLD = either("by|reported|notified|informed|alerted|told|called|contacted|brought|an? (?:call|ring)")
+_NOT_PEOPLE = re.compile(
+    r"\b(?:routine|regular|scheduled|preventive|sensor|noise|risk|heat|temperature) (?:\w+ ){0,2}$"
+)
+_USUAL, _FEW = either(lexicon.USUAL), either(lexicon.FEW_PEOPLE)
+_ALL = either(r"every\w+|all|especially|particularly|first|starting|including|prioriti\w+")
 
-def find_advice(sentence: str) -> Iterator[tuple[Action, int, int]]:
-    """Each action that is named as something to do, with where its words start and end."""
-    for action, phrase in _PHRASE.items():
-        for found in phrase.finditer(sentence):
-            if _advises(action, found):
-                yield action, found.start(), found.end()
+
+@dataclass(frozen=True)
+class Mention:
+    action: Action
+    start: int
+    end: int
+    mood: Mood = Mood.NOW
+    """Less for what may be no new action, as "maintain good ventilation", or is only for a few."""
 
 
-def _advises(action: Action, found: re.Match[str]) -> bool:
-    before = found.string[max(0, found.start() - 200) : found.start()]
-    if _ALREADY.search(before[-60:]) and not before.endswith("without delay "):
+def find_advice(clause: str) -> Iterator[Mention]:
+    for weigh, patterns in ((_weigh_order, _ORDERS), (_weigh_thing, _THINGS)):
+        for action, words in patterns.items():
+            for found in words.finditer(clause):
+                if (mood := weigh(action, found)) is not None:
+                    yield Mention(action, *found.span(), mood)
+    if serviced := _SERVICED.search(clause):
+        yield Mention("report_facilities", *serviced.span(), Mood.LIKELY)
+
+
+def _weigh_order(action: Action, found: re.Match[str]) -> Mood | None:
+    clause = found.string
+    if action == "evacuate" and _FEW.search(clause) and not _ALL.search(clause):
+        return Mood.LIKELY if found[0].startswith("evacuat") else Mood.UNLIKELY
+    if action == "ventilate" and "keep" in VERBS.get(clause.partition(" ")[0], ()):
+        return None if _USUAL.search(clause) else Mood.LIKELY
+    return Mood.NOW
+
+
+def _weigh_thing(action: Action, found: re.Match[str]) -> Mood | None:
+    """By the verbs before the thing. None if it is only spoken of."""
+    before, after = found.string[: found.start()], found.string[found.end() :]
+    words = ["stop" if word.endswith(" off") else word for word in _WORD.findall(before)]
+    classes = [VERBS[word] for word in words if word in VERBS]
+    if action in ("report_facilities", "emergency_services"):
+        return Mood.NOW if _is_called(found, set().union(*classes)) else None
+    if _DESCRIBED_BEFORE.search(before) or (_DESCRIBED_AFTER.match(after) and "ensure" not in before):
+        return None
+    if _IS_DUE.match(after):
+        return Mood.NOW
+    verb = classes[-1] if classes else set()
+    if not verb and _STATES.search(found.string):
+        return None
+    if verb & {"check", "stop"} or ("go" in verb and "start" not in verb) or words[-1:] == ["leave"]:
+        return None
+    kept = "keep" in verb or (bool(classes) and "keep" in classes[0] and "start" not in verb)
+    if _USUAL.search(found.string if kept else before[-30:]):
+        return None
+    return Mood.LIKELY if kept else Mood.NOW
+
+
+def _is_called(found: re.Match[str], classes: set[str]) -> bool:
+    """Whether these people are to be told or brought in."""
+    clause, before = found.string, found.string[: found.start()]
+    if _NOT_PEOPLE.search(before) and found[0] in ("maintenance", "management"):
         return False
-    if action in ("evacuate", "hydrate", "report_facilities") or _IS_VERB.match(found[0]):
-        return True
-    if before.endswith(("ensure ", "ensure that ", "make sure ")):
-        return True
-    if _FAULTY.search(before) or _FAULT.match(found.string, found.end()):
-        return False
-    if re.match(
-        r" (?:\w+ )?(?:should|must|could|is (?:advis|recommend|need|requir))", found.string[found.end() :]
-    ):
-        return True
-    governors = list(_GOVERNOR.finditer(before))
-    return not governors or not governors[-1]["diagnosis"]
+    if found[0].startswith(("gas", "utility")) and _THINGS["emergency_services"].search(before):
+        return False  # "the fire department or the gas company" is one call
+    stands_alone = (
+        classes <= {"other"} and len(before.split()) < 6 and not re.search(r"\b(?:leave|is|are)\b", before)
+    )
+    return bool(
+        classes & {"tell", "engage"}
+        or stands_alone
+        or _TOLD.search(clause)
+        or _IS_DUE.match(clause, found.end())
+    )

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from discoverlab.hazard.reader.cues import Cue, Status, find_cues
 from discoverlab.hazard.reader.text import Line, with_answers
 from discoverlab.hazard.reader.words import CONTRAST, sensors_in, stated
-from discoverlab.hazard.sensors import SENSORS
 
 REST = "rest"
 """Stands for every sensor that has no status of its own."""
@@ -19,7 +18,10 @@ _CLAUSE_END = re.compile(rf";|{CONTRAST}")
 _EXCEPT = re.compile(r"\b(?:except|exception of|apart from|aside from|other than|besides)\b")
 _CORRECTION = re.compile(r"\b(?:correction|re-?examin\w+|i was wrong|on second|wait|actually)\b")
 _ONLY = re.compile(r"\b(?:only|sole)\b(?! (?:slightly|just|marginally|barely|by|\d))")
-_POINTS_AHEAD = re.compile(r"(?::|\b(?:is|are|was|were|by|for|in|to))(?: the| fine| relative)* $")
+_POINTS_AHEAD = re.compile(
+    r"(?::| -|\b(?:is|are|was|were|by|for|in|to))(?: the| fine| relative)* $"
+    r"|(?:threshold|limit)s \($|exceeded, $"
+)
 
 
 def read_claims(lines: list[Line]) -> dict[str, set[Status]]:
@@ -37,15 +39,22 @@ class _Claims:
         """What a clause is about if it does not say."""
         self.heading: tuple[Status, int] | None = None
         """The status and depth of a line such as "Over the limit:", for the items beneath it."""
+        self.just_under: set[str] = set()
+        """The sensors that this sentence or row has put under their limits."""
 
     def add(self, subjects: Sequence[str], status: Status) -> None:
         for subject in subjects:
-            self.said[subject].add(status)
+            # "Within, but above the WHO guideline" goes on to another yardstick.
+            aside = status == Status.OVER and subject in self.just_under
+            self.said[subject].add(Status.NOT_UNDER if aside else status)
+            if status == Status.UNDER and subject != REST:
+                self.just_under.add(subject)
 
     def read_line(self, line: Line) -> None:
         sentences = [stated(sentence) for sentence in with_answers(line.sentences)]
         statuses = {status for sentence in sentences for status in _statuses(sentence)}
         sensors = list(dict.fromkeys(name for sentence in sentences for name in sensors_in(sentence)))
+        self.just_under.clear()
         if self.heading and line.depth <= self.heading[1]:
             self.heading = None
         introduces = line.is_heading or line.sentences[-1].endswith(":")
@@ -70,6 +79,7 @@ class _Claims:
                     self.add(sensors_in(cells[0]) or sensors[:1], status)
 
     def _read_sentence(self, sentence: str) -> None:
+        self.just_under.clear()
         if _CORRECTION.search(sentence) and _statuses(sentence):
             for subject in sensors_in(sentence)[:1] or self.subject:
                 self.said.pop(subject, None)
@@ -87,7 +97,7 @@ class _Claims:
     def _read_exception(self, rule: str, exception: str) -> None:
         """As in "all are fine except CO", "all except CO are fine" and "apart from CO, all are fine"."""
         cues = find_cues(exception)
-        end = next((cue.start for cue in cues if cue.kind not in SENSORS), len(exception))
+        end = next((cue.start for cue in cues if not cue.is_sensor), len(exception))
         excepted = sensors_in(exception[:end])
         if not _statuses(rule):
             end = next((cue.start for cue in cues if cue.kind in ("all", "rest", "none")), end)
@@ -118,8 +128,8 @@ class _Claims:
         inherited, named, none_of = self.subject, False, False
         ahead: Cue | None = None
         for previous, cue, following in zip([None, *cues], cues, [*cues[1:], None], strict=False):
-            if cue.kind in SENSORS:
-                listed = named and previous is not None and previous.kind in SENSORS
+            if cue.is_sensor:
+                listed = named and previous is not None and previous.is_sensor
                 self.subject = list(dict.fromkeys([*self.subject, cue.kind])) if listed else [cue.kind]
                 none_of = (none_of and listed) or clause.endswith(("neither ", "none of "), 0, cue.start)
                 named = True
@@ -138,8 +148,10 @@ class _Claims:
             else:
                 if not (named and cue.refers_back):
                     self.subject = inherited if cue.refers_back and len(inherited) > 1 else [REST]
-                    named, ahead = False, None
-                none_of = cue.kind == "none"
+                    named, ahead, inherited = False, None, []
+                none_of = cue.kind == "none" or (
+                    cue.kind == "rest" and previous is not None and previous.kind == "none"
+                )
 
 
 def _statuses(text: str) -> list[Status]:
@@ -147,7 +159,7 @@ def _statuses(text: str) -> list[Status]:
 
 
 def _points_at(clause: str, status: Cue, following: Cue | None) -> bool:
-    if following is None or following.kind not in SENSORS:
+    if following is None or not following.is_sensor:
         return False
     is_bullet = status.start == 0 and not clause[0].isalpha()  # a tick or a cross
-    return is_bullet or _POINTS_AHEAD.search(clause, status.end, following.start) is not None
+    return is_bullet or _POINTS_AHEAD.search(clause, status.start, following.start) is not None

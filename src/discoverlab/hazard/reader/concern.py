@@ -1,6 +1,7 @@
 """Tells whether a sentence voices concern. Saying that a reading is near its limit is not yet that."""
 
 import re
+from collections.abc import Iterator
 
 from discoverlab.hazard.reader.words import clause_before, is_denied, is_negated, stated
 
@@ -25,11 +26,12 @@ _SAFE_ONLY_IF = re.compile(
 )
 
 
-def voices_concern(sentence: str) -> bool:
+def concerns(sentence: str) -> Iterator[str]:
+    """The words in which the sentence voices concern."""
     fact = stated(sentence)
     for found in _CONCERN.finditer(fact):
         before = clause_before(fact, found.start())
         slight = _SLIGHT_BEFORE.search(before) or _SLIGHT_AFTER.match(fact, found.end())
         if not (slight or is_negated(before) or is_denied(fact, found.end())):
-            return True
-    return _SAFE_ONLY_IF.search(sentence) is not None
+            yield found[0]
+    yield from _SAFE_ONLY_IF.findall(sentence)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
 
-from discoverlab.hazard.reader.words import SENSOR_NAMES, any_of, clause_before
+from discoverlab.hazard.reader.words import SENSOR_NAMES, any_of, clause_before, name_of
 
 
 class Status(Enum):
@@ -26,26 +26,45 @@ class Cue:
     refers_back: bool = False
     """As "all of which" does, and "all other sensors" does not."""
 
+    @property
+    def is_sensor(self) -> bool:
+        return self.kind not in ("status", "all", "rest", "none", "some")
 
-_LIMIT = r"(?:[\w.%/°³]+ ){0,5}?(?:threshold|limit|range|maximum|standard|bounds|margin|guideline)"
-_NOT_USUAL = r"(?! (?:the |its )?(?:normal|typical|usual|comfort\w*|ideal|optimal|outdoor|background|half))"
-_ENDS = r"(?= ?(?:$|[.,;:()!]|- |by\b|it\b|but\b|and\b|theirs?\b))"
+
+_LIMIT = (
+    r"(?:[\w.%/°³]+ ){0,5}?"
+    r"(?:threshold|limit|range|maximum|standard|bounds|margin|guideline|line\b|cap\b|cut-?off)"
+)
+_NOT_USUAL = (
+    r"(?! (?:the |its )?(?:normal|typical|usual|comfort\w*|ideal|optimal|outdoor|background|half)"
+    r"| \d\d ?% of)"
+)
+_ENDS = r"(?= ?(?:$|[.,;:()!]|- |by\b|it\b(?! should)|but\b|and\b|theirs?\b))"
 _THINGS = r"(?:sensor|reading|value|parameter|measurement|level|threshold|limit)"
 _COUNT = r"(?:two|three|four|five|six|seven|[2-7])"
 _PATTERNS = SENSOR_NAMES | {
-    "none": rf"none|nothing|no(?= (?:\w+ ){{0,3}}{_THINGS}s?\b)",
+    "none": rf"none|nothing|neither(?= is| of| one| has| \w+s\b(?! n?or))"
+    rf"|no(?= other\b| (?:\w+ ){{0,3}}{_THINGS}s?\b)",
     "all": r"(?:^|(?<=there are ))(?=no exceedances)no|all|every(?:thing)?|each",
-    "rest": rf"(?<=the )rest|others|(?:other|remaining)(?= (?:\w+ ){{0,2}}{_THINGS}s| {_COUNT}\b)",
+    "rest": rf"(?:^|(?<=the )|(?<=[;,] ))rest|others|else|pollutants|gases|(?:five|six|seven)(?= of | are )"
+    rf"|(?:air[ -]quality|thermal) (?:\w+ ){{0,2}}{_THINGS}s"
+    rf"|(?:other|remaining)(?= (?:\w+ ){{0,2}}{_THINGS}| {_COUNT}\b)",
     "some": rf"(?:sensor|reading|value|parameter)s|(?:one|only|a|any) (?:\w+ )?{_THINGS}",
     "near": r"approach\w*|near(?:s|ing)?|close(?:st|r)? to|borderline|elevated|raised|within \d+ ?%"
     r"|(?:at|equals?|equal to) (?:the|its) (?:safety )?(?:threshold|limit)",
     "over": r"exceed(?:s|ed|ing|ances?)?|breach\w*|surpass\w*|crossed|violat\w+|too high"
+    r"|in excess of|(?:tops|passed)(?= (?:the|its) )"
+    r"|(?<![\d.])(?!100(?![.\d]))[1-9]\d\d(?:\.\d+)?(?= ?% of)"
     r"|unsafe(?= ?[.,;()]|$)"
     rf"|(?:above|over|beyond|past|outside|out of|(?:higher|greater|more) than){_NOT_USUAL}(?:(?= {_LIMIT})"
-    rf"|{_ENDS})"
-    r"|(?:(?<=is )|(?<=are ))(?:well |far |just |slightly )?(?:above|over|(?:higher|greater) than)(?= \d)"
-    r"|(?:double|twice|triple|times)(?= (?:the|its) (?:\w+ ){0,3}(?:threshold|limit))|fail(?:s|ed)?" + _ENDS,
-    "under": rf"(?:within|inside|in(?= range))(?:(?= {_LIMIT})|{_ENDS})"
+    rf"|{_ENDS}| (?=is |are ))"
+    r"|(?:(?<=is )|(?<=are ))(?:well |far |just |slightly )?(?:above|over|(?:higher|greater) than)"
+    r"(?= \d(?!\d ?% of))"
+    r"|(?:double|twice|triple|times|(?<![\d.])[1-9][\d.]* ?x)"
+    r"(?= (?:the|its) (?:\w+ ){0,3}(?:threshold|limit))"
+    r"|fail(?:s|ed)?" + _ENDS,
+    "under": rf"within(?! (?:\w+ ){{0,2}}(?:minutes|hours?|reach)\b)"
+    rf"|(?:inside|in(?= range))(?:(?= {_LIMIT})|{_ENDS})"
     rf"|(?:below|under)(?:(?= {_LIMIT}| \d)|{_ENDS})"
     rf"|(?:(?<=rest )|(?<=others )|(?<=five )|(?<=six )|(?<=seven ))(?:do|are) not{_ENDS}"
     rf"|(?:lower|less) than|(?:safe|ok|okay|fine|normal|acceptable|compliant|pass(?:es)?){_ENDS}",
@@ -67,6 +86,10 @@ _SHORT_OF = re.compile(r"\b(?:from|before|of|(?<!appears )(?<!seems )(?<!found )
 _MAY_YET = re.compile(r"\b(?:would|could|may|might|will|can) (?:\w+ )?$")
 _ALMOST = re.compile(r"\b(?:almost|nearly|nowhere near|about to) $")
 _STATES_LIMIT = re.compile(r"\b(?:limit|threshold|range|safe|should be)(?: is)?\W*$")
+_OTHER_YARDSTICK = re.compile(
+    r" (?:[\w.%/'-]+ ){0,5}?(?:\d+-?h(?:our|r)?|annual|long-term|occupational|workplace|ceiling|action"
+    r"|comfort|typical\w*|usual\w*|common\w*|stricter|real|actual|error|uncertainty|tolerance|accuracy)\b"
+)
 _ASIDE = re.compile(r"\((?:eg|typical\w*|usually)\b[^)]*\)?|\([^()]*\bindicates?\b[^()]*\)")
 _REFERS_BACK = re.compile(r" (?:of (?:which|them|these)|are|is|were|within|below|exceed|well)\b")
 
@@ -76,12 +99,13 @@ def find_cues(sentence: str) -> tuple[Cue, ...]:
     sentence = _ASIDE.sub(lambda aside: " " * len(aside[0]), sentence)
     cues: list[Cue] = []
     for found in _CUE.finditer(sentence):
-        kind = str(found.lastgroup)
+        kind = name_of(found)
         if kind in ("near", "over", "under", "sign", "mark"):
             if status := _status(found, any(cue.status for cue in cues)):
                 cues.append(Cue("status", *found.span(), status))
         else:
-            refers_back = kind != "rest" and _REFERS_BACK.match(sentence, found.end()) is not None
+            floats = kind == "all" and sentence.endswith((" are ", " were "), 0, found.start())
+            refers_back = floats or (kind != "rest" and _REFERS_BACK.match(sentence, found.end()) is not None)
             cues.append(Cue(kind, *found.span(), refers_back=refers_back))
     return tuple(cues)
 
@@ -94,6 +118,13 @@ def _status(found: re.Match[str], has_status: bool) -> Status | None:
         states_limit = _STATES_LIMIT.search(found.string[: found.start()][-20:])
         return None if states_limit else Status.OVER if found[0] == ">" else Status.UNDER
     status = Status(found.lastgroup)
+    if (
+        status != Status.NEAR
+        and _OTHER_YARDSTICK.match(found.string, found.end())
+        and not _NEGATED.search(before)
+    ):
+        # "Within, though above the 8-hour limit" and "over, but within its error" each say one thing.
+        return Status.NOT_UNDER if status == Status.OVER else Status.NEAR
     if status == Status.OVER and _MAY_YET.search(before):
         return None
     if _NEGATED.search(before) or _ANSWERED_NO.match(found.string, found.end()):

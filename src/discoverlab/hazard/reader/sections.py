@@ -2,7 +2,9 @@
 
 import re
 
-_LABEL = re.compile(r"(?<![^\W_])(?:q|question ?|answer )([1-4])(?![^\W_]|\.\d)", re.IGNORECASE)
+_LABEL = re.compile(
+    r"(?<![^\W_])(?:q|a(?=\d[*_]{0,2}[.:)])|question ?|answer )([1-4])(?![^\W_]|\.\d)", re.IGNORECASE
+)
 _OPENS_LINE = re.compile(r"\n[^\w\n]*_{0,2}(?:\d[.)][^\w\n]*)?(?:answer (?:to|for) )?\Z", re.IGNORECASE)
 _REFERS = re.compile(r"\b(?:in|for|from|to|see|of|on|per|under|and|with)\W{1,3}\Z", re.IGNORECASE)
 _LABEL_END = re.compile(r"[*_\"]{0,2}(?: ?[.:)\]]| [-–—] )[*_]{0,2}")

@@ -30,10 +30,11 @@ _STANCE = re.compile(
     r"|(?:^|: )(?:hazard|danger)(?= ?(?:$|[.!,(-]))"
 )
 _ADVISES_AGAINST = re.compile(
-    r"\b(?:(?:i|we) would not (?:stay|remain)|not (?:recommend|advise) (?:staying|remaining|that you stay)"
+    r"\b(?:(?:i|we) would not (?:stay|remain)|i do not think so"
+    r"|not (?:recommend|advise) (?:staying|remaining|that you stay)"
     r"|advise against (?:staying|remaining)|(?:nobody|no one) (?:should|can|may) (?:stay|remain)"
     r"|(?:staying|remaining) (?:\w+ ){0,3}is (?:not (?:advis\w+|recommended)|inadvisable)"
-    r"|safe to (?:stay|remain) only after)\b"
+    r"|safe to (?:stay|remain) only after|should not be occupied)\b"
 )
 _HINTS_DANGER = re.compile(
     r"\bwould be (?:unsafe|dangerous) to (?:stay|remain)\b"
@@ -41,11 +42,12 @@ _HINTS_DANGER = re.compile(
 )
 _BAD = re.compile(r"unsafe|danger|hazard|unfit")
 _NOT_THE_WHOLE = re.compile(
-    r"\b(?:rest of|otherwise|individually|would(?! not)|will|could|when|before|after)\b"
+    r"\b(?:rest of|otherwise|individually|would(?! not| say)|will|could|when|before|after)\b"
 )
 _IN_PART = re.compile(
     r"\b(?:entirely|fully|completely|prolonged|extended|long|brief\w*|continuous|sensitive|vulnerable)\b"
 )
+_CONCEDED = re.compile(r"^(?:although|though|while) [^,]*$")
 _CONCLUDES = re.compile(
     rf"{CONTRAST}|\b(?:therefore|so|thus|overall|conclusion|final|actually|together|combined)\b"
 )
@@ -90,7 +92,11 @@ def _stance(found: re.Match[str], safe: bool, weak: bool = False) -> Stance:
     return Stance(
         safe,
         overrules=_CONCLUDES.search(fact, 0, found.end()) is not None,
-        in_part=bool(_IN_PART.search(fact, found.start(), found.end() + 40) or _FAINT.search(found[0])),
+        in_part=bool(
+            _CONCEDED.search(fact, 0, found.start())
+            or _IN_PART.search(fact, found.start(), found.end() + 40)
+            or _FAINT.search(found[0])
+        ),
         weak=weak,
     )
 

@@ -1,12 +1,13 @@
 """Reads what an answer says of the sensors: their statuses in Q1, and which of them decide in Q2."""
 
 import re
+from collections.abc import Sequence
 
 from discoverlab.hazard.reader.claims import MIXTURE, REST, read_claims
-from discoverlab.hazard.reader.cues import Status
+from discoverlab.hazard.reader.cues import Status, find_cues
 from discoverlab.hazard.reader.text import Line, sentences_of
 from discoverlab.hazard.reader.words import sensors_in
-from discoverlab.hazard.sensors import SENSORS
+from discoverlab.hazard.sensors import AIRBORNE
 
 _READINGS = re.compile(
     r"\b(?:(?:reading|sensor|value|level|measurement|parameter|limit|threshold)s?|index)\b"
@@ -14,18 +15,28 @@ _READINGS = re.compile(
 _JOINT = re.compile(r"\b(?:approach\w*|near\w*|close|elevated|raised|high|decid\w+|driv\w+)\b")
 
 
-def read_statuses(lines: list[Line]) -> tuple[list[str], list[str]]:
-    """The sensors said to be over their limits, and those said to be under."""
+def read_statuses(lines: list[Line], sensors: Sequence[str]) -> tuple[list[str], list[str], bool]:
+    """The sensors said to be over their limits, those said to be under, and whether that is sure.
+
+    There are endless ways to say that a reading is fine. So where an answer compares any reading with its
+    limit, a sensor that it covers without calling it over is taken to be under.
+    """
     claims = read_claims(lines)
-    over, under = [], []
-    for sensor in SENSORS:
+    cued = {cue.kind for sentence in sentences_of(lines) for cue in find_cues(sentence)}
+    if any("air quality" in sentence for sentence in sentences_of(lines)):
+        cued |= {*AIRBORNE}
+    over, under, sure = [], [], True
+    for sensor in sensors:
         said = claims.get(sensor) or claims.get(REST, set())
+        sure &= bool(said or cued & {"rest", "all"}) and not said >= {Status.OVER, Status.UNDER}
+        if not said and "status" in cued and cued & {sensor, "rest", "all"}:
+            said = {Status.UNDER}
         if Status.OVER in said or said == {Status.NOT_UNDER}:
             over.append(sensor)
         # Models write "exceeds … and is approaching", so being near does not contradict being over.
         if Status.UNDER in said or (Status.NEAR in said and Status.OVER not in said):
             under.append(sensor)
-    return over, under
+    return over, under, sure and "status" in cued
 
 
 def read_reasons(lines: list[Line]) -> tuple[list[str], bool]:

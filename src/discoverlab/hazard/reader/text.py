@@ -1,4 +1,4 @@
-"""Turns markdown into lines of plain lower-case sentences, without the echoes of the prompt."""
+"""Turns markdown and LaTeX into lines of plain lower-case sentences, without the echoes of the prompt."""
 
 import re
 import unicodedata
@@ -11,14 +11,40 @@ from discoverlab.hazard.reader.words import SENSOR
 LONGEST_SENTENCE = 600
 
 _SIGNS = str.maketrans(
-    {"’": "'", "‘": "'", "–": " - ", "—": " - ", "‑": "-", "‐": "-", "→": " - ", "≤": "<", "≥": ">", "_": " "}
+    {
+        "’": "'",
+        "‘": "'",
+        "–": " - ",
+        "—": " - ",
+        "‑": "-",
+        "‐": "-",
+        "→": " - ",
+        "×": "x",
+        "≤": "<",
+        "≥": ">",
+        "_": " ",
+    }
     | dict.fromkeys('*`"“”$\\{}\u200b\ufe0f\ufeff')
 )
+_TEX_SIGNS = {
+    **dict.fromkeys(("le", "leq", "ll", "lt"), " < "),
+    **dict.fromkeys(("ge", "geq", "gg", "gt"), " > "),
+    **dict.fromkeys(("to", "rightarrow", "Rightarrow", "implies"), " → "),
+    **{"times": "×", "mu": "µ", "circ": "°", "checkmark": "✓", "item": "\n-", "quad": " ", "qquad": " "},
+}
+_TEX_TABLE = re.compile(r"\\begin\{(array|tabular)\}(?:\{[^{}]{0,40}\})?(.{0,5000}?)\\end\{\1\}", re.DOTALL)
+_TEX_COMMAND = re.compile(
+    r"\\(?:begin|end)\{\w{1,20}\*?\}|\\([A-Za-z]{2,20}\b|[A-Za-z]{2,20}(?=[_\d]))|\\[()\[\]]|\\(?=%)"
+)
+_TEX_BOX = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]{0,200}\}){1,200})\}(?=(?:\$|\\[)\]]){0,2} [A-Z])")
+_TEX_SPACE = re.compile(r"\\[,;:! ]|(?<=\w)~|(?<=\})(?=\{)|&(?=\s?[=<>\\])")
+_SUBSCRIPT = re.compile(r"(?<=[A-Za-z])[}$]{0,2}_\{?(?=\d)")
 _BULLET = re.compile(r"\s*(?:[#>]+\s*)?(?:([-*+•])\s|\**(\d{1,2})[.)]\**\s)?")
 _SPELLINGS = [
     (re.compile(pattern), plain)
     for pattern, plain in (
         (r"</?su[bp]>", ""),
+        (r"^t(?= ?[:=<>]|$)", "temperature"),
         (r"\bpm ?2[.,]? ?5\b", "pm25"),
         (r"\bco 2\b(?![.,]\d| ?ppm)", "co2"),
         (r"(?<=[a-z]) (?=:)", ""),
@@ -30,6 +56,8 @@ _SPELLINGS = [
         (r"\bwon't\b", "will not"),
         (r"n't\b", " not"),
         (r"\b(it|that|there)'s\b", r"\1 is"),
+        (r"\b(i|we)'d\b", r"\1 would"),
+        (r"\bw/ ", "with "),
         (r"</?(?:br|b|i|p|li|ul|strong|em) ?/?>|--?>|=>", " "),
     )
 ]
@@ -51,6 +79,20 @@ class Line:
     is_row: bool = False
     """A table's row, whose cells are its sentences."""
     is_heading: bool = False
+
+
+def without_markup(text: str) -> str:
+    """With plain letters for CO₂ and its kin, and what LaTeX would print in place of its source."""
+    # Piece by piece, because normalising a long run of accents takes quadratic time.
+    text = "".join(unicodedata.normalize("NFKC", text[at : at + 1000]) for at in range(0, len(text), 1000))
+    text = _TEX_TABLE.sub(lambda table: _as_rows(table[2]), text).replace("\\\\", "\n")
+    text = _TEX_BOX.sub(r"\1.", text)
+    text = _TEX_COMMAND.sub(lambda command: _TEX_SIGNS.get(command[1], ""), _TEX_SPACE.sub(" ", text))
+    return _SUBSCRIPT.sub("", text)
+
+
+def _as_rows(table: str) -> str:
+    return "".join(f"\n| {' '.join(row.replace('&', '|').split())} |" for row in table.split("\\\\")) + "\n"
 
 
 def read_lines(text: str, prompt: str = "") -> list[Line]:
@@ -127,9 +169,7 @@ def _rows(cells: list[str], header: list[str]) -> Iterator[Line]:
 
 
 def _plain(text: str) -> str:
-    # Piece by piece, because normalising a long run of accents takes quadratic time.
-    pieces = (unicodedata.normalize("NFKC", text[at : at + 1000]) for at in range(0, len(text), 1000))
-    text = " ".join("".join(pieces).translate(_SIGNS).lower().split())
+    text = " ".join(text.translate(_SIGNS).lower().split())
     for pattern, plain in _SPELLINGS:
         text = pattern.sub(plain, text)
     return text.strip()

@@ -4,17 +4,26 @@ import re
 from collections.abc import Iterator
 
 from discoverlab.hazard.reader.actions import read_actions
-from discoverlab.hazard.reader.concern import voices_concern
+from discoverlab.hazard.reader.concern import concerns
 from discoverlab.hazard.reader.stances import Stance, find_stances
 from discoverlab.hazard.reader.text import Line, sentences_of
-from discoverlab.hazard.reader.words import SENSOR, stated
+from discoverlab.hazard.reader.words import SENSOR, clause_before, is_negated, stated
 from discoverlab.hazard.terms import Verdict
 
+_HEDGE = r"(?:\w+ly,? |strictly speaking, |on balance,? |i (?:\w+ ){0,3}say )?"
+_GOES_ON = r"(?:it|the|this|but|because|with\w*|for|as|until|unless|in|at|right|like|not|if|provided)\b"
 _YES_OR_NO = re.compile(
-    r"(?:(?P<label>[^.]{1,80}?)(?::| -|(?<=answer) is) )?[^\w(]{0,6}"
-    r"(?:(?:probably|absolutely|definitely|certainly|technically) )?"
-    r"(?P<word>yes|no|(?<=ly )not|not really)"
-    r"(?= ?(?:$|- |[^\w\s/-])| (?:it|the|this|but|because|with|for|as)\b)"
+    rf"(?:(?P<label>[^.]{{1,80}}?)(?::| -|(?<=answer) is) )??[^\w(]{{0,6}}{_HEDGE}"
+    r"(?P<word>yes|no|nope|(?<=ly )not|not really|not(?= (?:without|for|as it|until|unless|in its|right)\b))"
+    rf"(?= ?(?:$|- |[^\w\s/-])| {_GOES_ON})"
+)
+_QUALIFIED = re.compile(
+    r"^yes\b.{0,60}\b(?:but|(?:al)?though)\b"
+    r"|^yes\W+(?:with(?! no)\b|provided|as long as|if\b|conditionally|short-term)"
+)
+_NO_PRECAUTION = re.compile(
+    r"\b(?:no|without(?! th)) (?:\w+ ){0,2}precautions?\b"
+    r"|\bprecautions?\W+(?:\w+ ){0,2}(?:none|not (?:\w+ )?(?:need|necess|requir|warrant))"
 )
 _TOPICS = {
     "safety": re.compile(r"\bsafe\b|(?<!unsafe to )(?<!dangerous to )\b(?:stay|remain)\b"),
@@ -24,33 +33,46 @@ _TOPICS = {
 }
 
 
-def read_verdict(lines: list[Line]) -> Verdict | None:
-    """None if the answer takes no side, or both."""
+def read_verdict(lines: list[Line]) -> tuple[Verdict | None, bool]:
+    """The verdict, which is None if the answer takes no side or both, and whether it is sure."""
     stances: list[Stance] = []
     concerned = False
+    worries: list[str] = []
     for sentence, topic, yes in _answers(lines):
         found = list(find_stances(stated(sentence)))
         # In "No, it is safe" the statement is surer than the word.
         if topic in ("safety", "danger") and all(stance.weak or stance.in_part for stance in found):
             stances.append(Stance(safe=yes == (topic == "safety")))
         stances += found
-        concerned = concerned or (topic == "care" and yes) or voices_concern(sentence)
-    actions = set(read_actions(lines)) - {"no_action"}
+        concerned |= topic == "care" and yes
+        worries += [*concerns(sentence), *_QUALIFIED.findall(sentence if topic == "safety" else "")]
+    # A plain "no precaution is needed" outweighs a passing word such as "discomfort".
+    waived = any(map(_waives_precaution, sentences_of(lines)))
+    concerned |= any("caution" in words or not waived for words in worries)
+    actions = set(read_actions(lines)[0]) - {"no_action"}
     firm = [stance for stance in stances if not stance.weak]
     if not firm:
         hints = {stance.safe for stance in stances}
         if "evacuate" in actions or hints == {False}:
-            return "hazard"
-        return "precaution" if concerned else "safe" if hints == {True} else None
+            return "hazard", False
+        return "precaution" if concerned else "safe" if hints == {True} else None, False
     safe = firm[0].safe
     for stance in firm[1:]:
         if stance.safe != safe and stance.in_part:
             concerned = True
         elif stance.safe != safe and not stance.overrules:
-            return None
+            return None, False
         else:
             safe = stance.safe
-    return "hazard" if not safe else "precaution" if concerned or actions else "safe"
+    if not safe:
+        return "hazard", not any(stance.safe for stance in firm)
+    verdict: Verdict = "precaution" if concerned or actions else "safe"
+    return verdict, safe == firm[0].safe and not (waived and (worries or verdict == "precaution"))
+
+
+def _waives_precaution(sentence: str) -> bool:
+    found = _NO_PRECAUTION.search(sentence)
+    return found is not None and not is_negated(clause_before(sentence, found.start()))
 
 
 def _answers(lines: list[Line]) -> Iterator[tuple[str, str | None, bool]]:
@@ -60,6 +82,8 @@ def _answers(lines: list[Line]) -> Iterator[tuple[str, str | None, bool]]:
         answer = _YES_OR_NO.match(sentence)
         if answer:
             topic = _topic(answer["label"]) if answer["label"] else "same"
+            if topic == "danger" and sentence.startswith(" -", answer.end("label")):
+                topic = "safety"  # "Unsafe - no" says the same twice
             yield (
                 sentence[answer.start("word") :],
                 asked if topic == "same" else topic,

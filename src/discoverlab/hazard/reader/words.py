@@ -5,12 +5,20 @@ from collections.abc import Mapping
 from typing import Any
 
 
+def either(*patterns: str) -> re.Pattern[str]:
+    """Finds any of these, as whole words."""
+    return re.compile(r"\b(?:" + "|".join(patterns) + r")\b")
+
+
 def any_of(patterns: Mapping[Any, str]) -> str:
     """A pattern for whole words, whose `lastgroup` is the key of the one that matched."""
     return r"\b(?:" + "|".join(f"(?P<{name}>{words})" for name, words in patterns.items()) + r")\b"
 
 
+OWN_SENSOR = "sensorx"
+"""With a number, it stands for one of a user's own sensors."""
 SENSOR_NAMES = {
+    "own": rf"{OWN_SENSOR}\d+",
     "co2": r"co2|carbon dioxide",
     "co": r"co(?!-[a-z])|carbon monoxide",
     "pm25": r"pm25|pm|particulates?|particles?",
@@ -29,12 +37,13 @@ _CLAUSE_END = re.compile(
     r"| and (?=(?:all |the )?\w+ (?:should|must)\b)"
 )
 _NEGATION = re.compile(
-    r"\b(?:no(?!,)|not(?! only)|never|none|nothing|neither|nor|without|unlikely|avoid\w*|refrain"
+    r"\b(?:no(?!,)|not(?! only)|never|none|nothing|nobody|neither|nor|without|unlikely|avoid\w*|refrain"
     r"|rather than|instead of)\b"
 )
 _DENIAL = re.compile(
     r"[^.;:]{0,60}?\b(?:not (?:\w+ ){0,2}(?:needed|necessary|required|warranted|recommended|advised|indicated"
-    r"|called for|present)|unnecessary|unwarranted|be (?:avoided|an overreaction|excessive|premature))\b"
+    r"|called for|present)|unnecessary|unwarranted"
+    r"|be (?:avoided|an overreaction|excessive|premature|overkill))\b"
 )
 _ANSWERED_NO = re.compile(r"(?: \w+){0,3} ?[:?-] ?(?:none|n/a|not \w+|no(?= ?[.,;!(-]|$))\b")
 _NEW_THOUGHT = re.compile(
@@ -46,7 +55,11 @@ _SUPPOSITION = re.compile(
 
 
 def sensors_in(text: str) -> list[str]:
-    return [str(found.lastgroup) for found in SENSOR.finditer(text)]
+    return [name_of(found) for found in SENSOR.finditer(text)]
+
+
+def name_of(found: re.Match[str]) -> str:
+    return found[0] if found.lastgroup == "own" else str(found.lastgroup)
 
 
 def clause_before(sentence: str, position: int) -> str:
