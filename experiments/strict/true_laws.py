@@ -45,7 +45,11 @@ def experiment(apparatus, design, rng):
             sideways = (
                 place @ [[0, 1], [-1, 0]] / np.linalg.norm(place, axis=-1)[..., None] if place.ndim else 1
             )
-            drawn[name] = (0 * value if design == "drops" else sideways * rng.uniform(0.2, 0.8)).tolist()
+            drawn[name] = (
+                np.multiply(sideways, rng.uniform(0.2, 0.8)).tolist()
+                if design == "spirals"
+                else (0 * value).tolist()
+            )
         elif "pos" in name:
             drawn[name] = (value * (0.4 if design == "drops" else 0.2)).tolist()
     return drawn

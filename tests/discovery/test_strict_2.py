@@ -59,7 +59,7 @@ def fitting(law, attributes=""):
 
 def test_its_prompts_change_only_with_its_version():
     """They are no part of a trial's identity but through that version."""
-    assert digest(read_templates(Discovery.prompt_folder / "strict2")) == "58ce4a410e67abd3"
+    assert digest(read_templates(Discovery.prompt_folder / "strict2")) == "805d744b0a172402"
 
 
 @pytest.mark.parametrize(
@@ -250,3 +250,16 @@ def test_the_true_law_less_one_part_misses_exactly_that_part(lab, name, expected
 def test_a_wrong_strength_loses_no_part_and_a_wrong_exponent_loses_one(lab, world, missing):
     scored = asyncio.run(score_law(lab, find_world(world), STRICT, LAW, {"k": 0.12}, with_parts=True))
     assert [part for part, found in scored["parts"].items() if not found] == missing
+
+
+def test_right_constants_stand_where_a_crude_integrator_loses_most_readings(lab):
+    crude = LAW.replace("k * p1 / p2 * x / (x @ x)", "k * p1 * p2 * x / (x @ x) ** 1.5").replace(
+        ": 0.5,", ": 1.0,"
+    )
+    drops = [
+        {"p1": p1, "p2": 4, "pos2": [r, 1], "velocity2": [0, 0], "measurement_times": list(range(1, 11))}
+        for p1 in (2, 5, 9)
+        for r in (1, 2, 4)
+    ]
+    fit = Play(lab, "coulomb", asking(*drops), answering(crude)).measure()["fit"]
+    assert fit["fitted_params"] == {"k": 1.0} and fit["loss_after"] > 100 * fit["noise_floor"]

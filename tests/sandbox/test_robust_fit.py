@@ -117,3 +117,17 @@ def test_a_law_without_parameters_gets_its_residuals(run):
     result = run(source, circling(7), fit=True, noise=(SIGMA, SIGMA))
     assert result.loss_before == result.loss_after == pytest.approx(2 * SIGMA**2, rel=0.3)
     assert [velocity for _, velocity in result.case_losses] == [None] * 4
+
+
+def test_an_experiment_on_which_the_law_hangs_is_waited_for_once(fit):
+    result = fit(circling(8), before="while n == 2: pass", limits=Limits(call_seconds=0.2), a=2.4)
+    assert result.params["a"] == pytest.approx(2, rel=0.01) and "in one call" in result.warning
+    assert result.cpu_seconds < 2 and not result.out_of_budget
+
+
+def test_a_fit_that_cannot_afford_all_the_data_still_gives_each_residual(fit):
+    slow = (
+        "import time; end = time.process_time() + 2e-3 * (t > 9.9)\n    while time.process_time() < end: pass"
+    )
+    result = fit(circling(9, count=400), before=slow, final=False, limits=Limits(cpu_seconds=3.5), a=2.4)
+    assert result.out_of_budget and all(position for position, _ in result.case_losses)

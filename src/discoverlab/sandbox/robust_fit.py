@@ -92,7 +92,8 @@ class _Model:
         self._least_size = np.where(self.init != 0, abs(self.init) / 4, np.minimum(self.high - self.low, 1.0))
         self._observed = [_observed(case) for case in job.cases]
         self.known: dict[tuple[bytes, int, int], np.ndarray] = {}
-        self._too_slow: set[tuple[bytes, int]] = set()
+        self._too_slow: dict[tuple[bytes, int], int] = {}
+        """At a point, the first time of a case that took too long. Its later ones would be slower still."""
         self.failure: str | None = None
         """The law's first error."""
 
@@ -130,14 +131,15 @@ class _Model:
         if self._law.calls >= self._job.limits.calls:
             raise _OutOfBudget
         try:
-            if (key, index) not in self._too_slow:
+            # What hangs at the `init` is not waited for again at every other point.
+            if all(row < self._too_slow.get((each, index), _ALL) for each in (key, self.init.tobytes())):
                 return self._law.state(case, case.times[row], params)
         except OutOfTime:
             raise _OutOfBudget from None
         except LawError as error:
             self.failure = self.failure or str(error)
-            if isinstance(error, TooSlow):  # its later times would be slower still
-                self._too_slow.add((key, index))
+            if isinstance(error, TooSlow):
+                self._too_slow[key, index] = row
         return np.full((case.bodies, 2, 2), np.inf)
 
 
@@ -161,6 +163,8 @@ class _Fit:
     def __init__(self, model: _Model, job: Job, report: Report) -> None:
         self.model, self._job, self._report = model, job, report
         self._noise = np.array(job.noise) ** 2
+        self._closest = np.full(2, np.inf)
+        """The least variance that a stage has ended with: how near the law comes where it holds."""
         self._point, self._quiet = model.init, False
         self._moving = np.ones(model.init.size, dtype=bool)
 
@@ -170,17 +174,22 @@ class _Fit:
             sample = _sample(self._job.cases, usable, stage)
             cases = len({case for case, _ in sample})
             # A stage needs a pass over its sample for each parameter, and three more.
-            if self._job.keep_init and cases * seconds_a_case * (self._point.size + 3) > self._seconds_left():
+            passes = self._point.size + 3 if self._point.size else 1
+            if cases * seconds_a_case * passes > self._seconds_left():
+                if not self._job.keep_init:  # what is left may still give each experiment its residual
+                    for wider in (_Stage(_ALL, 6 * len(usable), 1.0, 0.0), _STAGES[-1]):
+                        self.model.misses(self._point, _sample(self._job.cases, usable, wider))
                 raise _OutOfBudget
             before = self._seconds_left()
+            self.model.misses(self.model.init, sample)
+            seconds_a_case = (before - self._seconds_left()) / cases
             if np.isinf(self.model.misses(self._point, sample)).any(axis=(1, 2, 3)).all():
                 self._restart(sample, last=stage is _STAGES[-1])
-            seconds_a_case = max(seconds_a_case, (before - self._seconds_left()) / cases)
-            if stage.horizon == 1:
-                self._look_around(sample)
-            local = self._descend(sample, stage)
+            if self._beats(self.model.init, self._point, sample):  # the earlier samples misled
+                self._point = self.model.init
+            local = self._settle(sample, stage)
             if stage is _SURVEY and self._search(usable, sample):
-                local = self._descend(sample, stage)
+                local = self._settle(sample, stage)
             if self._job.keep_init and stage.horizon == 1 and local.is_pinned():
                 break
         if self._job.keep_init:
@@ -210,11 +219,6 @@ class _Fit:
         if last:
             raise LawError(model.failure)
 
-    def _look_around(self, sample: Sample) -> None:
-        """Goes back to the `init` if this larger sample shows that the earlier ones misled."""
-        if self._gains(self._point, self.model.init, sample).sum() > 0:
-            self._point = self.model.init
-
     def _search(self, usable: list[int], survey: Sample) -> bool:
         """Tries other starts near the `init`, in case every path was out of phase at it. True if one won."""
         model, first = self.model, self._point
@@ -234,8 +238,8 @@ class _Fit:
                     break
                 self._point = starts[index]
                 for sample, stage in zip(samples, _STAGES, strict=False):
-                    self._descend(sample, stage)
-                if self._gains(best, self._point, survey).sum() > chdtri(first.size, FALSE_ALARM):
+                    self._settle(sample, stage)
+                if self._beats(self._point, best, survey):
                     best = self._point
         self._point = best
         return best is not first
@@ -245,11 +249,28 @@ class _Fit:
         misses = self.model.misses(point, sample)
         return bool(_loss(misses, self._noise).sum() < 2.7 * np.sum(~np.isnan(_squares(misses))))
 
-    def _gains(self, old: np.ndarray, new: np.ndarray, sample: Sample) -> np.ndarray:
-        """By how much the new point lowers the loss of the positions, and that of the velocities."""
+    def _beats(self, new: np.ndarray, old: np.ndarray, sample: Sample) -> bool:
+        """Whether the new point is clearly the better, and not by velocities at the cost of positions."""
+        if np.array_equal(new, old):
+            return False
         before, after = self.model.misses(old, sample), self.model.misses(new, sample)
-        variance = np.minimum(self._variance(before), self._variance(after))
-        return _loss(before, variance) - _loss(after, variance)
+        wide = np.minimum(self._variance(before), self._variance(after))
+        close = self._gains(new, old, sample, np.minimum(wide, self._closest))
+        needed = chdtri(new.size, FALSE_ALARM)
+        if close[..., 0].sum() < -needed:
+            return False
+        if self._is_at_noise(new, sample):
+            return bool(close.sum() > needed)
+        # Misses that are not noise come and go by chance, so the gain must be broad, or else large.
+        if close.sum() > max(needed, 3 * np.linalg.norm(close)):
+            return True
+        gain = self._gains(new, old, sample, wide).sum()
+        return bool(close.sum() > -needed and gain > max(needed, _loss(before, wide).sum() / 3))
+
+    def _gains(self, new: np.ndarray, old: np.ndarray, sample: Sample, variance: np.ndarray) -> np.ndarray:
+        return _loss(self.model.misses(old, sample), variance) - _loss(
+            self.model.misses(new, sample), variance
+        )
 
     @contextmanager
     def _quietly(self) -> Iterator[None]:
@@ -260,10 +281,30 @@ class _Fit:
         finally:
             self._point, self._quiet = point, False
 
-    def _descend(self, sample: Sample, stage: _Stage) -> _Linearised:
+    def _settle(self, sample: Sample, stage: _Stage) -> _Linearised:
+        """Descends, and if most readings stay far off, tries to fit only those that the law can explain.
+
+        A right law with a crude integrator is lost after a close pass, and such readings may be the many.
+        """
+        start, local = self._point, self._descend(sample, stage)
+        variance = self._variance(self.model.misses(self._point, sample))
+        self._closest = np.minimum(self._closest, variance)
+        if (variance > self._closest).any() and start.size:
+            with self._quietly():
+                if self._gains(start, self._point, sample, self._closest).sum() > 0:
+                    self._point = start
+                closer = self._descend(sample, stage, self._closest), self._point
+            if self._gains(closer[1], self._point, sample, self._closest).sum() > chdtri(
+                start.size, FALSE_ALARM
+            ):
+                local, self._point = closer
+            self._publish(sample, local)
+        return local
+
+    def _descend(self, sample: Sample, stage: _Stage, scatter: np.ndarray | None = None) -> _Linearised:
         model, damping = self.model, 4.0
         for _ in range(MAX_STEPS):
-            local = self._linearise(sample, stage.doubt)
+            local = self._linearise(sample, stage.doubt, scatter)
             self._publish(sample, local)
             point, slope = self._point, local.gradient
             blocked = ((point <= model.low) & (slope > 0)) | ((point >= model.high) & (slope < 0))
@@ -289,12 +330,12 @@ class _Fit:
                 break
         return local
 
-    def _linearise(self, sample: Sample, doubt: float) -> _Linearised:
+    def _linearise(self, sample: Sample, doubt: float, scatter: np.ndarray | None = None) -> _Linearised:
         misses, slopes = (
             self.model.misses(self._point, sample),
             self.model.slopes(self._point, sample, self._moving),
         )
-        scatter = self._variance(misses)
+        scatter = self._variance(misses) if scatter is None else scatter
         variance = scatter + doubt**2 * np.sum(slopes**2, axis=(-2, -1))
         weights = np.nan_to_num(1 / variance / (1 + _squares(misses) / variance / OUTLIER) ** 2)
         weighted = (slopes * weights[..., None, None]).reshape(misses.size, -1)
@@ -319,7 +360,7 @@ class _Fit:
 
     def _keep_unmoved(self, sample: Sample, stage: _Stage, local: _Linearised) -> None:
         """Gives back its `init` to each parameter that the data do not move from it, and refits the rest."""
-        if not self._is_better(sample):
+        if not self._beats(self._point, self.model.init, sample):
             return
         sizes, covariance = self.model.sizes(self._point), local.covariance
         shift, moving = (self._point - self.model.init) / sizes, self._moving.copy()
@@ -337,26 +378,16 @@ class _Fit:
         with self._quietly():
             self._moving, model = moving, self.model
             self._point = np.where(moving, model.init + shift * sizes, model.init).clip(model.low, model.high)
-            self._descend(sample, stage)
+            self._settle(sample, stage)
             simpler = self._point
-        if self._gains(simpler, self._point, sample).sum() < chdtri(simpler.size, FALSE_ALARM):
+        if not self._beats(self._point, simpler, sample):
             self._point = simpler
         self._publish(sample, local)
-
-    def _is_better(self, sample: Sample) -> bool:
-        """Whether the fit clearly beats the `init`, and not by velocities at the cost of positions."""
-        if np.array_equal(self._point, self.model.init):
-            return False
-        gains, needed = (
-            self._gains(self.model.init, self._point, sample),
-            chdtri(self._point.size, FALSE_ALARM),
-        )
-        return bool(gains.sum() > needed and gains[0] > -needed)
 
     def _publish(self, sample: Sample, local: _Linearised) -> None:
         if self._quiet:
             return
-        model, better = self.model, self._is_better(sample)
+        model, better = self.model, self._beats(self._point, self.model.init, sample)
         point = self._point if better or not self._job.keep_init else model.init
         errors = np.sqrt(np.diag(local.covariance))
         sizes = model.sizes(self._point)
@@ -401,8 +432,8 @@ def _squares(misses: np.ndarray) -> np.ndarray:
 
 
 def _loss(misses: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """That of the positions, and that of the velocities."""
-    return np.nansum(OUTLIER / (1 + OUTLIER * variance / _squares(misses)), axis=(0, 1))
+    """Of each position and each velocity."""
+    return np.nan_to_num(OUTLIER / (1 + OUTLIER * variance / _squares(misses)))
 
 
 def _mean_square(misses: np.ndarray, kind: int) -> float | None:
