@@ -155,6 +155,8 @@ def test_a_heading_settles_the_order_of_day_and_month(read):
         (CLEAN.replace("13 20", "33 20"), "'2026-03-33 20:05' in line 3"),
         (CLEAN.replace("20:05", "25:05"), "'2026-03-13 25:05' in line 3"),
         (timed("13/03/2026 08:00", "03/14/2026 08:00"), "cannot read the time"),
+        (timed("1773388800", "1773432300") + "17734323009,700\n", "'17734323009' in line 4"),
+        (timed("46094.33", "46094.83") + "4609483,700\n", "'4609483' in line 4"),
         (CLEAN.replace("20:05", "20:05Z"), "some times have a zone"),
         (CLEAN.replace("21.5", "21,5"), "more cells than the header"),
         (CLEAN.replace("21.5", "2.1.5"), "'2.1.5' is not a number"),

@@ -85,7 +85,10 @@ COOL, DRINK, REPORT, NOTHING = "cool_environment", "hydrate", "report_facilities
         ("Leave the windows closed. Watch for dehydration.", set()),
         ("Keep the door open when you leave.", set()),
         ("Bring CO2 below 999 ppm.", set()),
+        ("Clear the floor of water.", set()),
+        ("Symptoms such as headache or dizziness are a reason to evacuate.", set()),
         # Nothing to do
+        ("No action is required. You could open a window for comfort.", {NOTHING}),
         ("No immediate actions are required. Continue monitoring.", {NOTHING}),
         ("Nothing.", {NOTHING}),
         ("No changes are needed.", {NOTHING}),

@@ -56,11 +56,24 @@ def read_times(table: Table, candidates: Sequence[int], order: DateOrder | None)
     for number in sorted(candidates, key=lambda number: not is_time_heading(table.headings[number])):
         kinds.setdefault(_kind(table.headings[number], table.columns[number]), number)
     if "unix" in kinds:
-        values = _numbers(table.columns[kinds["unix"]])
-        values = np.round(values * 1000.0 ** (4 - np.floor(np.log10(np.nanmedian(values)) / 3 + 0.1)))
+        values = _unix(table, table.columns[kinds["unix"]])
         beside = [kinds[kind] for kind in ("full", "date", "clock") if kind in kinds]
         return Times(values, _zone(table, kinds, values, order), [kinds["unix"], *beside])
     return _written(table, kinds, order)
+
+
+def _unix(table: Table, cells: pa.Array) -> np.ndarray:
+    """Most of the numbers tell whether they count seconds, or thousandths, millionths or billionths."""
+    numbers = _numbers(cells)
+    values = np.round(numbers * 1000.0 ** (4 - np.floor(np.log10(np.nanmedian(numbers)) / 3 + 0.1)))
+    if len(wrong := np.flatnonzero(values > 4.2e12)):
+        raise _unreadable(table, cells[int(wrong[0])].as_py())
+    # A logger whose clock is not set yet counts from 1970.
+    return np.where(values > 9e11, values, np.nan)
+
+
+def _unreadable(table: Table, cell: str) -> ValueError:
+    return ValueError(f"cannot read the time {cell!r:.60}{table.line_of(cell)}; mend it, or remove its row.")
 
 
 def _written(table: Table, kinds: dict[str | None, int], order: DateOrder | None) -> Times:
@@ -70,7 +83,10 @@ def _written(table: Table, kinds: dict[str | None, int], order: DateOrder | None
             "no column holds dates. When was each row taken? Add a column of times such as 2026-03-01 08:00."
         )
     if number == kinds.get("serial"):
-        seconds = np.round((_numbers(table.columns[number]) - _EXCEL_EPOCH_DAYS) * 86_400)
+        days = _numbers(table.columns[number])
+        if len(wrong := np.flatnonzero((days < _EXCEL_EPOCH_DAYS) | (days > 3 * _EXCEL_EPOCH_DAYS))):
+            raise _unreadable(table, table.columns[number][int(wrong[0])].as_py())
+        seconds = np.round((days - _EXCEL_EPOCH_DAYS) * 86_400)
         dates = Times(1000 * seconds, None)
     else:
         dates = _parse(table, table.columns[number], table.headings[number], order)
@@ -140,10 +156,7 @@ def _parse(table: Table, cells: pa.Array, heading: str, order: DateOrder | None)
     for number, (text, midnight) in enumerate(zip(texts, midnights, strict=True)):
         # A footer such as "415 records" is no row of the log, but a mistyped time is.
         if midnight is None and re.search(r"\d[-./:]\d", text) and not re.search("[A-Za-z]{4}", text):
-            cell = written[int(np.argmax(rows == number))].as_py()
-            raise ValueError(
-                f"cannot read the time {cell!r:.60}{table.line_of(cell)}; write it as 2026-03-01 08:00."
-            )
+            raise _unreadable(table, written[int(np.argmax(rows == number))].as_py())
     offsets = [midnight.utcoffset() for midnight in midnights if midnight]
     if None in offsets and any(offset is not None for offset in offsets):
         raise ValueError(

@@ -24,7 +24,8 @@ _NOTHING = re.compile(
     r"|\bnot (?:need|require|warrant|call for) (?:\w+ ){0,3}(?:action|anything)|\bactions? (?:is|are) not\b"
     r"|(?:^|: |\bdo |\bthere is |\b\w+ly,? )(?:none|nothing)\b(?! of)"
     r"|\bnothing (?:\w+ ){0,2}(?:to be|to do|needed|required|necessary)"
-    r"|^(?:just |simply )?(?:continue|keep|maintain|carry on|business|routine|normal)\b.{0,30}\b(?:monitoring"
+    r"|^(?:just |simply |only )?(?:continue|keep|maintain|carry on|business|routine|normal)\b"
+    r".{0,30}\b(?:monitoring"
     r"|to monitor|as (?:normal|usual)|operations?|normal use|activit\w+)"
 )
 _SOMETHING = re.compile(

@@ -26,8 +26,9 @@ _ORDERS: dict[Action, re.Pattern[str]] = {
     "evacuate": either(
         r"evacuat\w+(?! (?:plan|route|drill)s?\b)|vacat\w+|withdraw\w*",
         r"relocat\w+(?!,? (?:the |or |any )?(?:\w+ )?(?:equipment|noise|source|machin\w+|replace))",
-        rf"(?:leave|leaving|exit|exiting|clear|clearing|empty) (?:out )?(?:the|this) (?:\w+ )?{PLACE}",
-        rf"leave {PLACE}(?! for)",
+        rf"(?:leave|leaving|exit|exiting|clear|clearing|empty) (?:out )?(?:the|this) (?:\w+ )?{PLACE}"
+        rf"\b(?! of (?!{PEOPLE}))",
+        rf"leave {PLACE}(?! for)|(?:stop using|suspend use of) {_THE_PLACE}",
         r"(?<!when you )(?:leave|leaving|exit)(?= (?:now|\w+ly|at once|right|or|and|for)\b| ?[.!,(]| ?$)",
         rf"{verbs('go')} (?:(?:\w+ly|straight|right|now) )?{_ELSEWHERE}",
         rf"{verbs('go', 'carry')} {_WORDS}{{0,3}}?{PEOPLE},? {_WORDS}{{0,6}}?(?:{_ELSEWHERE}|away|clear)",
@@ -39,7 +40,8 @@ _ORDERS: dict[Action, re.Pattern[str]] = {
     ),
     "ventilate": either(
         r"ventilat(?:e|ing)|aerate|(?:an?|good|thorough) airing|air moving",
-        r"be (?:\w+ )?(?:ventilated|aired)|(?:ensur|keep)\w* (?:\w+ ){1,4}well[ -]ventilated",
+        r"(?:be (?:\w+ )?|^the \w+ is )(?:ventilated|aired)",
+        r"(?:ensur|keep)\w* (?:\w+ ){1,4}well[ -]ventilated",
         rf"air(?:ing)? (?:(?:it |things )?out|the {PLACE})",
         r"(?:purg|flush|exhaust|vent)(?:e|ing)? (?:it|with|the \w+)",
         rf"(?:open|crack)(?:ing)? {_WORDS}{{0,3}}?(?:{OPENING}|up)",
@@ -48,6 +50,7 @@ _ORDERS: dict[Action, re.Pattern[str]] = {
     "cool_environment": either(
         rf"cool(?:ing)? (?:down |(?:and|or) \w+ )?(?:it|things|the air|{_THE_PLACE}|environment$)",
         rf"cool down|^cool$|(?:be|{PLACE}) cooled|(?:temperature|thermostat|heat|heating|room) down",
+        "cooling on",
         rf"{verbs('lower')} (?:down )?(?:the )?(?:\w+ )?(?:temperatures?|thermostat|heat)"
         "(?! (?:stress|exposure|strain))",
     ),
@@ -75,7 +78,7 @@ _THINGS: dict[Action, re.Pattern[str]] = {
 }
 _SERVICED = either(
     rf"(?:hav|get)\w* the (?!(?:\w+ )?sensor){_WORDS}{{1,5}}?(?:inspected|checked|serviced|repaired)",
-    rf"(?:arrang|book|request)\w* {_WORDS}{{0,3}}inspection",
+    rf"(?:arrang|book|request)\w* {_WORDS}{{0,3}}(?:inspection|service)",
 )
 
 _WORD = re.compile(r"(?:turn|switch|shut)\w* (?:\w+ ){0,3}?off\b|\w+")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import lru_cache
 
 from discoverlab.hazard.reader.lexicon import PEOPLE, SYMPTOM, VERB, one_of
 from discoverlab.hazard.reader.words import either, is_denied
@@ -59,7 +60,7 @@ _CONDITION = either(
 _FEASIBLE = either(
     one_of(
         "possible, safe, safely, available, feasible, appropriate, applicable, practical*, able, can, easy, "
-        "already, delay*, quick*, extra time, helps?, exacerbate, have (?:one|them|it), (?<=^ )any$, "
+        "already, delay*, slow*, quick*, extra time, helps?, exacerbate, have (?:one|them|it), (?<=^ )any$, "
         "outside, outdoors?, external, weather, enclosed, occupied, crowded, indoors?, internal"
     ),
     f"{PEOPLE} are present",
@@ -78,7 +79,7 @@ _IMPLIED = either(
     rf"(?:for|with|on|in|any(?:one|body)|those|people who|treat)\b.{{0,50}}?(?<!not )\b{SYMPTOM}",
     # "Confusion warrants a call"
     rf"^(?:\w+,? ){{0,4}}(?:{SYMPTOM}|smoke|smell|visible|persistent|rising|further|continued)\b.{{0,50}}"
-    r"\b(?:means?|warrants?|requires?|needs?|calls?|prompts?|is an?)",
+    r"\b(?:means?|warrants?|requires?|needs?|calls?|prompts?|is an?|are an?)",
 )
 # What is said of a time or a reason is no order: "once the room is aired, …", "… because cooling failed".
 _BACKGROUND = re.compile(
@@ -100,11 +101,17 @@ _NEGATION = either(r"no(?!,)|not(?! only)|never|none|nothing|nobody|neither|nor|
 _NO_REFUSAL = re.compile(
     r"\bwithout delay\b|\bnot (?:already|hesitate|delay(?! to)|safe(?! to))\b|\([^()]*\)"
 )
+_OPTIONAL = either("optional(?:ly)?|you could|for comfort")
 _URGENT = either("now|immediately|at once|right away|straight away")
 _ESCALATES = either(r"evacuat\w+|leave|out|outside|call|contact|notify")
 
 
-def clauses(sentence: str) -> Iterator[Clause]:
+@lru_cache(maxsize=1024)
+def clauses(sentence: str) -> tuple[Clause, ...]:
+    return tuple(_clauses(sentence))
+
+
+def _clauses(sentence: str) -> Iterator[Clause]:
     # A condition in the middle of brackets holds only within them.
     for aside in _ASIDE.findall(sentence):
         if _CONDITION.search(aside) and not _CONDITION.match(aside):
@@ -120,6 +127,7 @@ def clauses(sentence: str) -> Iterator[Clause]:
         yield from found
 
 
+@lru_cache(maxsize=1024)
 def opening_mood(sentence: str) -> Mood | None:
     """That of the condition with which the sentence opens, if it does."""
     first, condition = _split_condition(_pieces(sentence)[0][1])
@@ -128,7 +136,7 @@ def opening_mood(sentence: str) -> Mood | None:
 
 def postpones(sentence: str) -> bool:
     """Whether what follows this title or sentence waits too."""
-    return any(clause.mood == Mood.LATER for clause in list(clauses(sentence))[-1:])
+    return any(clause.mood == Mood.LATER for clause in clauses(sentence)[-1:])
 
 
 def _part_clauses(part: str, mood: Mood) -> list[Clause]:
@@ -151,6 +159,8 @@ def _part_clauses(part: str, mood: Mood) -> list[Clause]:
         if _IMPLIED.search(_ASIDE.sub("", order)):
             own = Mood.LATER
             mood = mood if re.match(rf"(?!treat|prepar|be ready){_NEW_ORDER}", order) else Mood.LATER
+        elif _OPTIONAL.search(order):
+            own = max(own, Mood.LIKELY)
         listed = "or" in joint or (joint == ", " and any("or" in later for later, _ in pieces[number:]))
         refused = listed and (refused or _is_negated(found[-1].text))
         found.append(Clause(order, max(mood, own), refused))
@@ -202,7 +212,7 @@ def _mood_of(condition: str) -> Mood:
         return Mood.NOW
     if _HAPPENS.search(asked) or not _FEASIBLE.search(asked):
         return Mood.LATER
-    return Mood.LIKELY if re.search(r"\b(?:out\w+|external|source|delay\w*|time)\b", asked) else Mood.NOW
+    return Mood.LIKELY if re.search(r"\b(?:out\w+|external|source|delay\w*|slow|time)\b", asked) else Mood.NOW
 
 
 def _is_negated(words: str) -> bool:
