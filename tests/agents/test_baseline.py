@@ -3,7 +3,6 @@ import json
 from dataclasses import replace
 
 import pytest
-from discoverlab.library.solo import Solo
 
 from discoverlab.agents.baseline import Baseline
 from discoverlab.agents.inertial import LAW as NO_FORCE
@@ -11,32 +10,34 @@ from discoverlab.agents.inertial import Inertial
 from discoverlab.agents.messages import read_data, tagged
 from discoverlab.core.episode import conversation
 from discoverlab.discovery.catalogue import find_world, select_worlds
+from discoverlab.library.local_trial import LocalTrial, plan_and_lab
+from discoverlab.runtime.rollout import program_reply
 
 PUBLIC = select_worlds("public")
 
 
 @pytest.fixture(scope="module")
 def published():
-    with Solo({}, allow_unisolated=True) as solo:
-        yield solo
+    plan, lab = plan_and_lab({}, allow_unisolated=True)
+    with lab:
+        yield plan, lab
 
 
-def play(solo, world, agent):
-    """The trial's columns and answer, and its messages."""
+def play(setting, world, agent):
+    """The trial's columns and answer, and its messages. `setting` is a plan and a lab."""
+    trial = LocalTrial(*setting, world, 0)
 
     async def finish():
-        turn = solo.start(world, 0)
-        while not turn.done:
-            text = agent.reply(conversation(solo.dialogue))
-            turn = await solo.step(text if isinstance(text, str) else await text)
-        return await solo.score() | turn.answer, conversation(solo.dialogue)
+        await trial.play(lambda dialogue: program_reply(agent.reply(conversation(dialogue))))
+        return await trial.score() | trial.transcript.answer, conversation(trial.transcript.dialogue)
 
     return asyncio.run(finish())
 
 
 def play_once(world, **settings):
-    with Solo(settings, allow_unisolated=True) as solo:
-        return play(solo, find_world(world), Baseline())
+    plan, lab = plan_and_lab(settings, allow_unisolated=True)
+    with lab:
+        return play((plan, lab), find_world(world), Baseline())
 
 
 @pytest.mark.parametrize("world", PUBLIC, ids=lambda world: world.id)
@@ -97,7 +98,8 @@ def test_a_new_agent_gives_the_same_reply_at_any_point_of_an_episode():
 
 
 def test_seeds_choose_different_experiments(published):
-    opening = published.start(PUBLIC[0], 0).messages
+    _, messages = play(published, PUBLIC[0], Inertial())
+    opening = messages[: [message.role for message in messages].index("assistant")]
     assert len({Baseline(seed).reply(opening) for seed in (0, 1, -1, 2**70 + 2)}) == 4
 
 

@@ -263,3 +263,12 @@ def test_right_constants_stand_where_a_crude_integrator_loses_most_readings(lab)
     ]
     fit = Play(lab, "coulomb", asking(*drops), answering(crude)).measure()["fit"]
     assert fit["fitted_params"] == {"k": 1.0} and fit["loss_after"] > 100 * fit["noise_floor"]
+
+
+def test_a_law_whose_mistake_makes_bodies_collide_keeps_its_other_parts(lab):
+    law = [{"term": "power", "strength": -0.5, "exponent": 2.2}, {"term": "constant", "strength": -0.04}]
+    world = find_world("charges").changed(id="colliding", law=law, bodies={"reaction": 2.5})
+    [unsigned] = (variant for variant in ablations(world) if variant.name == "without signs")
+    source = law_source(world, unsigned, smooth=True)
+    parts = asyncio.run(score_law(lab, world, STRICT, source, None, with_parts=True))["parts"]
+    assert [part for part, found in parts.items() if not found] == ["signs"]

@@ -25,8 +25,10 @@ from discoverlab.physics.terms import Array
 
 CLEARLY = 4.0
 """How many times larger the squared error must be without a part."""
-FLOOR = 1e-4
+FLOOR = 1e-5
 """Errors under this share of a case's no-force error are those of integrators, and count alike."""
+CEILING = 10.0
+"""Errors over this multiple of it count alike too."""
 STRENGTHS = (0.0, 0.4, 0.7, 1.0, 1.4, 2.0, 4.0)
 """The multiples of the sources' strength that are integrated. Those between are interpolated."""
 TILTS = (1.0, 0.5, -0.5, -1.0)
@@ -114,7 +116,9 @@ class _Rebuilder:
         self._paths = lru_cache(maxsize=256)(self._integrate)
         self._whole = (0,) * len(self._parts)
         coasting = self._integrate(self._whole, free=True)[0]
-        self._bends = self._squares(self._paths(self._whole)[STRENGTHS.index(1.0)] - coasting)
+        bends = np.sum((self._paths(self._whole)[STRENGTHS.index(1.0)] - coasting) ** 2, axis=(-2, -1))
+        self._counts = np.array(counts)
+        self._bends = np.maximum(np.add.reduceat(bends, self._starts) / counts, 1e-300)[self._case]
 
     def judge(self, predicted: np.ndarray) -> dict[str, bool]:
         matched = cache(lambda choice: self._match(choice, predicted))
@@ -149,20 +153,16 @@ class _Rebuilder:
     def _match(self, choice: Choice, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each case's error, and the paths, at the strength that comes nearest to the target.
 
-        The errors are logarithms, so that a case that is flung far off decides nothing.
+        The errors are logarithms, averaged over a case's readings, so that those after a close pass, where
+        the coarse step flings a body far off, decide nothing.
         """
         paths, shares = self._paths(choice), np.linspace(0, 1, 33)[:, None, None, None, None]
         between = (paths[:-1] + shares * np.diff(paths, axis=0)).reshape(-1, *target.shape)
-        errors = np.log(self._relative(between - target) + FLOOR)
+        squares = np.sum((between - target) ** 2, axis=(-2, -1)) / self._bends
+        logs = np.log(np.nan_to_num(squares, nan=1.0).clip(max=CEILING) + FLOOR)
+        errors = np.add.reduceat(logs, self._starts, axis=-1) / self._counts
         best = np.argmin(errors.sum(axis=1))
         return errors[best], between[best]
-
-    def _relative(self, gaps: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(self._squares(gaps) / np.maximum(self._bends, 1e-300), nan=1e6).clip(max=1e6)
-
-    def _squares(self, gaps: np.ndarray) -> np.ndarray:
-        """Summed for each case, from ... × readings × bodies × 2."""
-        return np.add.reduceat(np.sum(gaps**2, axis=(-2, -1)), self._starts, axis=-1)
 
     def _integrate(self, choice: Choice, free: bool = False) -> np.ndarray:
         """Strengths × readings × scored bodies × 2. `free` is the law of no force."""
