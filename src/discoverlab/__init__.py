@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from discoverlab.core.benchmark import Benchmark, BenchmarkSettings, Task, Trial
-    from discoverlab.core.chat import Agent, Message, Reply, ToolCall
+    from discoverlab.core.chat import Agent, Message, Reply, Tool, ToolCall
     from discoverlab.core.episode import Episode, Turn
     from discoverlab.core.errors import JudgeError, UserError
     from discoverlab.core.views import Chart, Column, Series, Table
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "core.benchmark": ["Benchmark", "BenchmarkSettings", "Task", "Trial"],
-    "core.chat": ["Agent", "Message", "Reply", "ToolCall"],
+    "core.chat": ["Agent", "Message", "Reply", "Tool", "ToolCall"],
     "core.episode": ["Episode", "Turn"],
     "core.errors": ["JudgeError", "UserError"],
     "core.views": ["Chart", "Column", "Series", "Table"],
@@ -56,6 +56,7 @@ __all__ = [
     "Series",
     "Table",
     "Task",
+    "Tool",
     "ToolCall",
     "Trial",
     "Turn",

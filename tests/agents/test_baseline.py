@@ -3,6 +3,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from discoverlab.runtime.rollout import program_reply
 
 from discoverlab.agents.baseline import Baseline
 from discoverlab.agents.inertial import LAW as NO_FORCE
@@ -11,7 +12,6 @@ from discoverlab.agents.messages import read_data, tagged
 from discoverlab.core.episode import conversation
 from discoverlab.discovery.catalogue import find_world, select_worlds
 from discoverlab.library.local_trial import LocalTrial, plan_and_lab
-from discoverlab.runtime.rollout import program_reply
 
 PUBLIC = select_worlds("public")
 

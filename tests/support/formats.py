@@ -19,6 +19,8 @@ def event(data, name=None):
 def _dialect(request):
     if "enerateContent" in request.path:
         return _Gemini
+    if request.path.endswith("/responses"):
+        return _Responses
     return _Anthropic if request.path.endswith("/messages") else _OpenAI
 
 
@@ -48,7 +50,11 @@ class _OpenAI(_Dialect):
 
     def calls(self, arguments):
         function = {"name": self.say.tool[0], "arguments": arguments}
-        return {"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}
+        return {
+            "tool_calls": [
+                {"index": 0, "id": f"call_{self.request.round}", "type": "function", "function": function}
+            ]
+        }
 
     def whole(self):
         say = self.say
@@ -106,7 +112,7 @@ class _Anthropic(_Dialect):
             deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(say.text)]
             yield {"type": "text", "text": say.text}, {"type": "text", "text": ""}, deltas
         if say.tool:
-            block = {"type": "tool_use", "id": "call_1", "name": say.tool[0], "input": {}}
+            block = {"type": "tool_use", "id": f"call_{self.request.round}", "name": say.tool[0], "input": {}}
             deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in _pieces(say.tool[1])]
             yield block | {"input": json.loads(say.tool[1])}, block, deltas
 
@@ -141,7 +147,12 @@ class _Gemini(_Dialect):
         parts = [{"text": piece, "thought": True} for piece in _pieces(say.reasoning)]
         parts += [{"text": piece} for piece in _pieces(say.text)]
         if say.tool:
-            parts.append({"functionCall": {"name": say.tool[0], "args": json.loads(say.tool[1])}})
+            parts.append(
+                {
+                    "functionCall": {"name": say.tool[0], "args": json.loads(say.tool[1])},
+                    "thoughtSignature": "c2lnbmVk",
+                }
+            )
         return parts
 
     def whole(self):
@@ -150,3 +161,62 @@ class _Gemini(_Dialect):
     def stream(self):
         start = [event(self.response([part], last=False)) for part in self.parts()]
         return start, [event(self.response([{"text": ""}], last=True))]
+
+
+class _Responses(_Dialect):
+    """OpenAI's other format, to which litellm sends a reasoning model's calls if they offer tools."""
+
+    def items(self):
+        say = self.say
+        if say.reasoning:
+            yield {
+                "type": "reasoning",
+                "id": "rs_1",
+                "summary": [],
+                "encrypted_content": f"sealed {say.reasoning}",
+            }
+        if say.text:
+            content = [{"type": "output_text", "text": say.text, "annotations": []}]
+            yield {
+                "type": "message",
+                "id": "msg_1",
+                "role": "assistant",
+                "status": "completed",
+                "content": content,
+            }
+        if say.tool:
+            call = {
+                "id": "fc_1",
+                "call_id": f"call_{self.request.round}",
+                "name": say.tool[0],
+                "arguments": say.tool[1],
+            }
+            yield {"type": "function_call", "status": "completed", **call}
+
+    def whole(self):
+        usage = {"input_tokens": self.say.input_tokens, "output_tokens": self.output}
+        head = {
+            "id": "resp_1",
+            "object": "response",
+            "created_at": 0,
+            "model": self.model,
+            "status": "completed",
+        }
+        return head | {"output": list(self.items()), "usage": usage | {"total_tokens": sum(usage.values())}}
+
+    def stream(self):
+        begun = self.whole() | {"status": "in_progress", "output": [], "usage": None}
+        start = [{"type": "response.created", "response": begun}]
+        for index, item in enumerate(self.items()):
+            where = {"output_index": index, "item_id": item["id"], "content_index": 0}
+            empty = item | {key: value for key, value in (("arguments", ""), ("content", [])) if key in item}
+            start.append({"type": "response.output_item.added", "item": empty, **where})
+            if item["type"] == "message":
+                start.append({"type": "response.output_text.delta", "delta": self.say.text, **where})
+            elif item["type"] == "function_call":
+                start.append(
+                    {"type": "response.function_call_arguments.delta", "delta": item["arguments"], **where}
+                )
+            start.append({"type": "response.output_item.done", "item": item, **where})
+        end = {"type": "response.completed", "response": self.whole()}
+        return [event(e, e["type"]) for e in start], [event(end, end["type"])]

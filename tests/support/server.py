@@ -23,7 +23,7 @@ class Request:
 
     @property
     def messages(self):
-        return self.body.get("messages") or self.body["contents"]
+        return self.body.get("messages") or self.body.get("input") or self.body["contents"]
 
     @property
     def texts(self):
@@ -36,7 +36,8 @@ class Request:
 
     @property
     def round(self):
-        return 1 + sum(message["role"] in ("assistant", "model") for message in self.messages)
+        kinds = [message.get("role") or message["type"] for message in self.messages]
+        return 1 + sum(kind in ("assistant", "model", "function_call") for kind in kinds)
 
     @property
     def streamed(self):

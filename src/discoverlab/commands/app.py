@@ -7,6 +7,7 @@ import typer
 from discoverlab.commands.audit import audit
 from discoverlab.commands.exits import user_errors
 from discoverlab.commands.importing import import_results
+from discoverlab.commands.lab import lab
 from discoverlab.commands.readings import readings
 from discoverlab.commands.report import report
 from discoverlab.commands.rescore import rescore
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (worlds, simulate, score, audit, rescore, report, readings):
+for command in (worlds, simulate, score, audit, rescore, report, readings, lab):
     app.command()(command)
 app.command("import")(import_results)
 

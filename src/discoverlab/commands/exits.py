@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from discoverlab.core.errors import UserError
 
 if TYPE_CHECKING:
-    from discoverlab.runtime.sweep import SweepResult
+    from discoverlab.report.conclusion import SweepResult
 
 FAILED_TRIALS, BAD_INPUT, INTERRUPTED = 1, 2, 130
 

@@ -13,11 +13,12 @@ examples:
   python -m launch +sweep=leaderboard 'models=[claude-opus-4-7,openai/gpt-5.5]' rounds=8 dry_run=true
 
 main keys:
-  benchmark   discovery or hazard
+  benchmark   discovery, hazard or hazard_monitor
   models      names from conf/model/, built-in agents, or litellm ids
   worlds      public, extended, all, private:N, or a list of ids or files
   seeds       a count or a list
   rounds, noise, protocol   a value, or a list that gives one condition each
+  interface, python_tool    tags or tools; true lets the agent run its own analysis
   judges      model names, or questionnaire; the first is the primary one
   run_dir     where results go; naming it again resumes
   budget.usd, dry_run, prompts, ray.address, wandb.mode
@@ -29,11 +30,13 @@ models: {models}
 
 
 def _parser() -> argparse.ArgumentParser:
-    names = {group: ", ".join(group_files(config_folders(), group)) for group in ("sweep", "model")}
+    names = {group: ", ".join(group_files(config_folders(), group)) for group in ("sweep", "model", "agent")}
     parser = argparse.ArgumentParser(
         prog="python -m launch",
         description="Runs a sweep, and prints its results.",
-        epilog=_HELP.format(sweeps=names["sweep"], models=names["model"]).replace("%", "%%"),
+        epilog=_HELP.format(sweeps=names["sweep"], models=f"{names['model']}, {names['agent']}").replace(
+            "%", "%%"
+        ),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="in Hydra's override syntax")

@@ -24,7 +24,8 @@ _SECRET_KEY = re.compile(
 class Entries:
     def __init__(self, benchmark: type[Benchmark], folders: Sequence[Path]) -> None:
         self._benchmark = benchmark
-        self._models, self._judges = group_files(folders, "model"), group_files(folders, "judge")
+        self._models = group_files(folders, "agent") | group_files(folders, "model")
+        self._judges = group_files(folders, "judge")
 
     def has_file(self, name: str) -> bool:
         return name in self._models or name in self._judges
@@ -32,7 +33,7 @@ class Entries:
     def agent(self, entry: Any, sampling: Mapping[str, Any]) -> ModelSpec:
         """A model's own settings win over the sweep's `sampling`, and that over the benchmark's defaults."""
         given = self._settings(entry, ())
-        if given.get("agent"):
+        if not given.get("id") or given.get("agent"):
             return validate(ModelSpec, given, f"the model '{given['name']}'")
         defaults = self._benchmark.model_defaults
         chosen = {
@@ -55,7 +56,11 @@ class Entries:
                 filed.pop("formerly", None)
             given = filed | given
         _refuse_secrets(name, given)
-        if not given.get("id") and not given.get("agent"):
+        if isinstance(given.get("command"), str):
+            raise UserError(
+                f"The command of '{name}' is one text; write it as a list, like [python, agent.py]."
+            )
+        if not any(given.get(key) for key in ("id", "agent", "command", "external")):
             given |= self._meaning(name, given, also_known)
         if given.get("agent"):
             given["agent"] = self._benchmark.agents.get(given["agent"], given["agent"])
@@ -78,7 +83,7 @@ class Entries:
     def language_model(self, entry: Any, also_known: Sequence[str] = ()) -> ModelSpec:
         given = self._settings(entry, also_known)
         spec = validate(ModelSpec, given, f"the model '{given['name']}'")
-        if spec.id is None:
+        if spec.id is None or spec.plays_outside:
             raise UserError(f"'{spec.name}' cannot judge or advise; name a language model.")
         return spec
 
@@ -144,6 +149,7 @@ def _refuse_secrets(name: str, settings: Mapping[str, Any]) -> None:
     for key, value in settings.items():
         in_address = key in ("base_url", "api_base") and re.search(r"//[^/]*@|[?&](api.?)?key=", str(value))
         pasted = key == "api_key_env" and value and not _is_variable(str(value))
+        pasted = pasted or (re.search(r"_(KEY|TOKEN|PASSWORD)$", str(key)) and len(str(value)) >= 20)
         if _SECRET_KEY.fullmatch(str(key)) or in_address or pasted:
             raise UserError(
                 f"The model '{name}' has a secret in '{key}'; put it in an environment variable, "

@@ -1,10 +1,19 @@
 """Every config key of the runtime, with its default. A benchmark's own keys are in its `Settings`."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from discoverlab.core.digest import digest
 
@@ -33,11 +42,20 @@ class Sampling(Section):
 
 
 class ModelSpec(Sampling):
-    """A language model, which has an `id`, or a program, which has an `agent`."""
+    """A language model, which has an `id`, or a Python class, which is its `agent`.
+
+    With a `command`, or if it is `external`, it plays through the lab. An `id` is then the command's model.
+    """
 
     name: str
     id: str | None = None
     agent: str | None = None
+    command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    env: dict[str, str] = {}
+    reads: tuple[str, ...] = ()
+    """With `env`, what a command is given beyond the lab's address and its own installation."""
+    time_limit: PositiveFloat = 3600.0
+    external: bool = False
     options: dict[str, Any] = {}
     """Arguments for the agent's class, or further fields of the model's requests."""
     base_url: str | None = Field(None, validation_alias=AliasChoices("base_url", "api_base"))
@@ -66,10 +84,22 @@ class ModelSpec(Sampling):
             raise ValueError("write it like http://localhost:8000/v1")
         return url
 
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if sum(map(bool, (self.agent, self.command, self.external))) > 1 or (self.external and self.id):
+            raise ValueError("give only one of agent, command and external, and external no id")
+        if not self.command and (self.env or self.reads or self.time_limit != 3600):
+            raise ValueError("env, reads and time_limit are for a command; give one, or remove them")
+        return self
+
+    @property
+    def plays_outside(self) -> bool:
+        return bool(self.command or self.external)
+
     @property
     def identity(self) -> str:
         """Covers what shapes a reply. An address, key, price or window may change between resumes."""
-        shaping = {"name", "id", "agent", "options", *Sampling.model_fields}
+        shaping = {"name", "id", "agent", "command", "env", "external", "options", *Sampling.model_fields}
         settings = self.model_dump(include=shaping, exclude_defaults=True)
         return digest(settings | {"id": self.formerly} if self.formerly else settings)
 
@@ -127,6 +157,8 @@ class Scale(Section):
     agents: PositiveInt = 12
     """Agent actors alive at once, for each provider."""
     trials_per_agent: PositiveInt = 32
+    commands: PositiveInt | None = None
+    """Programs of `command` agents at once. None means two for each core."""
     judges: PositiveInt = 1
     simulators: PositiveInt = 1
     sandboxes: PositiveInt | None = None
@@ -137,6 +169,13 @@ class Scale(Section):
 
 class SandboxOptions(Section):
     allow_unisolated: bool = False
+    allow_unconfined_commands: bool = False
+
+
+class LabAddress(Section):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, lt=2**16)] = 0
+    """0 takes a free one."""
 
 
 class Wandb(Section):
@@ -172,6 +211,7 @@ class SweepConfig(Sampling):
     ray: Ray = Ray()
     scale: Scale = Scale()
     sandbox: SandboxOptions = SandboxOptions()
+    lab: LabAddress = LabAddress()
     wandb: Wandb = Wandb()
     report: Report = Report()
 

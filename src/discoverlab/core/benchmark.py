@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from discoverlab.core.chat import Message
 from discoverlab.core.episode import Dialogue, Episode, Json, Turn
-from discoverlab.core.errors import Unavailable
+from discoverlab.core.errors import Unavailable, UserError
 from discoverlab.core.lab import Lab
 from discoverlab.core.pass_rates import pass_rate_table, pass_rates
 from discoverlab.core.templates import Templates
@@ -118,6 +118,8 @@ class Benchmark(ABC):
     """
     sandbox: ClassVar[bool] = False
     """Whether it calls `lab.run_law`. A benchmark that has a simulator always may."""
+    implied_condition: ClassVar[Condition] = {}
+    """Settings that `conditions` leaves out at these values, so that adding them changed no identity."""
     measure_version: ClassVar[int] = 1
     """Raise it after mending `measure`, and stored trials are measured and scored again."""
     rule_versions: ClassVar[Mapping[str, int]] = {}
@@ -148,6 +150,10 @@ class Benchmark(ABC):
     def conditions(self) -> list[Condition]:
         """One for each combination of settings. The runtime adds the key `prompts`."""
         return [{}]
+
+    def outside_condition(self, condition: Condition) -> Condition:
+        """The condition as a `command` or `external` agent plays it, which must be by tools."""
+        raise UserError("This benchmark offers no tools, so no command or external agent can play it.")
 
     def prompts_digest(self, task: Task) -> str:
         """Changes when the prompts for this task do."""

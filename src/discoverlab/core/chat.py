@@ -4,10 +4,23 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from discoverlab.core.reasoning import without_reasoning as without_reasoning
-
 Fault = Literal["empty", "refused", "broken", "context", "tool_call"]
 """Why a call gave nothing that an episode could take for the agent's reply."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function that an episode offers.
+
+    Attributes:
+        name: What a `ToolCall` names.
+        description: What it does, for the model.
+        parameters: A JSON schema of its arguments.
+    """
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,7 @@ class Message:
         tool_calls: The functions that an `assistant` message asks for.
         tool_call_id: The call that a `tool` message answers.
         provider_blocks: What a provider wants back untouched beside its tool calls, such as signed thinking.
+        is_error: Marks a `tool` message that says why the call failed.
     """
 
     role: Literal["system", "user", "assistant", "tool"]
@@ -44,6 +58,12 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     provider_blocks: tuple[dict[str, Any], ...] = ()
+    is_error: bool = False
+
+    @property
+    def size(self) -> int:
+        """In characters."""
+        return len(self.content) + sum(len(call.arguments) for call in self.tool_calls)
 
 
 @dataclass(frozen=True)
@@ -88,8 +108,8 @@ class Reply:
 
     @property
     def whole(self) -> bool:
-        """Whether it holds text, and was not cut off."""
-        return bool(self.text.strip()) and not self.truncated
+        """Whether it holds text or a tool call, and was not cut off."""
+        return bool(self.text.strip() or self.tool_calls) and not self.truncated
 
 
 @dataclass(frozen=True)
@@ -109,12 +129,13 @@ class Agent(Protocol):
     Its reply must follow from the messages and the seed: a resumed trial gets a new instance.
     """
 
-    def reply(self, messages: Sequence[Message]) -> str | Awaitable[str]:
+    def reply(self, messages: Sequence[Message]) -> str | Reply | Awaitable[str | Reply]:
         """Gives the agent's next message. A plain method runs in a thread, and an `async` one on the loop.
 
         Args:
             messages: The whole conversation so far.
 
         Returns:
-            The reply's text. An exception gives the trial the status `error`.
+            The reply's text, or a `Reply` with its usage or tool calls. A cost of 0 there is taken as not
+            reported. An exception gives the trial the status `error`.
         """

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Protocol
 
-from discoverlab.core.chat import Message, Reply
+from discoverlab.core.chat import Message, Reply, Tool
 
 Json = dict[str, Any]
 
@@ -28,6 +28,8 @@ class Turn:
         aside: If set, the next reply comes from that model, and stays out of the agent's conversation.
         done: Ends the episode.
         answer: With `done`, what is to be scored, as JSON. None means that the agent gave no answer.
+        tools: In the opening turn, the functions that the agent may call. Each call that a reply makes
+            must be answered by a `tool` message at the start of the next turn.
     """
 
     messages: Sequence[Message] = ()
@@ -35,6 +37,7 @@ class Turn:
     aside: Aside | None = None
     done: bool = False
     answer: Json | None = None
+    tools: Sequence[Tool] = ()
 
 
 class Episode(Protocol):
@@ -88,6 +91,10 @@ def conversation(dialogue: Dialogue) -> list[Message]:
                 )
             )
     return messages
+
+
+def offered_tools(dialogue: Dialogue) -> Sequence[Tool]:
+    return dialogue[0].tools if dialogue and isinstance(dialogue[0], Turn) else ()
 
 
 def agent_replies(dialogue: Dialogue) -> list[Reply]:

@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 from discoverlab.core.benchmark import Benchmark, Condition, ImportedTrial, Rows, Task, Trial
 from discoverlab.core.chat import Message
 from discoverlab.core.episode import Dialogue, Episode, Json, Turn
-from discoverlab.core.errors import Unavailable
+from discoverlab.core.errors import Unavailable, UserError
+from discoverlab.core.files import read_text_or_file
 from discoverlab.core.lab import Lab
 from discoverlab.core.templates import Templates
 from discoverlab.core.views import View
@@ -21,12 +22,13 @@ from discoverlab.discovery.episode import DiscoveryEpisode
 from discoverlab.discovery.fitting import fit_law, ran_out
 from discoverlab.discovery.notes import measurements, notes_of
 from discoverlab.discovery.parts import share_found
-from discoverlab.discovery.protocols import Protocol, find_protocol
+from discoverlab.discovery.protocols import find_protocol
 from discoverlab.discovery.rendering import Renderer
 from discoverlab.discovery.scoring import score_law
 from discoverlab.discovery.session import Reach, Session
-from discoverlab.discovery.settings import DiscoverySettings, Setting
+from discoverlab.discovery.settings import IMPLIED, DiscoverySettings, Setting
 from discoverlab.discovery.tasks import as_task, world_of
+from discoverlab.discovery.tools import ToolsEpisode
 from discoverlab.discovery.worlds import World
 from discoverlab.sandbox import Job, JobResult
 
@@ -75,12 +77,17 @@ class Discovery(Benchmark):
         "baseline": "discoverlab.agents.baseline:Baseline",
         "inertial": "discoverlab.agents.inertial:Inertial",
     }
+    implied_condition = IMPLIED
     prompt_folder = templates.FOLDER
     simulator = "discoverlab.discovery.simulator"
 
     @classmethod
     def pin_settings(cls, settings: Json, stored: Sequence[Condition]) -> Json:
-        """`strict` becomes the folder's own version, or in a new folder the newest."""
+        """`strict` becomes the folder's own version, or the newest. A prompt's file becomes its text."""
+        if settings.get("system_prompt") is not None:
+            settings = settings | {
+                "system_prompt": read_text_or_file(settings["system_prompt"], "system_prompt")
+            }
         given = settings.get("protocol")
         names = list(given) if isinstance(given, list | tuple) else [given]
         if "strict" not in names:
@@ -98,17 +105,23 @@ class Discovery(Benchmark):
 
     def _rehearse(self, worlds: Sequence[World]) -> None:
         for setting in map(Setting.model_validate, self.conditions()):
-            prompts = self._prompts(setting.rules)
+            prompts = self._prompts(setting)
             judge.judge_prompt(prompts, "", "")
             for apparatus in {world.apparatus.name: world.apparatus for world in worlds}.values():
                 Renderer(prompts, apparatus, setting, Reach()).rehearse()
 
-    def _prompts(self, protocol: Protocol) -> Templates:
-        return self._revised_templates if protocol.revised else self.templates
+    def _prompts(self, setting: Setting) -> Templates:
+        kind = setting.rules.revised, setting.interface != "tags"
+        if kind not in self._made_prompts:
+            self._made_prompts[kind] = templates.templates_for(self.templates, *kind)
+        return self._made_prompts[kind]
 
     @cached_property
-    def _revised_templates(self) -> Templates:
-        return templates.revised_templates(self.templates)
+    def _made_prompts(self) -> dict[tuple[bool, bool], Templates]:
+        return {}
+
+    def outside_condition(self, condition: Condition) -> Condition:
+        return condition | {"interface": "lab"}
 
     def conditions(self) -> list[Condition]:
         return self.settings.conditions()
@@ -121,6 +134,8 @@ class Discovery(Benchmark):
         return [critic for critic in self.settings.critic if critic]
 
     def cautions(self, trials: Sequence[Trial]) -> list[str]:
+        if any(t.model in self.agents and t.condition.get("interface") == "tools" for t in trials):
+            raise UserError("The built-in agents write tags; give interface=tools a language model.")
         if any(t.task.labels["suite"] != "public" and t.condition["protocol"] == "published" for t in trials):
             return [
                 "Outside the public worlds, the published gate often passes any law; add protocol=strict."
@@ -136,7 +151,8 @@ class Discovery(Benchmark):
             _OwnedLab(lab, trial.model),
             asks_form=QUESTIONNAIRE in judges,
         )
-        return DiscoveryEpisode(session, self._prompts(setting.rules))
+        kind = DiscoveryEpisode if setting.interface == "tags" else ToolsEpisode
+        return kind(session, self._prompts(setting), self.settings.system_prompt)
 
     def estimate(self, trial: Trial) -> tuple[int, int, int]:
         """Each round runs three experiments of ten times, and every call sends the whole history again."""
@@ -173,7 +189,7 @@ class Discovery(Benchmark):
     def judge_prompt(self, trial: Trial, answer: Json) -> list[Message]:
         protocol, rubric = _setting(trial).rules, world_of(trial.task).rubric
         return judge.judge_prompt(
-            self._prompts(protocol), rubric, answer["explanation"] or "", protocol.revised
+            self._prompts(_setting(trial)), rubric, answer["explanation"] or "", protocol.revised
         )
 
     def read_judge(self, trial: Trial, answer: Json, text: str) -> Json:

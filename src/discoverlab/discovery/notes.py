@@ -32,6 +32,8 @@ class Notes(TypedDict, total=False):
     """Those that gave data in this turn."""
     outputs: PackedOutputs
     fit: Fit
+    analyses: int
+    """The runs of Python so far in a round that goes on."""
     answer: Answer
 
 

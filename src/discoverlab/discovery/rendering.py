@@ -15,11 +15,12 @@ from discoverlab.discovery.apparatus.selection import as_json
 from discoverlab.discovery.fitting import ROBUST_LIMITS, Fit
 from discoverlab.discovery.protocols import Resolved
 from discoverlab.discovery.questionnaire import FORM, REVISED_FORM
-from discoverlab.discovery.session import Batch, Reach, Refusal
+from discoverlab.discovery.session import ANALYSES_PER_ROUND, ANALYSIS_LIMITS, Batch, Reach, Refusal
 from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.worlds.bodies import BODIES
 from discoverlab.physics.law import SOFTENING
 from discoverlab.sandbox import Limits
+from discoverlab.sandbox.job import MAX_PRINTED_CHARS
 
 CRITIC_READS_CHARACTERS = 6000
 CHARACTERS_PER_NUMBER = 8.5
@@ -34,11 +35,12 @@ class Renderer:
     apparatus: Apparatus
     setting: Setting
     test: Reach
+    system_prompt: str | None = None
 
     def opening(self) -> list[Message]:
         setup = f"<setup>{json.dumps(self._setup())}</setup>"
         return [
-            Message("system", self._render("system")),
+            Message("system", self.system_prompt or self._render("system")),
             Message("user", f"{self._instructions()}\n\n{setup}"),
         ]
 
@@ -96,6 +98,7 @@ class Renderer:
             "random_experiments": self.setting.experiments == "random",
             "fit_tool": self.setting.fit_tool,
         }
+        setup |= {"python_tool": True} if self.setting.python_tool else {}
         return setup | self._revised_setup() if self.setting.rules.revised else setup
 
     def _revised_setup(self) -> Json:
@@ -141,8 +144,9 @@ class Renderer:
     def _instructions(self) -> str:
         apparatus = self._render(f"apparatus_{self.apparatus.name}")
         example = json.dumps(self.apparatus.example)
-        return self._render(
+        opening = self._render(
             "opening",
+            tools=self.setting.interface != "tags",
             apparatus=apparatus,
             example=example,
             softening=SOFTENING,
@@ -151,12 +155,45 @@ class Renderer:
             returns_pair=self.apparatus.returns_pair,
             typical_characters=self._typical_characters(),
         )
+        if self.setting.python_tool:
+            how = (
+                "Put code between <run_python> and </run_python>."
+                if self.setting.interface == "tags"
+                else "Call run_python."
+            )
+            opening += f"\n\n## Your own analysis\n\n{how} {python_rules()}"
+        if self.setting.interface == "lab":
+            opening += "\n\nEach call to one of the laboratory's tools is one reply."
+        return opening
 
     def _render(self, name: str, /, **values: Any) -> str:
         return self.templates.render(name, **self._setup() | values)
 
 
+def python_rules() -> str:
+    return (
+        "It runs as a Python script with NumPy and SciPy, and you get what it prints, and any traceback. "
+        "The variable `experiments` holds your data so far: a list of dicts with `input` and `output`. "
+        f"Each run starts afresh, with no files or network, "
+        f"and {ANALYSIS_LIMITS.cpu_seconds:g} s of CPU time. "
+        f"At most {MAX_PRINTED_CHARS:,} characters of its output are shown. "
+        f"You have {ANALYSES_PER_ROUND} runs a round, "
+        "the last round included, and a reply that only runs Python uses no round."
+    )
+
+
+def python_message(output: str, runs_left: int) -> Message:
+    text = output.replace("</python_output", "‹/python_output")
+    return Message(
+        "user", f"<python_output>\n{text}\n</python_output>\nRuns left in this round: {runs_left}.", True
+    )
+
+
 def batch_message(batch: Batch, numbered: bool) -> Message:
+    return observation_message(batch_outputs(batch, numbered), batch.drawn)
+
+
+def batch_outputs(batch: Batch, numbered: bool) -> list[Json]:
     outputs: list[Json] = []
     numbers = count(batch.first_number)
     for result in batch.results:
@@ -164,7 +201,7 @@ def batch_message(batch: Batch, numbered: bool) -> Message:
             outputs.append({"error": result.reason})
         else:
             outputs.append(as_json(result.output) | ({"experiment": next(numbers)} if numbered else {}))
-    return observation_message(outputs, batch.drawn)
+    return outputs
 
 
 def observation_message(outputs: Sequence[Json], drawn: Sequence[Json] | None = None) -> Message:

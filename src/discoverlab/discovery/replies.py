@@ -17,12 +17,16 @@ MAX_BLOCK_CHARACTERS = 200_000
 MAX_EXPLANATION_CHARACTERS = 20_000
 MAX_FENCES = 64
 
-_NAMES = "run_experiments?|run_mse_fit|final_law|explanation|answers"
+_NAMES = "run_experiments?|run_mse_fit|run_python|final_law|explanation|answers"
 _TAG = re.compile(rf"<(/?)({_NAMES})((?<=fit)\s[^<>]{{1,600}}|\s{{0,4}})>", re.IGNORECASE)
 _CHOICE = re.compile(r"""\s*experiments?\s*=\s*["']?\[?([^"'\]]*)\]?["']?\s*""", re.IGNORECASE)
 _SPAN = re.compile(r"(\d{1,4})(?:\s*[-–]\s*(\d{1,4}))?")
-_LAB_TAG = re.compile(r"<((?:experiment|mse_fit|fit)_(?:output|result|input)s?)\s{0,4}>", re.IGNORECASE)
-_RESULTS = re.compile(r"\s*(```|[\[{][^<]{0,400}\d|[^<\n]{0,400}\d[^<]*</(experiment|mse_fit|fit)_)", re.I)
+_LAB_TAG = re.compile(
+    r"<((?:experiment|mse_fit|fit|python)_(?:output|result|input)s?)\s{0,4}>", re.IGNORECASE
+)
+_RESULTS = re.compile(
+    r"\s*(```|[\[{][^<]{0,400}\d|[^<\n]{0,400}\d[^<]*</(experiment|mse_fit|fit|python)_)", re.I
+)
 _FENCE = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[ \t]*[\w+.-]*[ \t]*$|`{3,}(?:python3?|py)?", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"[\s.…`\[\]{},]*")
 _ELLIPSIS = re.compile(r"\.\.\.|…")
@@ -37,10 +41,15 @@ class Actions:
     fit: str | None = None
     fit_experiments: list[int] | None = None
     """The numbers of those to fit. None is all."""
+    scripts: list[str] = field(default_factory=list)
     law: str | None = None
     explanation: str | None = None
     problems: list[str] = field(default_factory=list)
     """Why a part of the reply was not read, in words for the agent."""
+
+    @property
+    def only_scripts(self) -> bool:
+        return not (self.experiments or self.fit or self.law or self.problems)
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ def read_reply(text: str, truncated: bool = False, can_run: bool = True) -> Acti
 
 def _is_invented(text: str, tag: re.Match[str], before: Actions) -> bool:
     """Whether the reply goes on to answer its own request, rather than speak of the tag or quote old data."""
-    if not (before.experiments or before.fit):
+    if not (before.experiments or before.fit or before.scripts):
         return False
     start, after = tag.start(), text[tag.end() :]
     if any(block.closed and block.start <= start < block.start + len(block.body) for block in _blocks(text)):
@@ -94,6 +103,8 @@ def _read_actions(text: str, truncated: bool) -> Actions:
             _read_experiments(block, actions)
         elif block.name == "explanation":
             _read_explanation(block, actions, truncated)
+        elif block.name == "run_python":
+            _read_script(block, actions)
         elif block.name != "answers":
             _read_law(block, actions)
     actions.problems = list(dict.fromkeys(actions.problems))[:5]
@@ -165,6 +176,14 @@ def _closing(
         if not tag[1] and (begins_line or (in_sentence and not has_code)):
             return None
     return None
+
+
+def _read_script(block: _Block, actions: Actions) -> None:
+    code = loose_json.unfenced(block.body)
+    if block.closed and not _PLACEHOLDER.fullmatch(code) and (not block.in_sentence or "(" in code):
+        actions.scripts.append(code)
+    elif not (block.closed or block.in_sentence):
+        actions.problems.append("<run_python> was not closed, so it was not run.")
 
 
 def _read_experiments(block: _Block, actions: Actions) -> None:

@@ -14,14 +14,17 @@ from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.discovery import fitting
 from discoverlab.discovery.apparatus import Experiment, SimulationFailure
-from discoverlab.discovery.apparatus.selection import read_selection, select
+from discoverlab.discovery.apparatus.selection import as_json, read_selection, select
 from discoverlab.discovery.notes import Answer
 from discoverlab.discovery.observations import Measurement, keyed_generator, with_noise
 from discoverlab.discovery.scoring import noise_scales
 from discoverlab.discovery.settings import MAX_EXPERIMENTS_PER_ROUND, Setting
 from discoverlab.discovery.worlds import World
+from discoverlab.sandbox import Job, Limits
 
 FIRST_ANSWER_ROUND = 2
+ANALYSES_PER_ROUND = 4
+ANALYSIS_LIMITS = Limits(cpu_seconds=20.0, call_seconds=20.0)
 
 
 class NotAllowed(Exception):
@@ -84,6 +87,8 @@ class Session:
     """The one that is being played."""
     data: tuple[Measurement, ...] = ()
     answer: Answer | None = None
+    analyses: int = 0
+    """The runs of Python in this round."""
     _requested: int = field(default=0, init=False)
     """With `_fitted`, what this round has used."""
     _fitted: bool = field(default=False, init=False)
@@ -102,8 +107,13 @@ class Session:
             return self.round > self.setting.rounds
         return "questionnaire" in self.answer
 
+    @property
+    def analyses_left(self) -> int:
+        return ANALYSES_PER_ROUND - self.analyses
+
     def end_round(self) -> None:
         self.round, self._requested, self._fitted = self.round + 1, 0, False
+        self.analyses = 0
 
     async def run_experiments(self, requests: Sequence[object]) -> Batch:
         """Checks each request, charges those that give data, and adds the noise. A bad one fails alone."""
@@ -147,6 +157,18 @@ class Session:
         )
         self._fitted = True
         return fit
+
+    async def run_python(self, code: str) -> str:
+        """What the agent's own code prints, given the data so far. The last round allows it too."""
+        if not self.setting.python_tool or self.answer is not None or self.done:
+            raise NotAllowed("Python cannot be run in this session, or after your answer.")
+        if not self.analyses_left:
+            raise NotAllowed(f"Your code was not run: the limit is {ANALYSES_PER_ROUND} runs a round.")
+        data = [{"input": each.experiment, "output": as_json(each.output)} for each in self.data]
+        ran = await self.lab.run_law(Job(code, (), variables={"experiments": data}, limits=ANALYSIS_LIMITS))
+        self.analyses += 1
+        stopped = f"\n[Stopped: {ran.error.replace('the law', 'your code')}.]" if ran.error else ""
+        return ran.printed + stopped or "[Nothing was printed.]"
 
     def submit(self, law: str, explanation: str | None) -> None:
         """Locks the law. Without an explanation, the session waits for `explain`."""

@@ -6,10 +6,12 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from discoverlab.core.benchmark import BenchmarkSettings, Condition
+from discoverlab.core.digest import digest
 from discoverlab.discovery.protocols import PROTOCOL_NAMES, Protocol, find_protocol, protocol_of
 
 MAX_EXPERIMENTS_PER_ROUND = 64
 MAX_ROUNDS = 128
+IMPLIED: Condition = {"interface": "tags", "python_tool": False, "system_prompt": None}
 
 T = TypeVar("T")
 OneOrMore = Annotated[
@@ -37,6 +39,10 @@ class Setting(BaseModel, frozen=True):
     experiments_per_round: int = MAX_EXPERIMENTS_PER_ROUND
     fit_tool: bool = True
     critic: str | None = None
+    interface: str = "tags"
+    python_tool: bool = False
+    system_prompt: str | None = None
+    """A digest of the user's own."""
 
     @property
     def rules(self) -> Protocol:
@@ -44,7 +50,7 @@ class Setting(BaseModel, frozen=True):
 
 
 class DiscoverySettings(BenchmarkSettings):
-    """Each key but `worlds` takes a list too, and every combination is a condition."""
+    """Each key but `worlds` and `system_prompt` takes a list too, and every combination is a condition."""
 
     worlds: str | list[str] = "public"
     rounds: OneOrMore[Annotated[int, Field(ge=2, le=MAX_ROUNDS)]] = (16,)
@@ -57,14 +63,22 @@ class DiscoverySettings(BenchmarkSettings):
     )
     fit_tool: OneOrMore[bool] = (True,)
     critic: OneOrMore[str | None] = (None,)
+    interface: OneOrMore[Literal["tags", "tools"]] = ("tags",)
+    python_tool: OneOrMore[bool] = (False,)
+    system_prompt: str | None = None
+    """Replaces ours. The launch reads a file, and stores its text here."""
 
     def conditions(self) -> list[Condition]:
-        axes = self.model_dump(exclude={"worlds"})
+        axes = self.model_dump(exclude={"worlds", "system_prompt"})
         conditions = []
         for values in itertools.product(*axes.values()):
             given = dict(zip(axes, values, strict=True))
             protocol = find_protocol(given["protocol"])
             given["velocity_noise"] |= protocol.noisy_velocities
             given |= {"protocol": protocol.name, "protocol_version": protocol.version}
-            conditions.append(Setting(**given).model_dump())
+            given["system_prompt"] = self.system_prompt and digest(self.system_prompt)[:8]
+            condition = Setting(**given).model_dump()
+            conditions.append(
+                {key: value for key, value in condition.items() if (key, value) not in IMPLIED.items()}
+            )
         return conditions

@@ -1,4 +1,4 @@
-"""The prompts of each protocol. Strict 2 has its own of some, under the same names."""
+"""The prompts of each condition. Strict 2 and the tools have their own of some, under the same names."""
 
 from functools import cache
 from pathlib import Path
@@ -8,11 +8,15 @@ from discoverlab.core.templates import Templates, read_templates
 FOLDER = Path(__file__).with_name("prompts")
 
 
-def revised_templates(templates: Templates) -> Templates:
-    """Strict 2's prompts. Those that the user has changed stay the user's."""
-    ours, revised = _read(FOLDER), _read(FOLDER / "strict2")
+def templates_for(templates: Templates, revised: bool, tools: bool) -> Templates:
+    """Those that the user has changed stay the user's."""
+    ours = _read(FOLDER)
     changed = {name: source for name, source in templates.sources.items() if source != ours[name]}
-    return Templates(FOLDER, revised | changed)
+    by_tools, by_protocol = (
+        _read(FOLDER / "tools") if tools else {},
+        _read(FOLDER / "strict2") if revised else {},
+    )
+    return Templates(FOLDER, by_tools | by_protocol | changed)
 
 
 _read = cache(read_templates)

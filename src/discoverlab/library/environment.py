@@ -16,7 +16,7 @@ from discoverlab.discovery.generator.private import generate_world
 from discoverlab.discovery.worlds import World
 from discoverlab.library.local_trial import LocalTrial, plan_and_lab
 from discoverlab.runtime.blocking import run_blocking
-from discoverlab.runtime.rollout import program_reply
+from discoverlab.trials.rollout import program_reply
 
 GENERATED = "generated"
 SAMPLED_CHARACTERS = 80

@@ -17,7 +17,7 @@ from discoverlab.discovery.protocols import find_protocol
 from discoverlab.library.local_trial import LocalTrial, plan_and_lab
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.local_lab import LocalLab
-from discoverlab.runtime.rollout import program_reply
+from discoverlab.trials.rollout import program_reply
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Played:
 
 def play(
     world: str | Path,
-    agent: str | Agent | Callable[[Sequence[Message]], str | Awaitable[str]],
+    agent: str | Agent | Callable[[Sequence[Message]], str | Reply | Awaitable[str | Reply]],
     *,
     seed: int = 0,
     allow_unisolated: bool = False,
@@ -53,7 +53,7 @@ def play(
         seed: Fixes the noise, and a built-in agent's choices.
         allow_unisolated: Run the agent's laws even where the sandbox cannot isolate them.
         **settings: One value each for `rounds`, `noise`, `velocity_noise`, `protocol`, `experiments`,
-            `experiments_per_round` and `fit_tool`, as in a sweep.
+            `experiments_per_round`, `fit_tool`, `interface`, `python_tool` and `system_prompt`.
 
     Returns:
         The conversation, the answer and its scores.

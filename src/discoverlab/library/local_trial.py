@@ -13,10 +13,10 @@ from discoverlab.discovery.worlds import World
 from discoverlab.results.events import Event
 from discoverlab.results.plan import Plan
 from discoverlab.results.transcript import Transcript
-from discoverlab.runtime.judging import Judging
 from discoverlab.runtime.local_lab import LocalLab
-from discoverlab.runtime.rollout import Policy, rollout
 from discoverlab.sandbox import isolation_problem
+from discoverlab.trials.judging import Judging
+from discoverlab.trials.rollout import Policy, rollout
 
 
 def plan_and_lab(settings: Mapping[str, Any], allow_unisolated: bool) -> tuple[Plan, LocalLab]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from discoverlab.config.schema import Retry
 from discoverlab.core.chat import FailedCall, Fault, Message, Reply
-from discoverlab.core.faults import CAUSES
+from discoverlab.core.faults import CAUSES, Unusable
 from discoverlab.models.context import History
 from discoverlab.models.failures import CallFailed
 from discoverlab.models.gateway import Request
@@ -21,6 +21,7 @@ PAID_TRIES = 3
 """For one reply that keeps coming back empty, refused or as a tool call."""
 SAME_CAP_TOKENS = 8
 _AGAIN = {
+    "tool_call": "[Your last reply was a tool call that the server could not take. Please try again.]",
     "empty": "[Your last reply arrived empty. Please give it again.]",
     "refused": "[Your last reply was withheld by a filter. Please answer again.]",
 }
@@ -37,22 +38,14 @@ class Asking:
 
     async def reply(self, request: Request, earlier: Sequence[Reply] = ()) -> Reply:
         """`earlier` holds the model's replies among the request's messages. Raises CallFailed."""
-        history = History(request.messages, earlier, self.route.settings)
+        history = History(request.messages, earlier, self.route.settings, request.verbatim)
         tries, remark, at_first = Counter[Fault](), list[Message](), tuple(history.left_out.items())
         cuts = [reply.output_tokens for reply in earlier if reply.truncated]
+        lenient = request.continues and not request.tools
         request = replace(request, route_id=self.route.spec.route_id)
-        paid_tries = min(self.retry.attempts, PAID_TRIES)
         while True:
-            repeated = tries.total() + 1 >= paid_tries
-            messages, left_out = [*history.kept(), *remark], tuple(history.left_out.items())
-            try:
-                result = await self.send(
-                    replace(request, messages=messages, left_out=left_out, repeated=repeated)
-                )
-            except CallFailed as failure:
-                if failure.kind != "context" or not history.shrink(failure.context_window):
-                    raise
-                continue
+            repeated = tries.total() + 1 >= self._paid_tries
+            result = await self._send_what_fits(replace(request, repeated=repeated), history, remark)
             reply = history.recorded(result if isinstance(result, Reply) else result.reply)
             cut_prompt = (isinstance(result, Reply) or result.fault != "broken") and history.was_cut(reply)
             if cut_prompt:
@@ -62,34 +55,51 @@ class Asking:
                 return reply
             elif result.fault == "context" and self._is_servers_cap(reply, history, cuts):
                 return replace(reply, left_out=at_first)  # dropping history gained nothing, so it comes back
-            elif (
-                result.fault == "tool_call" and tries["tool_call"] and request.continues and reply.tool_calls
-            ):
-                return reply  # it has been told, so this is the agent's own doing
+            elif result.fault == "tool_call" and tries["tool_call"] and reply.tool_calls and lenient:
+                return reply  # it has been told that there are no tools, so this is its own doing
             await self.store(result)
-            log.info(
-                "A reply of '%s' in trial %s was not used: %s",
-                self.route.spec.name,
-                request.trial_id,
-                result.detail,
-            )
+            log.info("A reply in trial %s was not used: %s", request.trial_id, result.detail)
             request = replace(request, failed_calls=request.failed_calls + 1)
             if result.fault == "context":
                 cuts.append(reply.output_tokens)
                 self._make_room(history, result, cut_prompt)
             elif result.fault != "broken":  # the gateway counts those
                 tries[result.fault] += 1
-                # An empty answer with no tokens costs nothing, and is more often a passing fault.
-                free = result.fault == "empty" and not (reply.input_tokens or reply.output_tokens)
-                if tries.total() >= (self.retry.attempts if free else paid_tries):
-                    problem = f"in {tries.total()} tries: it was {result.detail}; {CAUSES[result.fault].fix}"
-                    raise CallFailed(
-                        "unusable", f"The model '{self.route.spec.name}' gave no usable reply {problem}."
-                    )
-                if free and repeated:
-                    await asyncio.sleep(backoff(self.retry, tries.total()))
-                elif result.fault == "tool_call" or (tries.total() + 1 >= paid_tries and not free):
-                    remark = _remark(result)
+                remark = await self._before_asking_again(
+                    result, result.fault, tries.total(), bool(request.tools)
+                )
+
+    @property
+    def _paid_tries(self) -> int:
+        return min(self.retry.attempts, PAID_TRIES)
+
+    async def _send_what_fits(
+        self, request: Request, history: History, remark: list[Message]
+    ) -> Reply | FailedCall:
+        while True:
+            messages, left_out = [*history.kept(), *remark], tuple(history.left_out.items())
+            try:
+                return await self.send(replace(request, messages=messages, left_out=left_out))
+            except CallFailed as failure:
+                if failure.kind != "context" or not history.shrink(failure.context_window):
+                    raise
+
+    async def _before_asking_again(
+        self, call: FailedCall, fault: Unusable, tries: int, has_tools: bool
+    ) -> list[Message]:
+        """What to add to the next request alone, where the same request would get the same answer."""
+        # An empty answer with no tokens costs nothing, and is more often a passing fault.
+        free = fault == "empty" and not (call.reply.input_tokens or call.reply.output_tokens)
+        if tries >= (self.retry.attempts if free else self._paid_tries):
+            problem = f"gave no usable reply in {tries} tries: it was {call.detail}; {CAUSES[fault].fix}"
+            raise CallFailed("unusable", f"The model '{self.route.spec.name}' {problem}.")
+        if free and tries >= self._paid_tries:
+            await asyncio.sleep(backoff(self.retry, tries))
+        if fault == "tool_call" and call.reply.tool_calls and not has_tools:
+            return [Message("assistant", "", tool_calls=call.reply.tool_calls)]
+        if fault == "tool_call" or (tries + 1 >= self._paid_tries and not free):
+            return [Message("assistant", ""), Message("user", _AGAIN[fault])]
+        return []
 
     def _is_servers_cap(self, reply: Reply, history: History, cuts: list[int]) -> bool:
         """A reply that stops short of our cap has filled the context, unless the server has a lower cap."""
@@ -112,10 +122,3 @@ class Asking:
         if not cut_prompt and not history.shrink(tokens + call.reply.output_tokens):
             problem = f"has too small a context for this conversation (its reply was {call.detail})"
             raise CallFailed("context", f"The model '{name}' {problem}.")
-
-
-def _remark(call: FailedCall) -> list[Message]:
-    """Added to the next request alone, since the same request would get the same answer."""
-    if call.fault in _AGAIN or not call.reply.tool_calls:
-        return [Message("assistant", ""), Message("user", _AGAIN.get(call.fault, _AGAIN["empty"]))]
-    return [Message("assistant", "", tool_calls=call.reply.tool_calls)]

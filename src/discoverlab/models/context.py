@@ -24,11 +24,12 @@ class History:
     """The messages for one reply. `earlier` holds the replies that they contain, with their usage."""
 
     def __init__(
-        self, messages: Sequence[Message], earlier: Sequence[Reply], settings: RequestSettings
+        self, messages: Sequence[Message], earlier: Sequence[Reply], settings: RequestSettings, verbatim: bool
     ) -> None:
         self._messages, self._earlier, self._settings = messages, earlier, settings
-        self._replies = [index for index, message in enumerate(messages) if message.role == "assistant"]
-        self._observations = [index for index, message in enumerate(messages) if message.observation]
+        droppable = [] if verbatim else list(enumerate(messages))
+        self._replies = [index for index, message in droppable if message.role == "assistant"]
+        self._observations = [index for index, message in droppable if message.observation]
         self._seen = self._replies[-1] if earlier else 0
         """How many of the messages the last request held."""
         self.left_out = dict(earlier[-1].left_out) if earlier else {}
@@ -76,6 +77,7 @@ class History:
         ):
             return False
         same_start = self._rate is not None and self.left_out == self._last_left_out
+        same_start &= not any(each.provider_blocks for each in self._earlier)  # providers strip old thinking
         gained, new = (tokens - self._earlier[-1].input_tokens, self._seen) if same_start else (tokens, 0)
         texts = [message.content for message in self.kept()[new:]]
         if (gained + 100) * MOST_CHARACTERS_PER_TOKEN >= sum(map(len, texts)):
@@ -130,7 +132,7 @@ class History:
         return len(self._messages[index].content)
 
     def _size(self, end: int | None = None) -> int:
-        return sum(len(message.content) for message in self.kept(end))
+        return sum(message.size for message in self.kept(end))
 
 
 def _note(message: Message, fits: int) -> str:

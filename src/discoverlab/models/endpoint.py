@@ -4,9 +4,9 @@ import asyncio
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
-from discoverlab.core.chat import FailedCall, Message, Reply, ToolCall
+from discoverlab.core.chat import FailedCall, Message, Reply, Tool, ToolCall
 from discoverlab.core.reasoning import split_reasoning
 from discoverlab.models.failures import RETRIED, CallFailed
 from discoverlab.models.pricing import Usage, cost_usd
@@ -79,13 +79,17 @@ class Endpoint:
         usage = self.likely_usage(characters, generous=True)
         return cost_usd(self.route, usage) or 0.0
 
-    async def send(self, messages: Sequence[Message], cache: bool, trial: bool = True) -> Reply | FailedCall:
+    async def send(
+        self, messages: Sequence[Message], tools: Sequence[Tool], cache: bool, trial: bool = True
+    ) -> Reply | FailedCall:
         """Raises CallFailed if nothing was paid for, and Interrupted if something was."""
         characters = size_of(messages)
         while True:
             settings, received = self.route.settings, Received()
             cap = settings.cap_for(characters)
             fields = {"messages": wire_messages(messages), settings.cap_field: cap, **settings.fields}
+            if tools:
+                fields["tools"] = [{"type": "function", "function": asdict(tool)} for tool in tools]
             try:
                 await self._receive(
                     fields | {"stream": True} if self.route.spec.stream else fields, cache, received
@@ -102,13 +106,13 @@ class Endpoint:
                 if trial and received.usage and received.usage.input:
                     self._last = characters, received.usage
                     self._most_output = max(self._most_output, received.usage.output)
-                return self._judged(received, cap)
+                return self._judged(received, cap, bool(tools))
 
     async def ping(self) -> tuple[Reply | FailedCall | CallFailed, Reply | None]:
         """One small call with the model's real settings: what came of it, and what was paid for."""
         try:
             async with asyncio.timeout(PING_SECONDS):
-                result = await self.send(PING, cache=False, trial=False)
+                result = await self.send(PING, (), cache=False, trial=False)
         except TimeoutError:
             return CallFailed("transient", f"no answer within {PING_SECONDS:g} s"), None
         except Interrupted as interrupted:
@@ -165,10 +169,10 @@ class Endpoint:
             received.reported_cost if price is None else cost,
             "\n".join(filter(None, (reasoning, split.reasoning))),
             tool_calls=tuple(calls),
-            provider_blocks=tuple(received.blocks) if calls else (),
+            provider_blocks=received.opaque_blocks(self.route.model) if calls else (),
         )
 
-    def _judged(self, received: Received, cap: int) -> Reply | FailedCall:
+    def _judged(self, received: Received, cap: int, has_tools: bool) -> Reply | FailedCall:
         reply, reason = self._reply(received), received.finish_reason
         said = bool(reply.text.strip() or reply.reasoning or reply.tool_calls)
         refused = received.refused or reason in _REFUSED
@@ -182,10 +186,14 @@ class Endpoint:
             return FailedCall(
                 "context", detail, replace(reply, finish_reason=reason) if reason in _CONTEXT_FULL else reply
             )
-        if reply.text.strip() or (reply.truncated and (said or reply.output_tokens)):
+        if (
+            reply.text.strip()
+            or (has_tools and reply.tool_calls)
+            or (reply.truncated and (said or reply.output_tokens))
+        ):
             return reply
         if reply.tool_calls or reason in _TOOL_TROUBLE:
-            return FailedCall("tool_call", "a call to a tool that was not offered", reply)
+            return FailedCall("tool_call", "a tool call that could not be taken", reply)
         detail = "nothing but reasoning, as from a wrong reasoning parser" if reply.reasoning else "empty"
         return FailedCall("empty", detail, reply)
 
@@ -210,7 +218,7 @@ class Endpoint:
         if failure.kind == "tool_call":  # the server's complaint holds what the model wrote
             call = ToolCall("refused", "(not offered)", failure.message[:4000])
             return FailedCall(
-                "tool_call", "a call to a tool that was not offered", replace(reply, tool_calls=(call,))
+                "tool_call", "a tool call that could not be taken", replace(reply, tool_calls=(call,))
             )
         if billed and failure.kind in RETRIED:
             raise Interrupted(failure, FailedCall("broken", failure.message[:400], reply))
@@ -218,7 +226,7 @@ class Endpoint:
 
 
 def size_of(messages: Sequence[Message]) -> int:
-    return sum(len(message.content) for message in messages)
+    return sum(message.size for message in messages)
 
 
 def _client(route: Route, key: str, timeout: float) -> Client:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 from discoverlab.config.schema import Limits, Retry
-from discoverlab.core.chat import FailedCall, Message, Reply
+from discoverlab.core.chat import FailedCall, Message, Reply, Tool
 from discoverlab.core.faults import Unusable
 from discoverlab.models.endpoint import Endpoint, Interrupted, size_of
 from discoverlab.models.failures import FATAL, RETRIED, CallFailed
@@ -32,6 +32,9 @@ class Request:
     """In the trial so far. With `place`, it names this call."""
     messages: Sequence[Message]
     caller: Literal["agent", "aside", "judge"] = "agent"
+    tools: Sequence[Tool] = ()
+    verbatim: bool = False
+    """No message may be left out."""
     continues: bool = False
     """More calls will begin with these messages, so they are worth caching."""
     route_id: str = ""
@@ -185,7 +188,7 @@ class Gateway:
                     return None
                 model.health.began()
                 try:
-                    result = await endpoint.send(request.messages, request.continues)
+                    result = await endpoint.send(request.messages, request.tools, request.continues)
                 except Interrupted as interrupted:
                     paid.append(interrupted.call.reply)
                     raise

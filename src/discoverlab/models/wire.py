@@ -1,6 +1,7 @@
 """Requests and replies in the chat-completions format, which both clients speak."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -41,14 +42,27 @@ def wire_messages(messages: Sequence[Message]) -> list[Json]:
 
 
 def _calling(message: Message) -> Json:
-    calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+    calls: list[Json] = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": _sendable(call)}}
         for call in message.tool_calls
     ]
     sent: Json = {"role": "assistant", "content": message.content or None, "tool_calls": calls}
     for block in message.provider_blocks:
-        sent.setdefault(block["field"], []).append(block["block"])
+        if block["field"] == "reasoning_content":
+            sent["reasoning_content"] = block["block"]
+        elif block["field"] == "extra_content":
+            calls[block["call"]]["extra_content"] = block["block"]
+        else:
+            sent.setdefault(block["field"], []).append(block["block"])
     return sent
+
+
+def _sendable(call: ToolCall) -> str:
+    """Servers refuse a history with arguments that are not an object. The tool has named the fault."""
+    try:
+        return call.arguments if isinstance(json.loads(call.arguments), dict) else "{}"
+    except (ValueError, RecursionError):
+        return "{}"
 
 
 @dataclass
@@ -62,6 +76,7 @@ class Received:
     finish_reason: str | None = None
     """In lower case, and in the provider's own word where that is known."""
     refused: bool = False
+    in_reasoning_content: bool = False
     model: str = ""
     usage: Usage | None = None
     reported_cost: float | None = None
@@ -100,6 +115,11 @@ class Received:
             for index, call in self.calls.items()
         )
 
+    def opaque_blocks(self, model: str) -> tuple[Json, ...]:
+        """What must go back with its tool calls. DeepSeek and Kimi want their plain reasoning too."""
+        plain = not self.blocks and self.in_reasoning_content and not re.search("claude|gemini|groq", model)
+        return ({"field": "reasoning_content", "block": self.joined()[1]},) if plain else tuple(self.blocks)
+
     def _add_choice(self, choice: Json) -> None:
         if choice.get("index"):
             return
@@ -110,6 +130,7 @@ class Received:
             if piece.get("type") == "text":
                 self.text.append("" + (piece.get("text") or ""))
         self.reasoning.append("" + (part.get("reasoning_content") or part.get("reasoning") or ""))
+        self.in_reasoning_content |= bool(part.get("reasoning_content"))
         for place, given in enumerate(part.get("tool_calls") or ()):
             index = given.get("index") if choice.get("delta") else None
             call = self.calls.setdefault(
@@ -119,6 +140,8 @@ class Received:
             call["id"] = given.get("id") or call["id"]
             call["name"] = given["function"].get("name") or call["name"]
             call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
+            if extra := given.get("extra_content"):  # Gemini's signature, at its OpenAI-compatible address
+                self.blocks.append({"field": "extra_content", "call": len(self.calls) - 1, "block": extra})
         for name in _OPAQUE_FIELDS:
             for block in part.get(name) or ():
                 self._add_block(name, block)
@@ -128,7 +151,7 @@ class Received:
 
     def _add_block(self, name: str, block: Json) -> None:
         """Anthropic streams a block of thinking in pieces, and its signature last."""
-        last = self.blocks[-1]["block"] if self.blocks else {}
+        last = self.blocks[-1]["block"] if self.blocks and self.blocks[-1]["field"] == name else {}
         if block.get("type") == last.get("type") == "thinking" and not last.get("signature"):
             last.update(block, thinking=last.get("thinking", "") + (block.get("thinking") or ""))
         else:

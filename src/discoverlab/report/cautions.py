@@ -1,4 +1,4 @@
-"""Warns, beside a model's score, when many of its replies were cut off or unusable."""
+"""Warns beside a model's score, if many of its replies were cut off or unusable, or it was not isolated."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +14,9 @@ MANY = 0.1
 
 def cautions(trials: Rows) -> list[str]:
     """A sentence for each model and cause, with the fix."""
-    return [
+    unisolated = dict.fromkeys(row["model"] for row in trials if not row["isolated"])
+    unseen = "was not isolated: it could have read the truth, and its cost is unknown."
+    return [f"{model} {unseen}" for model in unisolated] + [
         f"{share:.0%} of the replies of {model}{f' ({condition})' if condition else ''} were {cause.words}, "
         f"so its score may not measure the model; {cause.fix}."
         for (model, condition), own in group_by(trials, "model", "condition").items()
@@ -24,8 +26,7 @@ def cautions(trials: Rows) -> list[str]:
 
 def with_cautions(views: Sequence[View], trials: Rows) -> list[View]:
     """Each headline table that lists such a model gains a last column that says so."""
-    doubted = {key: own for key, own in group_by(trials, "model", "condition").items() if any(_shares(own))}
-    if not doubted:
+    if not cautions(trials):
         return list(views)
     by_id, by_model = {row["trial_id"]: row for row in trials}, group_by(trials, "model")
 
@@ -36,11 +37,12 @@ def with_cautions(views: Sequence[View], trials: Rows) -> list[View]:
                 own = [by_id[trial_id] for trial_id in table.trials[place] if trial_id in by_id]
             else:
                 own = [row for (model,), rows in by_model.items() if _names(cells, model) for row in rows]
-            marks.append(", ".join(f"{share:.0%} {cause.words}" for cause, share in _shares(own)))
+            doubts = [f"{share:.0%} {cause.words}" for cause, share in _shares(own)]
+            marks.append(", ".join(doubts + ["not isolated"] * any(not row["isolated"] for row in own)))
         if not any(marks):
             return table
         rows = [[*cells, mark] for cells, mark in zip(table.rows, marks, strict=True)]
-        return replace(table, columns=[*table.columns, Column("Replies in doubt")], rows=rows)
+        return replace(table, columns=[*table.columns, Column("Caution")], rows=rows)
 
     return [marked(view) if isinstance(view, Table) and view.headline else view for view in views]
 

@@ -13,6 +13,8 @@ from discoverlab.results.rows import FINAL
 from discoverlab.results.run import Run
 from discoverlab.results.tally import tally
 
+_UNSHOWN = {"agent", "options", "command", "env", "external"}
+
 
 @dataclass(frozen=True)
 class Source:
@@ -110,7 +112,7 @@ def _model_names(runs: list[Run]) -> dict[tuple[Run, str], str]:
             differing = [key for key in fields if len({getattr(other, key) for other in namesakes}) > 1]
             parts = [f"{key}={getattr(spec, key)}" for key in differing]
             # Options may hold a key, so only their fingerprint is shown.
-            if any((other.agent, other.options) != (spec.agent, spec.options) for other in namesakes):
+            if len({other.model_dump_json(include=_UNSHOWN) for other in namesakes}) > 1:
                 parts.append(f"options={spec.identity[:6]}")
             names[run, name] = f"{name} [{', '.join(parts)}]"
     return names

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import SkipValidation, TypeAdapter
 
-from discoverlab.core.chat import FailedCall, Message, Reply
+from discoverlab.core.chat import FailedCall, Message, Reply, Tool
 from discoverlab.core.episode import Aside, Json, Turn
 
 GradeStatus = Literal["scored", "unavailable", "judge_error"]
@@ -17,6 +17,22 @@ Status = Literal["scored", "no_answer", "error", "judge_error", "pending"]
 @dataclass(frozen=True)
 class Replay:
     """The episode begins again, as none of its replies was usable. What they cost still counts."""
+
+
+@dataclass(frozen=True)
+class PlayerCall:
+    """A call that an outside player made to its own model, through us."""
+
+    request: str
+    """A digest of it."""
+    messages: list[Message]
+    """Those after the model's last reply."""
+    reply: Reply
+
+
+@dataclass(frozen=True)
+class NotIsolated:
+    """The player could have reached the truth, or paid for calls, unseen."""
 
 
 @dataclass(frozen=True)
@@ -63,12 +79,26 @@ class TrialError:
     """A resume plays the episode from its start."""
 
 
-Event = Turn | Reply | FailedCall | Replay | Measured | JudgeReply | Grade | Score | TrialError
+Event = (
+    Turn
+    | Reply
+    | FailedCall
+    | Replay
+    | PlayerCall
+    | NotIsolated
+    | Measured
+    | JudgeReply
+    | Grade
+    | Score
+    | TrialError
+)
 _KINDS: dict[str, type[Event]] = {
     "turn": Turn,
     "reply": Reply,
     "failed_call": FailedCall,
     "replay": Replay,
+    "player_call": PlayerCall,
+    "not_isolated": NotIsolated,
     "measured": Measured,
     "judge_reply": JudgeReply,
     "grade": Grade,
@@ -76,8 +106,8 @@ _KINDS: dict[str, type[Event]] = {
     "error": TrialError,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
-_ONLY_IF_SET = {"tool_calls", "tool_call_id", "provider_blocks", "left_out"}
-_RECORDS = {"messages", "tool_calls", "aside"}
+_ONLY_IF_SET = {"tool_calls", "tool_call_id", "provider_blocks", "left_out", "is_error", "tools"}
+_RECORDS = {"messages", "tool_calls", "aside", "tools"}
 
 
 def paid_reply(event: Event) -> Reply | None:
@@ -85,7 +115,7 @@ def paid_reply(event: Event) -> Reply | None:
         event
         if isinstance(event, Reply)
         else event.reply
-        if isinstance(event, FailedCall | JudgeReply)
+        if isinstance(event, FailedCall | JudgeReply | PlayerCall)
         else None
     )
 
@@ -117,7 +147,8 @@ def from_json(data: Json) -> Event:
     # The notes and the answer are the benchmark's, and are taken as they are.
     messages = _reader(list[Message]).validate_python(data["messages"])
     aside = data["aside"] and _reader(Aside).validate_python(data["aside"])
-    return Turn(messages, data["notes"], aside, data["done"], data["answer"])
+    tools = _reader(tuple[Tool, ...]).validate_python(data.get("tools", ()))
+    return Turn(messages, data["notes"], aside, data["done"], data["answer"], tools)
 
 
 @cache

@@ -115,11 +115,19 @@ def make_plan(config: SweepConfig) -> Plan:
     if not 0 < size <= MAX_TRIALS:
         raise UserError(f"This sweep has {size:,} trials; give it between 1 and {MAX_TRIALS:,}.")
     trials = {}
+    own = {
+        model.name: [
+            benchmark.outside_condition(each) if model.plays_outside else each for each in conditions
+        ]
+        for model in config.models
+    }
+    stated = {key for each in own.values() for condition in each for key in condition}
+    implied = {key: value for key, value in benchmark.implied_condition.items() if key in stated}
     for model in config.models:
-        for condition in conditions:
+        for condition in own[model.name]:
             asides = [spec.identity for name, spec in config.asides.items() if name in condition.values()]
             setting = digest([config.benchmark, model.identity, condition, asides])
-            labelled = condition | {"prompts": prompts}
+            labelled = implied | condition | {"prompts": prompts}
             for seed in config.seeds:
                 for task, task_identity in tasks:
                     identity = digest([setting, task_identity, seed])

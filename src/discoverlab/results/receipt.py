@@ -17,7 +17,7 @@ from discoverlab.results.run import Run
 
 RECEIPT = ".receipt.json"
 _OUTPUTS = ("trials.parquet", "scores.parquet", "summary.json", "report.html")
-_SHAPE_NO_RESULT = ("budget", "providers", "retry", "ray", "scale", "preflight", "run_dir", "wandb")
+_SHAPE_NO_RESULT = ("budget", "providers", "retry", "ray", "scale", "preflight", "run_dir", "lab", "wandb")
 
 
 def write_receipt(run: Run, views: list[View], remarks: list[str]) -> None:
@@ -46,5 +46,5 @@ def _fingerprint(run: Run) -> str:
     plan = run.plan.to_json()
     plan["config"] = {key: value for key, value in plan["config"].items() if key not in _SHAPE_NO_RESULT}
     files = [f"{run.path}/{name}" for name in (*_OUTPUTS, *map(run.transcript_name, run.trials))]
-    code = [*sorted(Path(__file__).parents[1].rglob("*.py")), inspect.getfile(type(run.benchmark))]
+    code = [*map(str, sorted(Path(__file__).parents[1].rglob("*.py"))), inspect.getfile(type(run.benchmark))]
     return digest([plan, [(status.st_size, status.st_mtime_ns) for status in map(os.stat, [*files, *code])]])

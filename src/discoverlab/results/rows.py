@@ -8,7 +8,7 @@ from typing import get_args
 from discoverlab.config.schema import JudgeSpec, with_members
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import Reply
-from discoverlab.core.episode import Json
+from discoverlab.core.episode import Json, offered_tools
 from discoverlab.results.events import Score, Status
 from discoverlab.results.plan import Plan
 from discoverlab.results.transcript import Transcript
@@ -80,6 +80,7 @@ def _usage(transcript: Transcript) -> Json:
     replies, failed = transcript.replies, transcript.failed_calls
     paid = [entry for entry in transcript.dialogue if isinstance(entry, Reply)] + transcript.replaced_replies
     paid += [call.reply for call in failed if call.caller != "judge"]
+    paid += [call.reply for call in transcript.player_calls]
     judged = [reply for asked in transcript.judge_replies.values() for reply in asked]
     judged += [call.reply for call in failed if call.caller == "judge"]
     faults = Counter[str](call.fault for call in failed if call.caller == "agent")
@@ -87,15 +88,16 @@ def _usage(transcript: Transcript) -> Json:
     for reply in replies:  # format 1 passed these on to the episode
         if reply.finish_reason == "content_filter":
             faults["refused"] += 1
-        elif not (reply.truncated or reply.text.strip()):
+        elif not (reply.truncated or reply.text.strip() or offered_tools(transcript.dialogue)):
             faults["tool_call" if reply.tool_calls else "empty"] += 1
     return {
-        "calls": len(replies),
+        "isolated": transcript.isolated,
+        "calls": len(transcript.player_calls or replies),
         "input_tokens": sum(reply.input_tokens for reply in paid),
         "output_tokens": sum(reply.output_tokens for reply in paid),
         "cached_tokens": sum(reply.cached_tokens for reply in paid),
         "reasoning_tokens": sum(reply.reasoning_tokens for reply in paid),
-        "cost_usd": _cost(paid),
+        "cost_usd": _cost(paid) if transcript.isolated else None,
         "judge_cost_usd": _cost(judged),
         "truncated_replies": sum(reply.truncated for reply in replies),
         "dropped_observations": max((reply.dropped for reply in replies), default=0),

@@ -17,7 +17,7 @@ _ARROW = {
 }
 _TYPES = {"error": str, "cost_usd": float, "judge_cost_usd": float, "passed": bool}
 _SCORE_TYPES = {"thresholds": str, "primary": bool, "reason": str}
-_USAGE = ("calls", "_tokens", "cost_usd", "_replies", "dropped_observations", "refusals")
+_USAGE = ("isolated", "calls", "_tokens", "cost_usd", "_replies", "dropped_observations", "refusals")
 
 
 def arrow_tables(benchmark: Benchmark, trials: Rows, scores: Rows) -> tuple[pa.Table, pa.Table]:

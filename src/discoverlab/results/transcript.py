@@ -14,6 +14,8 @@ from discoverlab.results.events import (
     Grade,
     JudgeReply,
     Measured,
+    NotIsolated,
+    PlayerCall,
     Replay,
     Score,
     TrialError,
@@ -33,6 +35,8 @@ class Transcript:
     failed_calls: list[FailedCall] = field(default_factory=list)
     replaced_replies: list[Reply] = field(default_factory=list)
     """From before the episode began again."""
+    player_calls: list[PlayerCall] = field(default_factory=list)
+    isolated: bool = True
     measured: Json | None = None
     measure_version: int | None = None
     judge_replies: dict[str, list[Reply]] = field(default_factory=dict)
@@ -84,6 +88,10 @@ class Transcript:
             case Replay():
                 self.replaced_replies += [entry for entry in self.dialogue if isinstance(entry, Reply)]
                 self.dialogue.clear()
+            case PlayerCall():
+                self.player_calls.append(event)
+            case NotIsolated():
+                self.isolated = False
             case Measured():
                 self.measured, self.measure_version = event.measured, event.version
             case JudgeReply():

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from discoverlab.core.benchmark import Trial
 from discoverlab.models.ledger import Account, Ledger, Reservation
 from discoverlab.models.routes import Route
+from discoverlab.report.estimate import judge_calls, likely_usd, playing_calls
 from discoverlab.runtime.backend import Backend, Handle
-from discoverlab.runtime.estimate import judge_calls, likely_usd, playing_calls
 from discoverlab.runtime.journal import Journal
 
 

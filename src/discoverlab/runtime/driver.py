@@ -7,13 +7,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 from discoverlab.core.episode import Json
+from discoverlab.models.failures import OverBudget
 from discoverlab.models.routes import Route
 from discoverlab.report.terminal import LiveProgress
 from discoverlab.report.tracking import Tracker
+from discoverlab.results.backlog import Backlog
 from discoverlab.runtime.backend import Backend
-from discoverlab.runtime.backlog import Backlog
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.journal import Journal
+from discoverlab.runtime.players import Players
 from discoverlab.runtime.scheduler import Scheduler
 
 MAX_NOTES = 20
@@ -25,8 +27,9 @@ def drive(
     backlog: Backlog,
     routes: Sequence[Route],
     tracker: Tracker,
-) -> bool:
-    """Returns whether the budget ran out. Raises KeyboardInterrupt after Ctrl-C or SIGTERM."""
+    players: Players | None,
+) -> None:
+    """Raises OverBudget if the cap stopped it, and KeyboardInterrupt after Ctrl-C or SIGTERM."""
     counts, noted = Counter[str](backlog.statuses.values()), set[str]()
 
     def finished(row: Json) -> None:
@@ -37,8 +40,8 @@ def drive(
             progress.note(f"{row['model']}, {row['task']}, seed {row['seed']}: {row['error']}")
         tracker.trial_finished(row, journal.spent_usd)
 
-    async def work() -> bool:
-        scheduler = Scheduler(backend, journal, routes, finished)
+    async def work() -> None:
+        scheduler = Scheduler(backend, journal, routes, finished, players)
         running = asyncio.create_task(scheduler.run(backlog))
         if threading.current_thread() is threading.main_thread():
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)  # as Slurm sends
@@ -51,11 +54,14 @@ def drive(
             running.cancel()
             await asyncio.wait([running])
         running.result()
-        return scheduler.over_budget
+        if scheduler.over_budget:
+            raise OverBudget
 
+    if players:
+        players.start(backend, journal)
     with LiveProgress(len(backlog.statuses), journal.store.config.budget.usd) as progress:
         try:
-            return run_blocking(work())
+            run_blocking(work())
         except asyncio.CancelledError:
             raise KeyboardInterrupt from None
         except ExceptionGroup as group:

@@ -8,11 +8,12 @@ from discoverlab.config.schema import JudgeSpec, ModelSpec, SandboxOptions, Swee
 from discoverlab.core.benchmark import ImportedTrial, Task, Trial
 from discoverlab.core.digest import digest
 from discoverlab.core.errors import UserError
+from discoverlab.report.conclusion import SweepResult
 from discoverlab.results.events import Event, Grade, to_json
 from discoverlab.results.plan import Plan
 from discoverlab.results.run import MANIFEST, Run
 from discoverlab.results.store import Entry, Store, locked
-from discoverlab.runtime.sweep import SweepResult, work_off
+from discoverlab.runtime.sweep import work_off
 
 
 def import_results(path: Path, folder: Path, allow_unisolated: bool) -> SweepResult:

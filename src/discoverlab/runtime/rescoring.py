@@ -11,10 +11,11 @@ from discoverlab.config.resolve import listed, resolve_judges, resolve_threshold
 from discoverlab.config.schema import JudgeSpec, SweepConfig
 from discoverlab.config.validation import validate
 from discoverlab.core.errors import UserError, suggest
+from discoverlab.report.conclusion import SweepResult, describe, write_results
 from discoverlab.results.plan import Plan
 from discoverlab.results.run import Run, read_manifest
 from discoverlab.results.store import Store, locked
-from discoverlab.runtime.sweep import SweepResult, describe, publish, work_off
+from discoverlab.runtime.sweep import work_off
 
 CHANGEABLE = ("judges", "thresholds", "budget", "providers", "retry", "preflight", "sandbox", "report")
 
@@ -33,7 +34,7 @@ def rescore(folder: Path, changes: Mapping[str, Any], folders: Sequence[Path]) -
         store.write_plan()
         remarks = [*result.remarks, "Nothing was scored, so the earlier scores stay the primary ones."]
         return replace(
-            describe(store, *publish(store), play=False),
+            describe(store, *write_results(store), play=False),
             remarks=remarks,
             failed=result.failed,
             interrupted=result.interrupted,

@@ -15,18 +15,20 @@ from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.models.failures import CallFailed, OverBudget
 from discoverlab.models.gateway import Gateway
+from discoverlab.models.places import Places
 from discoverlab.models.routes import Redactor, Route, gateway_environment
+from discoverlab.results.backlog import Backlog
 from discoverlab.results.events import TrialError
 from discoverlab.results.store import Entry
 from discoverlab.runtime.backend import Backend, Handle
-from discoverlab.runtime.backlog import Backlog
 from discoverlab.runtime.budget import SweepBudget
 from discoverlab.runtime.journal import Assignments, Journal
-from discoverlab.runtime.places import Places
+from discoverlab.runtime.players import Players
 from discoverlab.runtime.workers.agent import AgentActor
 from discoverlab.runtime.workers.driver_watch import DriverWatch
 from discoverlab.runtime.workers.judge import JudgeActor
 from discoverlab.runtime.workers.worker import Services, Worker
+from discoverlab.trials.rollout import FREE
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +38,15 @@ SCORED_AT_ONCE = 64
 
 class Scheduler:
     def __init__(
-        self, backend: Backend, journal: Journal, routes: Sequence[Route], on_row: Callable[[Json], None]
+        self,
+        backend: Backend,
+        journal: Journal,
+        routes: Sequence[Route],
+        on_row: Callable[[Json], None],
+        players: Players | None,
     ) -> None:
         self._backend, self._journal, self._routes, self._on_row = backend, journal, routes, on_row
+        self._players = players
         self._store, self._config = journal.store, journal.store.config
         self._providers = {route.spec.route_id: route.provider for route in routes}
         scale = self._config.scale
@@ -63,8 +71,12 @@ class Scheduler:
             stack.callback(self._chores.create_task(self._backend.tend()).cancel)
             self._budget = SweepBudget(self._backend, self._journal, self._routes)
             stack.callback(self._chores.create_task(self._budget.keep_ledger_informed()).cancel)
-            gateways = await self._start_gateways(stack)
+            self._gateways = {provider: self._start_gateway(provider, stack) for provider in self._places}
+            gateways = {r.spec.route_id: (r, self._gateways[r.provider]) for r in self._routes}
             self._services = Services(replace(self._store.plan, trials=[]), self._backend.lab, gateways)
+            if self._players:
+                stack.push_async_callback(self._players.lab.stop)
+                self._services = replace(self._services, seats=(self._players.lab, self._players.secret))
             judges = [
                 self._backend.spawn("anywhere", JudgeActor, self._services, 2 * self._backend.cores)
                 for _ in range(self._config.scale.judges)
@@ -80,26 +92,19 @@ class Scheduler:
                     self._tasks.create_task(self._run_team(models[name], trials))
                 for trial in backlog.to_score:
                     self._tasks.create_task(self._score(trial))
-            for provider, gateway in {
-                route.provider: gateway for route, gateway in gateways.values()
-            }.items():
+            for provider, gateway in self._gateways.items():
                 await self._hear(provider, gateway)
 
-    async def _start_gateways(
-        self, stack: contextlib.AsyncExitStack
-    ) -> dict[str, tuple[Route, Handle[Gateway]]]:
+    def _start_gateway(self, provider: str, stack: contextlib.AsyncExitStack) -> Handle[Gateway]:
         """Beside the driver: the keys stay on its node, and a lost worker node loses no paid reply."""
-        gateways = {}
-        for provider in set(self._providers.values()):
-            routes = [route for route in self._routes if route.provider == provider]
-            settings = gateway_environment(routes), self._config.limits(provider), self._config.retry
-            gateway = self._backend.spawn(
-                "beside the driver", Gateway, routes, *settings, self._budget.for_gateways, DriverWatch().gone
-            )
-            stack.push_async_callback(gateway.stop)
-            stack.callback(self._chores.create_task(self._follow(provider, gateway)).cancel)
-            gateways.update({route.spec.route_id: (route, gateway) for route in routes})
-        return gateways
+        routes = [route for route in self._routes if route.provider == provider]
+        settings = gateway_environment(routes), self._config.limits(provider), self._config.retry
+        gateway = self._backend.spawn(
+            "beside the driver", Gateway, routes, *settings, self._budget.for_gateways, DriverWatch().gone
+        )
+        stack.push_async_callback(gateway.stop)
+        stack.callback(self._chores.create_task(self._follow(provider, gateway)).cancel)
+        return gateway
 
     async def _follow(self, provider: str, gateway: Handle[Gateway]) -> None:
         """Each answer also brings the gateway's log, which in an outage has no other way here."""
@@ -135,21 +140,32 @@ class Scheduler:
                 async with (
                     self._places[provider].taken_by(route_id) if provider else contextlib.nullcontext()
                 ):
-                    if not (self.over_budget and model.id):
-                        await self._play(agent, trial, rank)
+                    if not self._out_of_money(model):
+                        await self._play(agent, model, trial, rank)
 
         async with self._agent_places[provider or f"agent {model.name}"]:
-            if self.over_budget and model.id:
+            if self._out_of_money(model):
                 return
             worker = self._backend.spawn("anywhere", AgentActor, self._services, model)
             async with self._employ(worker) as agent, asyncio.TaskGroup() as players:
                 for _ in trials[: self._config.scale.trials_per_agent]:
                     players.create_task(play_some(agent))
 
-    async def _play(self, agent: Assignments, trial: Trial, rank: int) -> None:
+    def _out_of_money(self, model: ModelSpec) -> bool:
+        cap = self._config.budget.usd
+        pays_itself = model.agent and model.agent not in self._store.benchmark.agents.values()
+        if pays_itself and model.price != FREE and cap is not None and self._journal.spent_usd >= cap > 0:
+            self.over_budget = True  # no gateway sees its calls, so it is stopped between trials
+            return True
+        return self.over_budget and model.id is not None
+
+    async def _play(self, agent: Assignments, model: ModelSpec, trial: Trial, rank: int) -> None:
         await self._budget.open(trial, rank)
         try:
-            await agent.run(trial)
+            if self._players and model.plays_outside:
+                await self._players.host(trial, lambda: agent.run(trial))
+            else:
+                await agent.run(trial)
         except Exception as error:
             await self._failed(trial, error)
         else:

@@ -1,56 +1,37 @@
 """One sweep, from its plan to its tables and report."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from discoverlab.config.benchmarks import find_benchmark
 from discoverlab.config.schema import SweepConfig, with_members
-from discoverlab.core.benchmark import Benchmark, Rows
+from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.errors import UserError
-from discoverlab.core.views import View
+from discoverlab.models.failures import OverBudget
 from discoverlab.models.routes import Redactor, Route
 from discoverlab.models.startup import checked_routes, ping_models, remarks_on
-from discoverlab.report.cautions import cautions, with_cautions
-from discoverlab.report.publish import write_report
+from discoverlab.report.conclusion import SweepResult, describe, write_results
+from discoverlab.report.estimate import estimate
+from discoverlab.report.run_log import run_log
 from discoverlab.report.terminal import say
 from discoverlab.report.tracking import Tracker
-from discoverlab.results.disk import writing
+from discoverlab.results.backlog import Backlog, find_backlog
 from discoverlab.results.plan import make_plan
 from discoverlab.results.receipt import read_receipt, write_receipt
-from discoverlab.results.rows import FINAL
 from discoverlab.results.run import MANIFEST, Run
 from discoverlab.results.store import Store, locked, new_folder
 from discoverlab.runtime.backend import Backend, ClusterLost, LocalBackend
-from discoverlab.runtime.backlog import Backlog, find_backlog
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.driver import drive
-from discoverlab.runtime.estimate import estimate
 from discoverlab.runtime.journal import Journal
 from discoverlab.runtime.local_lab import LocalLab, local_cores
-from discoverlab.runtime.run_log import run_log
+from discoverlab.runtime.players import players_for
 from discoverlab.sandbox import isolation_problem
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class SweepResult:
-    path: Path | None
-    """None after a dry run."""
-    views: list[View]
-    remarks: list[str]
-    """What the user should know, beyond the tables."""
-    incomplete: str | None = None
-    """What is unfinished, and how to finish it."""
-    failed: bool = False
-    """Some trials or scorings failed through no fault of the agent."""
-    interrupted: bool = False
-    settled: bool = False
-    """Launching it again would change nothing."""
 
 
 def run_sweep(config: SweepConfig) -> SweepResult:
@@ -66,11 +47,8 @@ def run_sweep(config: SweepConfig) -> SweepResult:
         prices = {route.spec.route_id: route.price for route in routes}
         return SweepResult(None, [estimate(plan, backlog, prices)], remarks_on(config, routes))
     if not folder.exists():  # so that a missing key leaves no empty folder
-        models = [
-            *config.models,
-            *(judge.model for judge in with_members(config.judges)),
-            *config.asides.values(),
-        ]
+        judges = [judge.model for judge in with_members(config.judges)]
+        models = [*config.models, *judges, *config.asides.values()]
         checked_routes(config, [model for model in models if model and model.id])
     with locked(folder):
         store = Store(folder, plan)
@@ -92,59 +70,41 @@ def work_off(store: Store, play: bool) -> SweepResult:
     config, backlog = store.config, find_backlog(store, play)
     routes = checked_routes(config, backlog.models)
     unisolated = backlog.needs_lab and _may_run_unisolated(config, store.benchmark)
-    journal, remarks = Journal(store), []
-    interrupted = lost = False
+    players = players_for(store, {trial.model for trial in backlog.to_play})
+    journal, wandb = Journal(store), config.wandb
     with run_log(store.path, Redactor(routes)):
         routes = _checked(journal, routes, backlog)
         store.write_plan()
-        say(f"Run folder: {store.path}")
-        log.info("%d trial(s) to play, and %d to score.", len(backlog.to_play), len(backlog.to_score))
-        if others := len(store.other_transcripts):
-            say(
-                f"Warning: {others} transcript(s) there are of other models or settings. They are kept, but "
-                f"are not in these results; {len(backlog.to_play)} trial(s) will be played."
-            )
-        wandb = config.wandb
+        _announce(store, backlog)
         with Tracker(store, wandb.mode if play else "disabled", wandb.project, wandb.entity) as tracker:
+            stop: BaseException | None = None
             try:
                 if backlog.to_play or backlog.to_score:
-                    with _backend(
-                        store, backlog.needs_lab, unisolated, play and config.ray.enabled
-                    ) as backend:
-                        if drive(backend, journal, backlog, routes, tracker):
-                            spent = f"${journal.spent_usd:,.2f} of ${config.budget.usd:,.2f}"
-                            remarks.append(
-                                f"Stopped at the budget, with {spent} spent; raise budget.usd to go on."
-                            )
-            except KeyboardInterrupt:
-                interrupted = True
-            except ClusterLost as error:
-                lost = True
-                log.warning(
-                    "%s Nothing stored is lost; to resume, run the same command with run_dir=%s",
-                    error,
-                    store.path,
-                )
-            trials, scores = publish(store, tracker)
-    result = describe(store, trials, scores, play)
-    settled = not (remarks or interrupted or lost or result.failed or result.incomplete or tracker.gave_up)
-    return replace(
-        result,
-        remarks=result.remarks + remarks,
-        failed=result.failed or lost,
-        interrupted=interrupted,
-        settled=settled,
-    )
+                    on_ray = play and config.ray.enabled
+                    with _backend(store, backlog.needs_lab, unisolated, on_ray) as backend:
+                        drive(backend, journal, backlog, routes, tracker, players)
+            except (KeyboardInterrupt, OverBudget, ClusterLost) as error:
+                stop = error
+                log.info("The launch stopped: %r", stop)
+            result = describe(store, *write_results(store, tracker), play)
+    if isinstance(stop, OverBudget):
+        spent = f"${journal.spent_usd:,.2f} of ${config.budget.usd:,.2f}"
+        result.remarks.append(f"Stopped at the budget, with {spent} spent; raise budget.usd to go on.")
+    elif isinstance(stop, ClusterLost):
+        result.remarks.append(f"{stop} To resume, run the same command with run_dir={store.path}")
+    failed = result.failed or isinstance(stop, ClusterLost)
+    settled = not (stop or failed or result.incomplete or tracker.gave_up)
+    return replace(result, failed=failed, interrupted=isinstance(stop, KeyboardInterrupt), settled=settled)
 
 
-def publish(store: Store, tracker: Tracker | None = None) -> tuple[Rows, Rows]:
-    trials, scores = store.rows()
-    store.write_tables(trials, scores)
-    if tracker:
-        tracker.finish(trials, scores)  # its process works while the page is written
-    with writing(store.path / "report.html"):
-        write_report([store.as_stored()], store.path / "report.html", store.config.report.include_private)
-    return trials, scores
+def _announce(store: Store, backlog: Backlog) -> None:
+    say(f"Run folder: {store.path}")
+    log.info("%d trial(s) to play, and %d to score.", len(backlog.to_play), len(backlog.to_score))
+    if others := len(store.other_transcripts):
+        say(
+            f"Warning: {others} transcript(s) there are of other models or settings. They are kept, but "
+            f"are not in these results; {len(backlog.to_play)} trial(s) will be played."
+        )
 
 
 def _checked(journal: Journal, routes: list[Route], backlog: Backlog) -> list[Route]:
@@ -186,27 +146,3 @@ def _backend(store: Store, needs_lab: bool, unisolated: bool, on_ray: bool) -> I
         sandbox = needs_lab and bool(benchmark.sandbox or simulator)
         with ray_backend(config, simulator, sandbox, unisolated, own_processes) as backend:
             yield backend
-
-
-def describe(store: Store, trials: Rows, scores: Rows, play: bool) -> SweepResult:
-    incomplete, unfinished = None, [row for row in trials if row["status"] not in FINAL]
-    if unfinished:
-        counts = sorted(Counter(row["status"] for row in unfinished).items())
-        advice = f"To resume, run the same command with run_dir={store.path}"
-        if all((row["error"] or "").startswith("unavailable") for row in unfinished):
-            advice = "Name another judge first."
-        elif not play:
-            advice = "Rescoring again retries the judges; an unfinished episode needs its launch resumed."
-        incomplete = f"Incomplete: {', '.join(f'{count} {status}' for status, count in counts)}. {advice}"
-    remarks = [f"Warning: {caution}" for caution in cautions(trials)] + store.damage()
-    judges = {judge.name for judge in store.config.judges}
-    current = [row for row in scores if row["judge"] in judges and row["thresholds"] == store.plan.thresholds]
-    problems = Counter((row["judge"], row["status"]) for row in current if row["status"] not in FINAL)
-    for (judge, status), count in sorted(problems.items()):
-        example = next(row["error"] for row in current if (row["judge"], row["status"]) == (judge, status))
-        remarks.append(f"The judge '{judge}' gave no score in {count} trial(s) ({example}).")
-    statuses = {row["status"] for row in unfinished} | {status for _, status in problems}
-    views = with_cautions(store.benchmark.views(trials, scores), trials)
-    return SweepResult(
-        store.path, views, remarks, incomplete, failed=bool(statuses & {"error", "judge_error"})
-    )

@@ -10,6 +10,7 @@ import sys
 import warnings
 from typing import Any, NoReturn
 
+from discoverlab.sandbox.analysis import Printed, analyse
 from discoverlab.sandbox.confine import confine
 from discoverlab.sandbox.fit import fit
 from discoverlab.sandbox.job import GRACE_SECONDS, Case, Job, Limits
@@ -71,10 +72,16 @@ def _run(job: Job, result_file: int) -> None:
     with os.fdopen(result_file, "wb") as result:
         law = Law(job)
         try:
-            law.load()
-            if job.fit:
+            if job.variables is not None:
+                try:
+                    analyse(law, job, printed := Printed())
+                finally:
+                    state["printed"] = str(printed)
+            elif job.fit:
+                law.load()
                 (robust_fit if job.noise else fit)(law, job, report)
             else:
+                law.load()
                 params = job.params
                 if params is None:
                     params = {name: spec.init for name, spec in law.parameters().items()}

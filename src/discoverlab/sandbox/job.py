@@ -8,6 +8,7 @@ GRACE_SECONDS = 1.0
 """How long a law that is out of time may take to stop, before it is killed."""
 MAX_NAME_CHARS = 64
 MAX_ERROR_CHARS = 400
+MAX_PRINTED_CHARS = 8000
 
 
 class SandboxError(Exception):
@@ -71,6 +72,8 @@ class Job:
     """The standard deviations of a position and of a velocity, both positive. They make a fit robust."""
     keep_init: bool = False
     """For a robust fit that is only to mend constants: it keeps those that it cannot clearly better."""
+    variables: Mapping[str, Any] | None = None
+    """If given, the source is no law but a script, which is run once with these names set."""
     owner: str = ""
     """Whose job it is. The pool shares its workers among owners."""
 
@@ -101,5 +104,7 @@ class JobResult:
     readings_used: int = 0
     clearly_better: bool = False
     """Than the `init`."""
+    printed: str = ""
+    """By a script, with its traceback."""
     warning: str | None = None
     """The law's first error, if it failed on some calls."""

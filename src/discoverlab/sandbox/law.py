@@ -83,17 +83,17 @@ class Law:
         source = self._job.source
         module = sys.modules["law"] = types.ModuleType("law")
         self._names = vars(module)
-        self._guard(lambda: exec(compile(source, _FILENAME, "exec", dont_inherit=True), self._names))
+        self.guard(lambda: exec(compile(source, _FILENAME, "exec", dont_inherit=True), self._names))
         self._function: Any = self._names.get("discovered_law")
         if not callable(self._function):
             raise LawError("the source defines no function named discovered_law")
-        self.takes_start_time = self._guard(
+        self.takes_start_time = self.guard(
             lambda: "start_time" in inspect.signature(self._function).parameters
         )
 
     def parameters(self) -> dict[str, Parameter]:
         declare, most = self._names.get("fit_parameters"), self._job.limits.parameters
-        return {} if declare is None else self._guard(lambda: _read_parameters(declare(), most))
+        return {} if declare is None else self.guard(lambda: _read_parameters(declare(), most))
 
     def path(self, case: Case, params: Mapping[str, float]) -> np.ndarray:
         """The law's positions for one case: times × bodies × 2."""
@@ -121,9 +121,9 @@ class Law:
             return _read_positions(result, bodies, self._job.may_add_velocities)
 
         self.calls += 1
-        return self._guard(call)
+        return self.guard(call)
 
-    def _guard(self, action: Callable[[], T]) -> T:
+    def guard(self, action: Callable[[], T]) -> T:
         """Runs the law's code under the CPU limits, and turns whatever it raises into a LawError."""
         limits = self._job.limits
         now = time.process_time()

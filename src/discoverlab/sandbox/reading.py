@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from discoverlab.sandbox.job import MAX_ERROR_CHARS, MAX_NAME_CHARS, Job, JobResult
+from discoverlab.sandbox.job import MAX_ERROR_CHARS, MAX_NAME_CHARS, MAX_PRINTED_CHARS, Job, JobResult
 
 _QUOTED_PATH = r"(?<=')/[^'/]+/[^']*(?=')"  # which may hold spaces
 _PATH = re.compile(_QUOTED_PATH + r"|(?<![\w)\]])/[^\s/'\"()]+(?:/[^\s/'\"()]*)+")
@@ -21,11 +21,14 @@ def read_result(job: Job, written: bytes, ending: str) -> JobResult:
         state = json.loads(line)
         outcome = _fit(job, state) if job.fit else JobResult()
         outcome = replace(outcome, calls=_count(state.get("calls", 0)))
+        if job.variables is not None:
+            outcome = replace(outcome, printed=_printed(state.get("printed", "")))
         if state.get("done") is not True:
             return replace(outcome, error=ending)
         if state.get("error") is not None:
             return replace(outcome, error=_text(state["error"]))
-        return outcome if job.fit else replace(outcome, positions=_positions(job, state["positions"]))
+        predicts = not job.fit and job.variables is None
+        return replace(outcome, positions=_positions(job, state["positions"])) if predicts else outcome
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
         return JobResult(error="the law tampered with its result")
 
@@ -85,6 +88,11 @@ def _count(value: Any) -> int:
     if type(value) is not int or not 0 <= value < 2**31:
         raise ValueError
     return value
+
+
+def _printed(value: Any) -> str:
+    kept = value[: MAX_PRINTED_CHARS + 100] + ""
+    return "".join(char if char.isprintable() or char in "\n\t" else " " for char in kept)
 
 
 def _text(value: Any) -> str:

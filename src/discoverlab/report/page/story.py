@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from discoverlab.core.chat import Message, Reply
@@ -106,6 +107,11 @@ def _steps(source: Source, transcript: Transcript) -> Iterator[Json]:
             step = {"title": "Reply", "blocks": _reply(entry, "Agent")}
     if step["blocks"]:
         yield step
+    for number, call in enumerate(transcript.player_calls, 1):
+        sent = [
+            _message(replace(each, observation=True)) | {"title": "To its model"} for each in call.messages
+        ]
+        yield {"title": f"Model call {number}", "blocks": [*sent, *_reply(call.reply, "Its model")]}
 
 
 def _speech(role: str, speaker: str, text: str, folded: bool) -> Json:
@@ -119,13 +125,15 @@ def _speech(role: str, speaker: str, text: str, folded: bool) -> Json:
 
 
 def _message(message: Message) -> Json:
-    text = message.content
+    text = _as_written(message.content) if message.role == "tool" else message.content
     if message.observation and len(text) > MAX_OBSERVATION:
         rest = len(text) - MAX_OBSERVATION
         text = f"{text[:MAX_OBSERVATION]}\n… {rest:,} more characters are in the transcript file."
     speaker = "System prompt" if message.role == "system" else "To the agent"
     if message.observation:
         speaker = "Observations"
+    if message.role == "tool":
+        speaker = "Tool error" if message.is_error else "Tool result"
     return _speech("lab", speaker, text, folded=message.observation or len(text) > FOLD_OVER)
 
 
@@ -137,7 +145,20 @@ def _reply(reply: Reply, speaker: str) -> list[Json]:
         remarks.append(f"{reply.dropped} observation(s) were dropped to fit")
     if len(reply.left_out) > reply.dropped:
         remarks.append(f"{len(reply.left_out) - reply.dropped} earlier replies were dropped to fit")
-    calls = [f"Tool call: {call.name} {call.arguments}" for call in reply.tool_calls]
-    text = "\n".join([reply.text, *calls]).strip()
     thoughts = [_speech("agent", "Reasoning", reply.reasoning, folded=True)] if reply.reasoning else []
-    return [*thoughts, _speech("agent", " · ".join(remarks), text or "(empty)", folded=False)]
+    said = _speech("agent", " · ".join(remarks), reply.text.strip() or "(empty)", folded=False)
+    calls = [
+        _speech("agent", f"Tool call: {c.name}", _as_written(c.arguments), False) for c in reply.tool_calls
+    ]
+    return [*thoughts, *([said] if reply.text.strip() or remarks[1:] or not calls else []), *calls]
+
+
+def _as_written(text: str) -> str:
+    """A JSON object's values one by one, so that code and printed output keep their lines."""
+    try:
+        values = json.loads(text).items()
+    except (ValueError, AttributeError, RecursionError):
+        return text
+    return "\n".join(
+        f"{name}:\n{v}" if isinstance(v, str) else f"{name}: {json.dumps(v)}" for name, v in values
+    )

@@ -13,7 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from discoverlab.config.schema import SweepConfig
 from discoverlab.core.lab import Lab
 from discoverlab.runtime.backend import ClusterLost, Handle, P, Place, R
-from discoverlab.runtime.ray_cluster.handles import ActorHandle, actor_class
+from discoverlab.runtime.ray_cluster.handles import ActorHandle, ServedHandle, actor_class
 from discoverlab.runtime.ray_cluster.lab import RayLab, Relay
 from discoverlab.runtime.workers.sandbox import SandboxActor
 
@@ -33,6 +33,8 @@ class RayBackend:
         self.application = f"discoverlab-{secrets.token_hex(4)}"
         self.cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
         self.lab: Lab
+        self.cleanup = ExitStack()
+        self.cleanup.callback(self._kill_actors)
 
     def spawn(self, place: Place, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
         here = _on(ray.get_runtime_context().get_node_id(), soft=False)
@@ -59,22 +61,36 @@ class RayBackend:
             for index, node in enumerate(nodes)
         ]
 
-    def serve_simulator(self, cleanup: ExitStack) -> list[Handle[Relay]]:
-        from discoverlab.runtime.ray_cluster import janitor, serving
+    def serve_simulator(self) -> list[Handle[Relay]]:
+        from discoverlab.runtime.ray_cluster import serving
 
         assert self._simulator is not None
-        if shared := not self._own_processes:
-            token = janitor.Token.remote()  # type: ignore[attr-defined]
-            watcher = janitor.Janitor.options(lifetime="detached").remote()  # type: ignore[attr-defined]
-            watcher.watch.remote(token, self.application)
-            self._actors += [watcher, token]
-            cleanup.callback(janitor.remove, self.application)
-        with janitor.serve_lock() if shared else nullcontext():
-            janitor.note_who_starts_serve()
-            serving.start_serve()
+        with self._deploying(self.application):
             self._gpus = serving.gpu_share(self._config)
             serving.deploy(self.application, self._simulator, self._config, self._gpus)
         return [self.spawn("anywhere", Relay, self.application) for _ in range(self._config.scale.simulators)]
+
+    def serve(self, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+        from discoverlab.runtime.ray_cluster import serving
+
+        with self._deploying(application := f"{self.application}-lab"):
+            serving.deploy_worker(application, ray.cloudpickle.dumps((kind, args, kwargs)))
+        return ServedHandle(application)
+
+    @contextmanager
+    def _deploying(self, application: str) -> Iterator[None]:
+        from discoverlab.runtime.ray_cluster import janitor, serving
+
+        if shared := not self._own_processes:
+            token = janitor.Token.remote()  # type: ignore[attr-defined]
+            watcher = janitor.Janitor.options(lifetime="detached").remote()  # type: ignore[attr-defined]
+            watcher.watch.remote(token, application)
+            self._actors += [watcher, token]
+            self.cleanup.callback(janitor.remove, application)
+        with janitor.serve_lock() if shared else nullcontext():
+            janitor.note_who_starts_serve()
+            serving.start_serve()
+            yield
 
     async def tend(self) -> None:
         while True:
@@ -98,7 +114,7 @@ class RayBackend:
             self._gpus = 0.0
             serving.deploy(self.application, self._simulator, self._config, 0.0)
 
-    def close(self) -> None:
+    def _kill_actors(self) -> None:
         for actor in [] if self._own_processes else self._actors:  # our own Ray takes them with it
             ray.kill(actor)
 
@@ -111,10 +127,9 @@ def ray_backend(
     unisolated: bool,
     own_processes: list[psutil.Process],
 ) -> Iterator[RayBackend]:
-    with ExitStack() as cleanup:
-        backend = RayBackend(config, simulator, own_processes)
-        cleanup.callback(backend.close)
+    backend = RayBackend(config, simulator, own_processes)
+    with backend.cleanup:
         sandboxes = backend.start_sandboxes(unisolated) if sandbox else []
-        relays = backend.serve_simulator(cleanup) if simulator else []
+        relays = backend.serve_simulator() if simulator else []
         backend.lab = RayLab(relays, sandboxes, unisolated)
         yield backend

@@ -9,6 +9,7 @@ import pickle
 import queue
 import traceback
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from typing import Any, Concatenate, Generic
 
 import ray
@@ -19,6 +20,7 @@ from discoverlab.runtime.backend import P, R, W, WorkerLost
 
 log = logging.getLogger(__name__)
 
+SERVED = "Lab"
 MAX_ATTEMPTS = 30
 """About four minutes: enough for Ray to notice a dead node, and to start the actor elsewhere."""
 # Workers mostly wait, so they reserve no core, and cannot be starved by other work on the cluster.
@@ -130,6 +132,25 @@ class ActorHandle(Generic[W]):
 
     async def stop(self) -> None:
         await asyncio.to_thread(ray.kill, self.actor)
+
+
+class ServedHandle(ActorHandle[W]):
+    """To a worker behind Serve, which is removed with its application."""
+
+    def __init__(self, application: str) -> None:
+        self._application = application
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ServedHandle, (self._application,)
+
+    @cached_property
+    def actor(self) -> Any:
+        from ray import serve
+
+        return serve.get_deployment_handle(SERVED, self._application)
+
+    async def stop(self) -> None:
+        return None
 
 
 def _opened(answer: bytes) -> Any:

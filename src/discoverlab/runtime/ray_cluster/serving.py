@@ -17,12 +17,20 @@ from ray import serve
 from discoverlab.config.benchmarks import import_plugins
 from discoverlab.config.schema import SweepConfig
 from discoverlab.runtime.batching import Batcher
+from discoverlab.runtime.ray_cluster.handles import SERVED, answer, collect_log
 from discoverlab.runtime.ray_cluster.lab import DEPLOYMENT
 from discoverlab.runtime.ray_cluster.patches import bind_replica_to_node_address
 
 MAX_GPU_SHARE = 0.25
 """A replica needs little of a GPU, and the rest stays free for other replicas and sweeps."""
-_QUIET = {"log_level": "ERROR", "enable_access_log": False}
+_REPLICA = {
+    "max_ongoing_requests": 4096,
+    "health_check_period_s": 2,
+    "health_check_timeout_s": 120,
+    "graceful_shutdown_wait_loop_s": 0.1,
+    "graceful_shutdown_timeout_s": 2,
+    "logging_config": {"log_level": "ERROR", "enable_access_log": False},
+}
 _load_world = lru_cache(maxsize=256)(pickle.loads)
 
 
@@ -82,12 +90,28 @@ def deploy(application: str, module: str, config: SweepConfig, gpus: float) -> N
     deployment = serve.deployment(
         name=DEPLOYMENT,
         num_replicas=config.scale.simulators,
-        max_ongoing_requests=4096,
         ray_actor_options={"num_cpus": 0, "num_gpus": gpus},
-        health_check_period_s=2,
-        health_check_timeout_s=120,
-        graceful_shutdown_wait_loop_s=0.1,
-        graceful_shutdown_timeout_s=2,
-        logging_config=_QUIET,
+        **_REPLICA,
     )(Simulator)
     serve.run(deployment.bind(module, config.plugins, gpus > 0), name=application, route_prefix=None)
+
+
+class Served:
+    """A deployment that holds one worker, and speaks as our actors do."""
+
+    def __init__(self, arguments: bytes) -> None:
+        bind_replica_to_node_address()
+        kind, args, kwargs = pickle.loads(arguments)
+        self._records, self._worker = collect_log(), kind(*args, **kwargs)
+
+    async def call(self, request: bytes) -> bytes:
+        return await answer(self._worker, request, self._records)
+
+
+def deploy_worker(application: str, arguments: bytes) -> None:
+    """On the driver's node."""
+    here = {f"node:{ray.util.get_node_ip_address()}": 0.001}
+    deployment = serve.deployment(
+        name=SERVED, ray_actor_options={"num_cpus": 0, "resources": here}, **_REPLICA
+    )
+    serve.run(deployment(Served).bind(arguments), name=application, route_prefix=None)

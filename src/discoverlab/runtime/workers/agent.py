@@ -7,29 +7,38 @@ from concurrent.futures import ThreadPoolExecutor
 from discoverlab.config.schema import ModelSpec
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import Reply
-from discoverlab.core.episode import Dialogue, Turn, conversation
+from discoverlab.core.episode import Dialogue, Turn, conversation, offered_tools
 from discoverlab.core.faults import CAUSES, Unusable
 from discoverlab.core.plugins import load_plugin
 from discoverlab.models.failures import CallFailed
 from discoverlab.models.gateway import Request
+from discoverlab.outside.policy import OutsidePolicy
+from discoverlab.outside.seats import Action, Seats, View, token_of
 from discoverlab.results.events import Event, Replay
 from discoverlab.results.transcript import Transcript
-from discoverlab.runtime.rollout import Policy, Sink, program_reply, restore, rollout
 from discoverlab.runtime.workers.worker import Services, Worker
+from discoverlab.trials.rollout import FREE, Policy, Sink, program_reply, restore, rollout
 
 
 class AgentActor(Worker):
     def __init__(self, services: Services, model: ModelSpec) -> None:
         super().__init__(services)
         self._model, self._plan = model, services.plan
-        self._thread = ThreadPoolExecutor(1)  # the threads of one process share a core anyway
+        self._built_in = model.agent in self._plan.benchmark.agents.values()
+        # Our own agents compute, and a process's threads share a core. A user's may mostly wait.
+        self._thread = ThreadPoolExecutor(1 if self._built_in else self._plan.config.scale.trials_per_agent)
 
     async def run(self, trial: Trial, transcript: Transcript, sink: Sink) -> None:
         if transcript.error and transcript.error.replay:
             await sink(Replay())
         judges = [judge.name for judge in self._plan.config.judges]
         episode = restore(self._plan.benchmark.episode(trial, self.services.lab, judges), transcript.dialogue)
-        agent = self._program(trial) if self._model.agent else self._language_model(trial, transcript, sink)
+        if self._model.plays_outside:
+            agent: Policy = self._outside(trial, transcript, sink)
+        else:
+            agent = (
+                self._program(trial) if self._model.agent else self._language_model(trial, transcript, sink)
+            )
 
         async def policy(dialogue: Dialogue) -> Reply | None:
             turn = dialogue[-1]
@@ -41,11 +50,13 @@ class AgentActor(Worker):
             return await self.services.asking(self._plan.config.asides[turn.aside.model], sink).reply(request)
 
         async def checked_sink(event: Event) -> None:
-            if isinstance(event, Turn) and event.done and event.answer is None and self._model.id:
-                self._require_a_whole_reply(transcript.replies)
+            if isinstance(event, Turn) and event.done and event.answer is None:
+                self._require_a_whole_reply(transcript.replies, bool(offered_tools(transcript.dialogue)))
             await sink(event)
 
         await rollout(episode, transcript.dialogue, policy, checked_sink)
+        if isinstance(agent, OutsidePolicy):
+            await agent.show_end()
 
     async def shut_down(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -57,27 +68,44 @@ class AgentActor(Worker):
             earlier, failed = transcript.replies, len(transcript.failed_calls)
             continues = calls > 1 or bool(earlier)
             request = Request(
-                trial.id, _place(transcript), failed, conversation(dialogue), continues=continues
+                trial.id,
+                _place(transcript),
+                failed,
+                conversation(dialogue),
+                tools=offered_tools(dialogue),
+                continues=continues,
             )
             return await asking.reply(request, earlier)
 
         return policy
 
+    def _outside(self, trial: Trial, transcript: Transcript, sink: Sink) -> OutsidePolicy:
+        assert self.services.seats is not None
+        seats, secret = self.services.seats
+
+        async def next_action(view: View) -> Action | None:
+            return await seats.call(Seats.next_action, token_of(secret, trial.id), view)
+
+        asking = self.services.asking(self._model, sink) if self._model.id else None
+        return OutsidePolicy(trial.id, transcript, sink, next_action, asking)
+
     def _program(self, trial: Trial) -> Policy:
         agent = load_plugin(str(self._model.agent), "agent")(seed=trial.seed, **self._model.options)
+        name, price = self._model.name, FREE if self._built_in else self._model.price
 
         async def policy(dialogue: Dialogue) -> Reply:
             messages = conversation(dialogue)
             if inspect.iscoroutinefunction(agent.reply):
-                return await program_reply(agent.reply(messages), self._model.name)
+                return await program_reply(agent.reply(messages), name, price)
             said = await asyncio.get_running_loop().run_in_executor(self._thread, agent.reply, messages)
-            return await program_reply(said, self._model.name)
+            return await program_reply(said, name, price)
 
         return policy
 
-    def _require_a_whole_reply(self, replies: list[Reply]) -> None:
-        """Without one, the lack of an answer says nothing about the model."""
-        if replies and not any(reply.whole for reply in replies):
+    def _require_a_whole_reply(self, replies: list[Reply], has_tools: bool) -> None:
+        """Without one from a provider, the lack of an answer says nothing about the model."""
+        usable = any(reply.whole and (has_tools or reply.text.strip()) for reply in replies)
+        if self._model.id and replies and not usable:
             last = replies[-1]
             unusable: Unusable = "cut_off" if last.truncated else "tool_call" if last.tool_calls else "empty"
             problem = f"gave no usable reply, as all were {CAUSES[unusable].words}; {CAUSES[unusable].fix}"

@@ -14,12 +14,13 @@ from discoverlab.core.lab import Lab
 from discoverlab.models.asking import Asking
 from discoverlab.models.gateway import Gateway, Request
 from discoverlab.models.routes import Route
+from discoverlab.outside.seats import Seats
 from discoverlab.results.events import Event
 from discoverlab.results.plan import Plan
 from discoverlab.results.store import Entry
 from discoverlab.results.transcript import Transcript
 from discoverlab.runtime.backend import Handle
-from discoverlab.runtime.rollout import Sink
+from discoverlab.trials.rollout import Sink
 
 EventId = tuple[int, int]
 """The job's number, and the event's."""
@@ -27,12 +28,14 @@ EventId = tuple[int, int]
 
 @dataclass(frozen=True)
 class Services:
-    """What a worker is given. It holds no key, and its plan no trials."""
+    """What a worker is given. It holds no provider's key, and its plan no trials."""
 
     plan: Plan
     lab: Lab
     gateways: Mapping[str, tuple[Route, Handle[Gateway]]]
     """By the model's `route_id`."""
+    seats: tuple[Handle[Seats], bytes] | None = None
+    """The lab for outside players, and the secret from which their tokens are made."""
 
     def asking(self, model: ModelSpec, sink: Sink) -> Asking:
         route, gateway = self.gateways[model.route_id]

@@ -8,8 +8,8 @@ from discoverlab.config.schema import ModelSpec, Price, SweepConfig, with_member
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.views import Cell, Column, Table
 from discoverlab.models.pricing import Usage, flat_cost_usd
+from discoverlab.results.backlog import Backlog
 from discoverlab.results.plan import Plan
-from discoverlab.runtime.backlog import Backlog
 
 JUDGE_TOKENS = (1500, 400)
 ASIDE_TOKENS = (2000, 300)

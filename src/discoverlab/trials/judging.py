@@ -15,7 +15,7 @@ from discoverlab.results.events import Grade, JudgeReply, Measured, Score
 from discoverlab.results.plan import Plan
 from discoverlab.results.rows import unscored_judges
 from discoverlab.results.transcript import Transcript
-from discoverlab.runtime.rollout import Sink
+from discoverlab.trials.rollout import Sink
 
 
 @dataclass

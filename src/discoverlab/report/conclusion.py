@@ -1,0 +1,64 @@
+"""The end of a launch: writes its tables and report, and says what the user should know."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from discoverlab.core.benchmark import Rows
+from discoverlab.core.views import View
+from discoverlab.report.cautions import cautions, with_cautions
+from discoverlab.report.publish import write_report
+from discoverlab.report.tracking import Tracker
+from discoverlab.results.disk import writing
+from discoverlab.results.rows import FINAL
+from discoverlab.results.store import Store
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    path: Path | None
+    """None after a dry run."""
+    views: list[View]
+    remarks: list[str]
+    """What the user should know, beyond the tables."""
+    incomplete: str | None = None
+    """What is unfinished, and how to finish it."""
+    failed: bool = False
+    """Some trials or scorings failed through no fault of the agent."""
+    interrupted: bool = False
+    settled: bool = False
+    """Launching it again would change nothing."""
+
+
+def write_results(store: Store, tracker: Tracker | None = None) -> tuple[Rows, Rows]:
+    trials, scores = store.rows()
+    store.write_tables(trials, scores)
+    if tracker:
+        tracker.finish(trials, scores)  # its process works while the page is written
+    with writing(store.path / "report.html"):
+        write_report([store.as_stored()], store.path / "report.html", store.config.report.include_private)
+    return trials, scores
+
+
+def describe(store: Store, trials: Rows, scores: Rows, play: bool) -> SweepResult:
+    incomplete, unfinished = None, [row for row in trials if row["status"] not in FINAL]
+    if unfinished:
+        counts = sorted(Counter(row["status"] for row in unfinished).items())
+        advice = f"To resume, run the same command with run_dir={store.path}"
+        if all((row["error"] or "").startswith("unavailable") for row in unfinished):
+            advice = "Name another judge first."
+        elif not play:
+            advice = "Rescoring again retries the judges; an unfinished episode needs its launch resumed."
+        incomplete = f"Incomplete: {', '.join(f'{count} {status}' for status, count in counts)}. {advice}"
+    remarks = [f"Warning: {caution}" for caution in cautions(trials)] + store.damage()
+    judges = {judge.name for judge in store.config.judges}
+    current = [row for row in scores if row["judge"] in judges and row["thresholds"] == store.plan.thresholds]
+    problems = Counter((row["judge"], row["status"]) for row in current if row["status"] not in FINAL)
+    for (judge, status), count in sorted(problems.items()):
+        example = next(row["error"] for row in current if (row["judge"], row["status"]) == (judge, status))
+        remarks.append(f"The judge '{judge}' gave no score in {count} trial(s) ({example}).")
+    statuses = {row["status"] for row in unfinished} | {status for _, status in problems}
+    views = with_cautions(store.benchmark.views(trials, scores), trials)
+    return SweepResult(
+        store.path, views, remarks, incomplete, failed=bool(statuses & {"error", "judge_error"})
+    )

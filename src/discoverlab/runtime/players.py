@@ -1,0 +1,94 @@
+"""The driver's side of outside players: it opens the lab, starts programs, and gives out tokens."""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import Awaitable, Callable
+
+from discoverlab.config.schema import ModelSpec
+from discoverlab.core.benchmark import Trial
+from discoverlab.core.errors import UserError
+from discoverlab.outside.program import Program, confinement_problem
+from discoverlab.outside.seats import Seats, token_of
+from discoverlab.outside.server import LabServer, listen
+from discoverlab.report.terminal import say
+from discoverlab.results.disk import replace_file, writing
+from discoverlab.results.events import NotIsolated
+from discoverlab.results.store import Entry, Store
+from discoverlab.runtime.backend import Backend
+from discoverlab.runtime.journal import Journal
+
+EXIT_SECONDS = 5.0
+"""For a program to read its last answer and end by itself."""
+
+
+def players_for(store: Store, names: set[str]) -> "Players | None":
+    models = [model for model in store.config.models if model.plays_outside and model.name in names]
+    return Players(store, models) if models else None
+
+
+class Players:
+    """Made before anything is bought, so that a missing program or a port in use stops the launch."""
+
+    def __init__(self, store: Store, models: list[ModelSpec]) -> None:
+        config, problem = store.config, confinement_problem()
+        commands = [model for model in models if model.command]
+        if commands and problem and not config.sandbox.allow_unconfined_commands:
+            raise UserError(
+                f"The command of '{commands[0].name}' cannot be confined here, as {problem}. To run it with "
+                "your own rights, and have its results marked, set sandbox.allow_unconfined_commands=true."
+            )
+        self._programs = {model.name: Program(model, store.path, problem is None) for model in commands}
+        try:
+            with listen(config.lab.host, config.lab.port) as trial_run:
+                self._address = config.lab.host, trial_run.getsockname()[1]
+        except OSError as error:
+            raise UserError(f"The lab cannot listen there ({error}); change lab.host or lab.port.") from None
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(config.lab.host, config.lab.host)
+        self._url = f"http://{f'[{host}]' if ':' in host else host}:{self._address[1]}"
+        self.secret = secrets.token_bytes(32)
+
+    def start(self, backend: Backend, journal: Journal) -> None:
+        self.lab, self._journal = backend.serve(LabServer, *self._address), journal
+        self._running = asyncio.Semaphore(journal.store.config.scale.commands or 2 * backend.cores)
+
+    async def host(self, trial: Trial, play: Callable[[], Awaitable[None]]) -> None:
+        """Has the trial's player at the lab for as long as `play` takes."""
+        token, program, finished = token_of(self.secret, trial.id), self._programs.get(trial.model), False
+        async with self._running if program else contextlib.nullcontext():
+            if not (program and program.confined):
+                await self._journal.record([(trial, Entry.of(NotIsolated()))])
+            await self.lab.call(Seats.open, token)
+            player = asyncio.create_task(
+                self._run(program, trial, token) if program else self._invite(trial, token)
+            )
+            try:
+                await play()
+                finished = True
+                await asyncio.wait([player], timeout=EXIT_SECONDS)
+            finally:
+                player.cancel()
+                await asyncio.wait([player])
+                if not asyncio.current_task().cancelling():  # type: ignore[union-attr]
+                    await self.lab.call(Seats.close, token, finished)
+
+    async def _invite(self, trial: Trial, token: str) -> None:
+        # The task's name would give a public world away, if this line were passed on whole.
+        say(f"{trial.model} may play trial {trial.id}: DISCOVERLAB_URL={self._url} DISCOVERLAB_TOKEN={token}")
+
+    async def _run(self, program: Program, trial: Trial, token: str) -> None:
+        output, limit = bytearray(), program.model.time_limit
+        try:
+            async with asyncio.timeout(limit):
+                status = await program.run(self._url, token, output)
+            last_words = output[-400:].decode(errors="replace").replace(token, "[token]").strip()
+            problem = f"The command ended with status {status}: {last_words}" if status else None
+        except TimeoutError:
+            problem = f"The command ran past its time_limit of {limit:g} s."
+        except OSError as error:
+            problem = f"The command could not be started ({error})."
+        finally:
+            with contextlib.suppress(UserError), writing(folder := self._journal.store.path / "programs"):
+                folder.mkdir(exist_ok=True)
+                replace_file(folder / f"{trial.id}.log", bytes(output).replace(token.encode(), b"[token]"))
+        await self.lab.call(Seats.leave, token, problem)
