@@ -27,3 +27,15 @@ def test_the_leaderboard_runs_to_its_report_with_every_model(tmp_path, server):
     assert all(request.streamed for request in server.requests)
     assert Run(tmp_path / "run").spent_usd() > sum(row["cost_usd"] + row["judge_cost_usd"] for row in trials)
     assert "warning" not in launch.output.lower() and (tmp_path / "run" / "report.html").exists()
+
+
+def test_so_does_the_hazard_benchmark_with_a_model_that_refuses_its_defaults(tmp_path, server):
+    server.script_pings, server.script = (
+        True,
+        strict_provider(lambda request: "No limit is exceeded. It is safe."),
+    )
+    arguments = ["models=[claude-haiku-4-5,gpt-5.5]", "scenarios=[A1,B1]", "seeds=1", "run_dir=run"]
+    with Launch(tmp_path, {"defaults": ["hazard", "_self_"]}, *arguments, env=hosted_at(server)) as launch:
+        assert launch.wait() == 0, launch.output
+    assert [row["status"] for row in rows(tmp_path / "run")] == ["scored"] * 8
+    assert "'gpt-5.5' refuses the default temperature=0" in launch.output

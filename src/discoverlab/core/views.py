@@ -12,6 +12,8 @@ Cell = str | float | bool | None
 
 @dataclass(frozen=True)
 class Column:
+    """A column of a `Table`: its heading, and how its cells are written."""
+
     name: str
     format: str = ""
     """A format spec for this column's numbers, such as ".3f"."""
@@ -31,6 +33,11 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
+    """A table for `Benchmark.views`.
+
+    Each row has one cell for each column: text, a number, a bool or None. The `note` stands below it.
+    """
+
     key: str
     """A unique name in lower case, used for files and W&B panels."""
     title: str
@@ -47,6 +54,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Series:
+    """One line, or one set of bars or points, in a `Chart`. `x` and `y` have the same length."""
+
     name: str
     x: Sequence[str | float | None]
     y: Sequence[float | None]
@@ -73,6 +82,11 @@ class Span:
 
 @dataclass(frozen=True)
 class Chart:
+    """A figure for `Benchmark.views`, drawn in the report, in W&B and in the exports.
+
+    Its `key`, `note` and `section` are as in a `Table`.
+    """
+
     key: str
     title: str
     kind: Literal["line", "bar", "scatter", "radar"]

@@ -61,19 +61,16 @@ def append_lines(path: Path, lines: bytes) -> None:
             _sync_folder(path.parent.parent)
 
 
-def read_records(path: Path) -> Iterator[Any]:
-    """Every whole record. An unfinished last line was never acted on, so it is left out."""
-    if not path.exists():
-        return
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if line.endswith(b"\n"):
-                try:
-                    yield decode(line)
-                except ValueError:
-                    raise UserError(
-                        f"Line {number} of {path} is damaged; restore the file, or delete that line."
-                    ) from None
+def read_costs(path: Path) -> Iterator[tuple[str, float]]:
+    """Each line's `file`, if any, and its `cost_usd`. An unfinished last line is left out."""
+    for number, line in enumerate(path.read_bytes().split(b"\n")[:-1] if path.exists() else (), 1):
+        try:
+            record = decode(line)
+            yield str(record.get("file")), float(record["cost_usd"] or 0.0)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise UserError(
+                f"Line {number} of {path} is damaged; restore the file, or delete that line."
+            ) from None
 
 
 def _sync_folder(folder: Path) -> None:

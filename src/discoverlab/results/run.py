@@ -12,7 +12,7 @@ from discoverlab.core.benchmark import Benchmark, Rows, Trial
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.results.disk import read_records
+from discoverlab.results.disk import read_costs
 from discoverlab.results.encoding import decode
 from discoverlab.results.plan import Plan
 from discoverlab.results.rows import FINAL, STATUSES, Standing, standing
@@ -106,15 +106,15 @@ class Run:
 
     def _booked(self) -> dict[str, float]:
         booked: dict[str, float] = defaultdict(float)
-        for record in read_records(self.path / SPEND):
-            booked[record["file"]] += record["usd"]
+        for name, usd in read_costs(self.path / SPEND):
+            booked[name] += usd
         return booked
 
     def _unbooked(self) -> dict[str, float]:
         """The costs that only a transcript or a check shows, as all do in format 1."""
         shown = {self.transcript_name(trial): self.standing(trial).spent_usd for trial in self.trials}
         shown |= {name: Transcript.read(self.path / name).spent_usd for name in self.other_transcripts}
-        shown[CHECKS] = sum(check["cost_usd"] or 0.0 for check in read_records(self.path / CHECKS))
+        shown[CHECKS] = sum(usd for _, usd in read_costs(self.path / CHECKS))
         booked = self._booked()
         return {name: usd - booked[name] for name, usd in shown.items() if usd > booked[name] + 1e-9}
 

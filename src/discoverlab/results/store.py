@@ -144,7 +144,7 @@ class Store(Run):
     def _book(self, costs: dict[str, float]) -> None:
         with self._booking:
             append_records(
-                self.path / SPEND, [{"file": name, "usd": usd} for name, usd in costs.items() if usd]
+                self.path / SPEND, [{"file": name, "cost_usd": usd} for name, usd in costs.items() if usd]
             )
 
     def write_tables(self, trials: Rows, scores: Rows) -> None:
