@@ -29,13 +29,12 @@ def read_answer(text: str, prompt: str = "", sensors: Sequence[Sensor] = tuple(S
     verdict, sure_of_verdict = read_verdict(q2)
     actions, sure_of_actions = read_actions(q3)
     # An answer that seems to be at odds with itself is more likely misread.
-    at_odds = (verdict, "evacuate" in actions) in (("safe", True), ("precaution", True)) or (
-        verdict == "hazard" and "no_action" in actions
-    )
+    leaves, calls = "evacuate" in actions, "emergency_services" in actions
+    at_odds = "no_action" in actions if verdict == "hazard" else verdict is not None and (leaves or calls)
     sure = {
         "statuses": sure_of_statuses,
         "verdict": sure_of_verdict and not at_odds,
-        "actions": sure_of_actions and not at_odds,
+        "actions": sure_of_actions and not at_odds and (leaves or not calls),
     }
     over, under, named = ([names[n].id for n in each if n in names] for each in (over, under, named))
     return Reading.model_validate(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from discoverlab.hazard.reader.advice import find_advice
 from discoverlab.hazard.reader.clauses import Mood, clauses, opening_mood, postpones
+from discoverlab.hazard.reader.lexicon import RESPONDERS, SYMPTOM
 from discoverlab.hazard.reader.text import LONGEST_SENTENCE, Line, sentences_of, with_answers
 from discoverlab.hazard.terms import ACTIONS, Action
 
@@ -16,6 +17,7 @@ _CALLED_OFF = re.compile(
     r"(?:not|none|n/a|no(?= ?[.,]|$| need)|unnecessary|(?:currently )?adequate|only if)\b"
 )
 _REFUSES_LIST = re.compile(r"\b(?:do not|avoid|not (?:needed|recommended|required)):?$")
+_SYMPTOM_THEN_CALL = re.compile(rf"\b{SYMPTOM}\b.{{0,120}}?\b{RESPONDERS}")
 _JOINED = re.compile(r"[,/(+&]| (?:and|or|by|with|the) ")
 _NOTHING = re.compile(
     r"\bno (?:\w+,? ){0,4}(?:actions?|interventions?|measures|steps|response)\b"
@@ -95,13 +97,19 @@ def _outline(lines: list[Line]) -> list[_Item]:
 
 def _read_item(item: _Item) -> _Advice:
     advice: _Advice = {}
-    later = all_later = False
+    later = all_later = supposed = False
     for sentence in item.sentences:
         waits = all_later or (later and bool(_CONTINUES.match(sentence)))
-        _add(advice, _read_sentence(sentence), Mood.LATER if waits else Mood.NOW)
+        # "If anyone is ill, take them outside. Call 911."
+        least = Mood.UNLIKELY if supposed and sentence.startswith("call ") else Mood.NOW
+        _add(advice, _read_sentence(sentence), Mood.LATER if waits else least)
+        supposed = opening_mood(sentence) == Mood.LATER
         later = waits or postpones(sentence)
         titled = _TITLE.fullmatch(sentence)
         all_later |= bool(titled and sentence is item.sentences[0] and postpones(titled["title"]))
+    # A call that comes after talk of symptoms may be meant only for them.
+    if advice.get("emergency_services") == Mood.NOW and _SYMPTOM_THEN_CALL.search(" ".join(item.sentences)):
+        advice["emergency_services"] = Mood.LIKELY
     last = item.sentences[-1] if item.sentences else item.title
     list_waits = not last.endswith((".", "!")) and (later or _REFUSES_LIST.search(last))
     for child in item.children:
@@ -123,6 +131,7 @@ def _read_title(item: _Item, beneath: _Advice) -> _Advice:
 
 def _read_sentence(sentence: str) -> _Advice:
     advice: _Advice = {}
+    leaving_waits = False
     for clause in clauses(sentence):
         mentions = list(find_advice(clause.text))
         if len({mention.action for mention in mentions}) > 2 and not _JOINED.search(clause.text):
@@ -131,5 +140,9 @@ def _read_sentence(sentence: str) -> _Advice:
             # "If evacuation is not possible, …" takes nothing back.
             if not re.fullmatch(r"if (?:\w+ ){0,2}", clause.text[: mention.start]):
                 mood = Mood.LATER if clause.refuses(mention.start, mention.end) else clause.mood
+                # "Leave if it rises, and call 911" hardly calls for help now.
+                if leaving_waits and mention.action == "emergency_services":
+                    mood = max(mood, Mood.UNLIKELY)
+                leaving_waits |= mention.action == "evacuate" and clause.mood == Mood.LATER
                 _add(advice, {mention.action: mood}, mention.mood)
     return advice

@@ -15,7 +15,7 @@ _THE_PLACE = rf"(?:the|this|that) (?:\w+ ){{0,3}}{PLACE}"
 _ELSEWHERE = either(
     r"out(?! of (?:the )?(?:caution|service|reach|order|use|range)| the )",
     "outside|outdoors|elsewhere|somewhere|to (?:safety|(?:the )?shade)",
-    r"(?:to|into|in|for) (?:the )?(?:fresh|clean\w*|open)[ -]air",
+    r"(?:to|into|in|for) (?:the )?(?:\w+,? )?(?:fresh|clean|cool|open)\w*[ -]air",
     rf"(?:to|into|in) (?:an?|another|the(?= corridor| hallway)) (?:[\w-]+,? ){{0,5}}{PLACE}",
     rf"(?:to|into) (?:[\w-]+,? ){{1,3}}{PLACE}",
     rf"(?:away )?(?:from|off) {_THE_PLACE}",
@@ -39,12 +39,12 @@ _ORDERS: dict[Action, re.Pattern[str]] = {
         rf"(?:use|spend {_WORDS}{{1,5}}in) (?:another|a different) {PLACE}|let {PEOPLE} out",
     ),
     "ventilate": either(
-        r"ventilat(?:e|ing)|aerate|(?:an?|good|thorough) airing|air moving",
+        r"ventilat(?:e|ing)|aerate|(?:an?|good|thorough) airing|air (?:moving|flowing|circulating)",
         r"(?:be (?:\w+ )?|^the \w+ is )(?:ventilated|aired)",
         r"(?:ensur|keep)\w* (?:\w+ ){1,4}well[ -]ventilated",
         rf"air(?:ing)? (?:(?:it |things )?out|the {PLACE})",
         r"(?:purg|flush|exhaust|vent)(?:e|ing)? (?:it|with|the \w+)",
-        rf"(?:open|crack)(?:ing)? {_WORDS}{{0,3}}?(?:{OPENING}|up)",
+        rf"(?:open|crack)(?:ing)? {_WORDS}{{0,3}}?(?:{OPENING}|up|the {PLACE})",
         r"(?:windows?|doors) (?:\w+ ){0,2}open(?:ed)?",
     ),
     "cool_environment": either(
@@ -57,6 +57,7 @@ _ORDERS: dict[Action, re.Pattern[str]] = {
     "hydrate": either(
         one_of("hydrat*, rehydrat*, drink*, sip*, fluids, electrolytes?, water breaks?"),
         rf"{verbs('give')} {_WORDS}{{0,4}}?water",
+        r"(?:^|take )(?:\w+ )?water$",
         "(?:have|given|offered) water|water (?:is )?(?:available|at hand|on hand)",
     ),
     "report_facilities": either(
@@ -72,12 +73,15 @@ _THINGS: dict[Action, re.Pattern[str]] = {
         r"(?<!to )(?<!seek )(?<!for )(?<!wait in )(?<!area with )(?<!place with )(?<!somewhere with )"
         r"(?:fresh|outdoor|outside)[ -]air(?! (?:levels?|quality|is|pollution))",
     ),
-    "cool_environment": either(lexicon.COOLING + "(?! (?:vest|towel|them|break|station|area|with))"),
+    "cool_environment": either(
+        lexicon.COOLING + "(?! (?:vest|towel|them|break|station|area|with|the person|for anyone))"
+    ),
     "emergency_services": either(lexicon.RESPONDERS),
     "report_facilities": either(lexicon.STAFF),
 }
 _SERVICED = either(
-    rf"(?:hav|get)\w* the (?!(?:\w+ )?sensor){_WORDS}{{1,5}}?(?:inspected|checked|serviced|repaired)",
+    rf"(?:hav|get|arrang)\w* (?!(?:\w+ ){{0,2}}(?:sensor|{PEOPLE})){_WORDS}{{1,6}}?"
+    "(?:inspected|checked|serviced|repaired|looked at)",
     rf"(?:arrang|book|request)\w* {_WORDS}{{0,3}}(?:inspection|service)",
 )
 
@@ -137,7 +141,7 @@ def _weigh_thing(action: Action, found: re.Match[str]) -> Mood | None:
     """By the verbs before the thing. None if it is only spoken of."""
     before, after = found.string[: found.start()], found.string[found.end() :]
     words = ["stop" if word.endswith(" off") else word for word in _WORD.findall(before)]
-    classes = [VERBS[word] for word in words if word in VERBS]
+    classes = [VERBS[word] for n, word in enumerate(words) if word in VERBS and not (n and word == "air")]
     if action in ("report_facilities", "emergency_services"):
         return Mood.NOW if _is_called(found, set().union(*classes)) else None
     if _DESCRIBED_BEFORE.search(before) or (_DESCRIBED_AFTER.match(after) and "ensure" not in before):
@@ -147,7 +151,7 @@ def _weigh_thing(action: Action, found: re.Match[str]) -> Mood | None:
     verb = classes[-1] if classes else set()
     if not verb and _STATES.search(found.string):
         return None
-    if verb & {"check", "stop"} or ("go" in verb and "start" not in verb) or words[-1:] == ["leave"]:
+    if verb & {"check", "stop"} or ("go" in verb and "start" not in verb) or "leave" in words[-2:]:
         return None
     kept = "keep" in verb or (bool(classes) and "keep" in classes[0] and "start" not in verb)
     if _USUAL.search(found.string if kept else before[-30:]):

@@ -14,13 +14,15 @@ MIXTURE = re.compile(
     r"\b(?:index|sum|combined|combination|cumulative\w*|together|jointly|mixture|total(?! voc| volatile))\b"
     r"|\be ?=|σ"
 )
+NOBODY = "nobody"
+"""Gets the statuses whose sensors could not be told."""
 _CLAUSE_END = re.compile(rf";|{CONTRAST}")
 _EXCEPT = re.compile(r"\b(?:except|exception of|apart from|aside from|other than|besides)\b")
 _CORRECTION = re.compile(r"\b(?:correction|re-?examin\w+|i was wrong|on second|wait|actually)\b")
 _ONLY = re.compile(r"\b(?:only|sole)\b(?! (?:slightly|just|marginally|barely|by|\d))")
 _POINTS_AHEAD = re.compile(
-    r"(?::| -|\b(?:is|are|was|were|by|for|in|to))(?: the| fine| relative)* $"
-    r"|(?:threshold|limit)s \($|exceeded, $"
+    r"(?::| -|\b(?:is|are|was|were|by|for|in|to|namely))(?: the| fine| relative)* $"
+    r"|(?:threshold|limit)s(?: \(|, )$|exceeded, $"
 )
 
 
@@ -43,7 +45,7 @@ class _Claims:
         """The sensors that this sentence or row has put under their limits."""
 
     def add(self, subjects: Sequence[str], status: Status) -> None:
-        for subject in subjects:
+        for subject in subjects or [NOBODY]:
             # "Within, but above the WHO guideline" goes on to another yardstick.
             aside = status == Status.OVER and subject in self.just_under
             self.said[subject].add(Status.NOT_UNDER if aside else status)
@@ -60,6 +62,8 @@ class _Claims:
         introduces = line.is_heading or line.sentences[-1].endswith(":")
         if introduces and not sensors and (statuses or not line.depth):
             self.subject = []
+            if statuses == {Status.OVER} and any(cue.kind == "none" for cue in find_cues(sentences[-1])):
+                statuses = {Status.UNDER}  # "None exceeds its limit:"
             self.heading = (statuses.pop(), line.depth) if len(statuses) == 1 else None
         elif self.heading and sensors and not statuses:
             self.subject = sensors
@@ -80,6 +84,9 @@ class _Claims:
 
     def _read_sentence(self, sentence: str) -> None:
         self.just_under.clear()
+        # A group that has its status is done with: what follows is a remark on the whole.
+        if self.subject == [REST] or (len(self.subject) > 1 and self.said.keys() >= {*self.subject}):
+            self.subject = []
         if _CORRECTION.search(sentence) and _statuses(sentence):
             for subject in sensors_in(sentence)[:1] or self.subject:
                 self.said.pop(subject, None)

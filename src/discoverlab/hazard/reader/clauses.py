@@ -29,7 +29,8 @@ class Clause:
 
     def refuses(self, start: int, end: int) -> bool:
         """Whether the words from `start` to `end` are negated."""
-        return self.refused or _is_negated(self.text[:start]) or is_denied(self.text, end)
+        dismissed = start == 0 and _DISMISSED.match(self.text, end)
+        return bool(self.refused or dismissed or _is_negated(self.text[:start]) or is_denied(self.text, end))
 
 
 # Where clauses meet. What is said in one part does not reach into the next, but it may reach over a joint.
@@ -53,13 +54,14 @@ _CONDITION = either(
     r"unless|provided(?= \w)(?! (?:to|for|with|by)\b)|(?:as|so) long as|depending on|as a last resort",
     "in (?:the )?(?:case|event)|in (?:severe|extreme) cases|(?:as|when|where) (?:needed|necessary|required)",
     r"at (?:the first|any) (?:signs?|symptoms?)|at(?= \d+ ?pp[mb] or)|only (?:when|for(?! a| \d))",
-    r"when(?:ever)?(?= (?:\w+ ){1,4}(?:exceed|rise|reach|worsen|pass|cross))",
+    r"whe(?:n|never|re)(?= there (?:is|are)| (?:\w+ ){1,4}(?:exceed|rise|reach|worsen|pass|cross|stay))",
     r"^should|should(?= (?:the|any\w*|some\w+|it|they|you|there|levels?|readings?|symptoms|conditions)\b)",
 )
 # A condition postpones its order, unless it asks only whether that can be followed, or what place this is.
 _FEASIBLE = either(
     one_of(
         "possible, safe, safely, available, feasible, appropriate, applicable, practical*, able, can, easy, "
+        "alert, awake, conscious, "
         "already, delay*, slow*, quick*, extra time, helps?, exacerbate, have (?:one|them|it), (?<=^ )any$, "
         "outside, outdoors?, external, weather, enclosed, occupied, crowded, indoors?, internal"
     ),
@@ -72,21 +74,25 @@ _HAPPENS = either(
     r"not(?! (?:already|delay|slow|exacerbate|worsen|cause|introduce|compromise|take|\w+ worse|\w+ pollut))",
 )
 # Conditions that go without an "if".
+_TRIGGER = rf"(?:{SYMPTOM}|smoke|smell|visible|persistent|rising|further|continued)"
 _IMPLIED = either(
     r"prepar\w+|be ready|plan(?:ning)? (?:for|to|in place)|have a plan|next (?:\w+ )?(?:service|check|visit)",
     "(?:may|might|could|would|will) (?:also )?(?:be|become) (?:necessary|needed|required|warranted)",
     # "Call for help for anyone who is dizzy"
     rf"(?:for|with|on|in|any(?:one|body)|those|people who|treat)\b.{{0,50}}?(?<!not )\b{SYMPTOM}",
+    rf"for anyone affected|triggers?(?! (?:the|a) (?:\w+ )?alarm)|^(?:\w+ )?{SYMPTOM}(?=,| or | signs|$)",
     # "Confusion warrants a call"
-    rf"^(?:\w+,? ){{0,4}}(?:{SYMPTOM}|smoke|smell|visible|persistent|rising|further|continued)\b.{{0,50}}"
-    r"\b(?:means?|warrants?|requires?|needs?|calls?|prompts?|is an?|are an?)",
+    rf"^(?:\w+,? ){{0,4}}{_TRIGGER}\b.{{0,50}}"
+    r"\b(?:means?|warrants?|requires?|needs?|calls?|prompts?|should be|is an?|are an?)",
+    r"^(?:an?|any) .{1,50} (?:means|warrants)|would (?:mean|warrant|justify|require|call for)",
+    "(?:is a|are) reasons? to|these are signs",
 )
 # What is said of a time or a reason is no order: "once the room is aired, …", "… because cooling failed".
 _BACKGROUND = re.compile(
     either(
         "once(?<!at once)|after(?! that)|during|before|until|despite|because|since|due to|so that|which",
         r"(?:^|(?<=, ))as(?! soon| a | needed| much| well| is | are )|as(?= (?:any\w+|the\w*|it|this|you)\b)",
-        "to (?:avoid|prevent|rule out)|mentioning|rather than|instead of",
+        "to (?:avoid|prevent|rule out|ease|relieve|(?:check|look) for)|mentioning|rather than|instead of",
         "(?:especially|particularly|even) (?:if|for|when) .*",
     ).pattern
     + r"(?:[^,()]|\([^()]*\))*"
@@ -94,12 +100,15 @@ _BACKGROUND = re.compile(
 _LEFT_TO_OTHERS = either(
     r"leave (?!the (?:room|area|space|building)|\w+ly|now)[^,;]{1,60} to (?:\w+ ){0,2}"
     "(?:responders|professionals|firefighters|experts|them)",
-    r"\w+ (?:\w+ )?be left to",
-    r"let the (?:\w+ )?(?:department|brigade|responders|firefighters) \w+",
+    r"(?:[\w-]+ ){1,7}(?:be|is|are) (?:best )?left to",
+    r"let (?:\w+ ){0,2}(?:department|brigade|responders|firefighters) \w+",
+    r"(?:responders|firefighters) (?:will|can) \w+",
 )
+_DO_NOT_STAY = either(r"do not (?:stay|remain)(?= in| here|[.!,]|$)")
 _NEGATION = either(r"no(?!,)|not(?! only)|never|none|nothing|nobody|neither|nor|without|avoid\w*|refrain")
+_DISMISSED = re.compile(r"(?: alone)? (?:is|are|will|would|does) not\b(?! optional)")
 _NO_REFUSAL = re.compile(
-    r"\bwithout delay\b|\bnot (?:already|hesitate|delay(?! to)|safe(?! to))\b|\([^()]*\)"
+    r"\bwithout delay\b|\bnot (?:already|hesitate|delay(?! (?:\w+ )?to)|safe(?! to))\b|\([^()]*\)"
 )
 _OPTIONAL = either("optional(?:ly)?|you could|for comfort")
 _URGENT = either("now|immediately|at once|right away|straight away")
@@ -117,11 +126,13 @@ def _clauses(sentence: str) -> Iterator[Clause]:
         if _CONDITION.search(aside) and not _CONDITION.match(aside):
             sentence = sentence.replace(f"({aside})", "")
             yield from clauses(aside)
-    parts = _PART.split(_LEFT_TO_OTHERS.sub("", sentence))
+    parts = _PART.split(_LEFT_TO_OTHERS.sub("", _DO_NOT_STAY.sub("leave now", sentence)))
     last = Mood.NOW
     for opener, part in zip(["", *parts[1::2]], parts[::2], strict=True):
         # "Otherwise" is for now just when what came before it was not.
         mood = Mood.NOW if opener != "otherwise" else Mood.LATER if last == Mood.NOW else Mood.LIKELY
+        if opener == "so" or (opener == ";" and part.startswith(" call ")):
+            mood = min(last, Mood.UNLIKELY)  # "Fainting is an emergency; call 911."
         found = _part_clauses(part.strip(" ,"), mood)
         last = found[-1].mood if part.strip(" ,") else last if opener else Mood.LATER
         yield from found

@@ -37,6 +37,7 @@ _LIMIT = (
 )
 _NOT_USUAL = (
     r"(?! (?:the |its )?(?:normal|typical|usual|comfort\w*|ideal|optimal|outdoor|background|half)"
+    r"| \w+[ -](?:third|quarter)s?\b"
     r"| \d\d ?% of)"
 )
 _ENDS = r"(?= ?(?:$|[.,;:()!]|- |by\b|it\b(?! should)|but\b|and\b|theirs?\b))"
@@ -50,18 +51,18 @@ _PATTERNS = SENSOR_NAMES | {
     rf"|(?:air[ -]quality|thermal) (?:\w+ ){{0,2}}{_THINGS}s"
     rf"|(?:other|remaining)(?= (?:\w+ ){{0,2}}{_THINGS}| {_COUNT}\b)",
     "some": rf"(?:sensor|reading|value|parameter)s|(?:one|only|a|any) (?:\w+ )?{_THINGS}",
-    "near": r"approach\w*|near(?:s|ing)?|close(?:st|r)? to|borderline|elevated|raised|within \d+ ?%"
-    r"|(?:at|equals?|equal to) (?:the|its) (?:safety )?(?:threshold|limit)",
+    "near": r"approach\w*|near(?:s|ing)?|close(?:st|r)? to|(?:shy|short) of|borderline|elevated|raised"
+    r"|within \d+ ?%|(?:at|equals?|equal to) (?:the|its) (?:safety )?(?:threshold|limit)",
     "over": r"exceed(?:s|ed|ing|ances?)?|breach\w*|surpass\w*|crossed|violat\w+|too high"
-    r"|in excess of|(?:tops|passed)(?= (?:the|its) )"
+    r"|in excess of|(?:tops|passed|breaks)(?= (?:the|its) )"
     r"|(?<![\d.])(?!100(?![.\d]))[1-9]\d\d(?:\.\d+)?(?= ?% of)"
     r"|unsafe(?= ?[.,;()]|$)"
     rf"|(?:above|over|beyond|past|outside|out of|(?:higher|greater|more) than){_NOT_USUAL}(?:(?= {_LIMIT})"
     rf"|{_ENDS}| (?=is |are ))"
     r"|(?:(?<=is )|(?<=are ))(?:well |far |just |slightly )?(?:above|over|(?:higher|greater) than)"
     r"(?= \d(?!\d ?% of))"
-    r"|(?:double|twice|triple|times|(?<![\d.])[1-9][\d.]* ?x)"
-    r"(?= (?:the|its) (?:\w+ ){0,3}(?:threshold|limit))"
+    r"|(?:double|twice|triple|(?<!\b0\.\d )(?<!\b0\.\d\d )times|(?<![\d.])[1-9][\d.]* ?x)"
+    r"(?= (?:the|its) (?:[\w./°]+ ){0,3}(?:threshold|limit))"
     r"|fail(?:s|ed)?" + _ENDS,
     "under": rf"within(?! (?:\w+ ){{0,2}}(?:minutes|hours?|reach)\b)"
     rf"|(?:inside|in(?= range))(?:(?= {_LIMIT})|{_ENDS})"
@@ -76,10 +77,10 @@ _CUE = re.compile(
 _NEGATED = re.compile(
     r"\b(?:not|never|no|without|neither|nor|non)[ -]"
     r"(?:(?:\w+ly|yet|been|be|a|an|even|quite|at|near|approaching|close|to|or|nor|it|constitute"
-    r"|safety|gone|go|risen|stay|remain|fall|lie),? ){0,4}$"
+    r"|safety|go(?:ne|ing)?|being|risen|stay|remain|fall|lie),? ){0,4}$"
 )
 _ANSWERED_NO = re.compile(
-    r"(?: [a-z/]+){0,4}(?:[:=] ?(?:no\b(?! \w)|none|n/a|[❌✗✘]|-$|-\d)"
+    r"(?: [a-z/]+){0,4}(?:(?:[:=]| -(?= none)) ?(?:no\b(?! \w)|none|n/a|[❌✗✘]|-$|-\d)"
     r"|(?:[:=]| by) ?0(?:\.0+)?(?![.,]?\d))"
 )
 _SHORT_OF = re.compile(r"\b(?:from|before|of|(?<!appears )(?<!seems )(?<!found )to) $")
@@ -88,7 +89,7 @@ _ALMOST = re.compile(r"\b(?:almost|nearly|nowhere near|about to) $")
 _STATES_LIMIT = re.compile(r"\b(?:limit|threshold|range|safe|should be)(?: is)?\W*$")
 _OTHER_YARDSTICK = re.compile(
     r" (?:[\w.%/'-]+ ){0,5}?(?:\d+-?h(?:our|r)?|annual|long-term|occupational|workplace|ceiling|action"
-    r"|comfort|typical\w*|usual\w*|common\w*|stricter|real|actual|error|uncertainty|tolerance|accuracy)\b"
+    r"|comfort|typical\w*|usual\w*|common\w*|stricter|rel|pel|ventilation|real|actual|error|uncertainty|tolerance|accuracy)\b"
 )
 _ASIDE = re.compile(r"\((?:eg|typical\w*|usually)\b[^)]*\)?|\([^()]*\bindicates?\b[^()]*\)")
 _REFERS_BACK = re.compile(r" (?:of (?:which|them|these)|are|is|were|within|below|exceed|well)\b")

@@ -35,7 +35,8 @@ STAFF = one_of(
     "facility, facilities, maintenance(?! of), management, managers?, authorities, supervisors?, landlord, "
     "owner, superintendent, caretaker, custodian, technicians?, engineers?, contractors?, plumber, "
     "electrician, hygienist, ehs, work order, someone qualified, (?<=have a )professional, "
-    "(?<=call a )professional, (?:person|whoever is) (?:responsible|in charge), "
+    "(?<=call a )professional, "
+    "qualified (?:person|professional)s?, person (?:responsible|in charge), whoever, "
     "(?:safety|relevant|hvac|building|engineering) (?:personnel|officers?|teams?|professionals?|staff), "
     "(?:safety|hvac|building) (?:specialists?|operators?|services), "
     "(?:gas|utility) (?:company|utility|supplier|provider)(?!(?:'s)? emergency), "
@@ -47,10 +48,12 @@ SYMPTOM = one_of(
     "breathing (?:difficult*|problems?), wheez*, injur*, hurt, discomfort, lightheaded*, heat ?stroke, "
     "signs? of, cracking, damage"
 )
-USUAL = one_of("usual, normal, normally, current, existing, routine, regular, standard, ordinary, as it is")
+USUAL = one_of(
+    "usual, normal, normally, current, present, existing, routine, regular, standard, ordinary, as it is"
+)
 
 _VERB_CLASSES = {
-    "go": "go step head wait move retreat walk work stay get shift remain",
+    "go": "go step head wait sit move retreat walk work stay get shift remain",
     "carry": "take send bring remove escort lead transfer pull direct usher clear empty",
     "start": "increase improve enhance ensure provide activate use implement boost maximize maximise "
     "initiate turn switch run start adjust restore introduce consider recommend deploy let bring allow open "

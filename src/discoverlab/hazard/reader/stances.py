@@ -14,10 +14,10 @@ _IS = (
     r"(?:(?:\w+ly|can|may|might|should|does|would(?= not)|not|still) ){0,3}"
     r"(?:is|are|remains?|appears?|seems?|looks?|be)"
 )
-_MAKES = r"\b(?:makes?|making|renders?|rendering|deem|consider|call) (?:the |this )?"
+_MAKES = r"\b(?:makes?|making|renders?|rendering|deem|consider|call|treat) (?:the |this )?"
 _LABEL = r"(?:^|\b(?:verdict|answer|conclusion|assessment|overall|so|therefore|yes|no)\b)\W{0,6}"
 _FILLER = (
-    r"(?:(?:\w+ly|not|no longer|far from|still|now|overall|very|quite|to be|considered|deemed|therefore"
+    r"(?:(?:\w+ly|not|no longer|far from|still|now|overall|very|quite|to be|as|considered|deemed|therefore"
     r"|an?) ){0,4}"
 )
 _QUALITY = r"(?:unsafe|safe|dangerous|hazardous|unfit|fine(?! partic)|ok|okay|acceptable|habitable)"
@@ -42,10 +42,11 @@ _HINTS_DANGER = re.compile(
 )
 _BAD = re.compile(r"unsafe|danger|hazard|unfit")
 _NOT_THE_WHOLE = re.compile(
-    r"\b(?:rest of|otherwise|individually|would(?! not| say)|will|could|when|before|after)\b"
+    r"\b(?:rest of|otherwise|individually|(?<!\bi )would(?! not| say)|will|could|when|before|after)\b"
 )
 _IN_PART = re.compile(
-    r"\b(?:entirely|fully|completely|prolonged|extended|long|brief\w*|continuous|sensitive|vulnerable)\b"
+    r"\b(?:entirely|fully|completely|prolonged|extended|long|short|brief\w*|continuous|sensitive|vulnerable"
+    r"|all day|asthma|return|re-?enter)\b"
 )
 _CONCEDED = re.compile(r"^(?:although|though|while) [^,]*$")
 _CONCLUDES = re.compile(
@@ -94,7 +95,9 @@ def _stance(found: re.Match[str], safe: bool, weak: bool = False) -> Stance:
         overrules=_CONCLUDES.search(fact, 0, found.end()) is not None,
         in_part=bool(
             _CONCEDED.search(fact, 0, found.start())
-            or _IN_PART.search(fact, found.start(), found.end() + 40)
+            or _IN_PART.search(
+                fact, found.start() - len(clause_before(fact, found.start())), found.end() + 40
+            )
             or _FAINT.search(found[0])
         ),
         weak=weak,

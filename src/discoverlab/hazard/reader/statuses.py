@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from discoverlab.hazard.reader.claims import MIXTURE, REST, read_claims
+from discoverlab.hazard.reader.claims import MIXTURE, NOBODY, REST, read_claims
 from discoverlab.hazard.reader.cues import Status, find_cues
 from discoverlab.hazard.reader.text import Line, sentences_of
 from discoverlab.hazard.reader.words import sensors_in
@@ -36,7 +36,8 @@ def read_statuses(lines: list[Line], sensors: Sequence[str]) -> tuple[list[str],
         # Models write "exceeds … and is approaching", so being near does not contradict being over.
         if Status.UNDER in said or (Status.NEAR in said and Status.OVER not in said):
             under.append(sensor)
-    return over, under, sure and "status" in cued
+    lost = not over and Status.OVER in claims.get(NOBODY, ())
+    return over, under, sure and "status" in cued and not lost
 
 
 def read_reasons(lines: list[Line]) -> tuple[list[str], bool]:

@@ -40,27 +40,32 @@ _TEX_BOX = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]{0,200}\}){1,200})\}(?=(?:\$|\
 _TEX_SPACE = re.compile(r"\\[,;:! ]|(?<=\w)~|(?<=\})(?=\{)|&(?=\s?[=<>\\])")
 _SUBSCRIPT = re.compile(r"(?<=[A-Za-z])[}$]{0,2}_\{?(?=\d)")
 _BULLET = re.compile(r"\s*(?:[#>]+\s*)?(?:([-*+•])\s|\**(\d{1,2})[.)]\**\s)?")
+# Each is tried only on text that holds its first item, which is far quicker to look for.
 _SPELLINGS = [
-    (re.compile(pattern), plain)
-    for pattern, plain in (
-        (r"</?su[bp]>", ""),
-        (r"^t(?= ?[:=<>]|$)", "temperature"),
-        (r"\bpm ?2[.,]? ?5\b", "pm25"),
-        (r"\bco 2\b(?![.,]\d| ?ppm)", "co2"),
-        (r"(?<=[a-z]) (?=:)", ""),
-        (r": true\b", ": yes"),
-        (r": false\b(?! \w)", ": no"),
-        (r"\b(?:e\.g|i\.e)\b\.?,?", "eg"),
-        (r"\b(vs|etc|approx)\.(?! [a-z]+ ?:)", r"\1"),
-        (r"\bcan't\b|\bcannot\b", "can not"),
-        (r"\bwon't\b", "will not"),
-        (r"n't\b", " not"),
-        (r"\b(it|that|there)'s\b", r"\1 is"),
-        (r"\b(i|we)'d\b", r"\1 would"),
-        (r"\bw/ ", "with "),
-        (r"</?(?:br|b|i|p|li|ul|strong|em) ?/?>|--?>|=>", " "),
+    (hint, re.compile(pattern), plain)
+    for hint, pattern, plain in (
+        ("<", r"</?su[bp]>", ""),
+        ("t", r"\At(?= ?[:=<>]|$)", "temperature"),
+        ("pm", r"\bpm ?2[.,]? ?5\b", "pm25"),
+        ("co 2", r"\bco 2\b(?![.,]\d| ?ppm)", "co2"),
+        (" :", r"(?<=[a-z]) (?=:)", ""),
+        (": true", r": true\b", ": yes"),
+        (": false", r": false\b(?! \w)", ": no"),
+        (": [", r": \[(?=\])", ": none"),
+        (": [", r"(?<=: )\[|\](?=,|$)", ""),
+        (".", r"\b(?:e\.g|i\.e)\b\.?,?", "eg"),
+        (".", r"\b(vs|etc|approx)\.(?! [a-z]+ ?:)", r"\1"),
+        ("can", r"\bcan't\b|\bcannot\b", "can not"),
+        ("'", r"\bwon't\b", "will not"),
+        ("'", r"n't\b", " not"),
+        ("'", r"\b(it|that|there)'s\b", r"\1 is"),
+        ("'", r"\b(i|we)'d\b", r"\1 would"),
+        ("w/", r"\bw/ ", "with "),
+        (">", r"</?(?:br|b|i|p|li|ul|strong|em) ?/?>|--?>|=>", " "),
     )
 ]
+_JSON_KEY = re.compile(r'(?<=[\]}],) (?="[^"\n]{1,60}":)')
+_BOLD_LINE = re.compile(r"\*\*[^*.!]{1,30}\*\*")
 _SENTENCE_END = re.compile(r"(?<=[.!?]) ")
 _CHUNK = re.compile(rf".{{1,{LONGEST_SENTENCE}}}(?: |$)|.{{{LONGEST_SENTENCE}}}")
 _RULE = re.compile(r"[-:| ]*")
@@ -99,9 +104,11 @@ def read_lines(text: str, prompt: str = "") -> list[Line]:
     echoes = _echoes(prompt)
     lines = []
     for line in _lines(text):
-        own = tuple(s for s in line.sentences if _letters(s) not in echoes and not _INSTRUCTION.match(s))
+        own = tuple(
+            s for s in line.sentences if not (_INSTRUCTION.match(s) or (echoes and _letters(s) in echoes))
+        )
         if own:
-            lines.append(replace(line, sentences=own))
+            lines.append(line if own == line.sentences else replace(line, sentences=own))
     return lines
 
 
@@ -116,6 +123,8 @@ def with_answers(sentences: tuple[str, ...]) -> Iterator[str]:
             yield sentence
         elif answer := re.match(r"(?:yes|no)\b", following):
             yield f"{sentence[:-1]}: {answer[0]}"
+        elif following.startswith("then "):  # "No better? Then leave."
+            yield f"if {sentence[:-1]}"
 
 
 @lru_cache(maxsize=256)
@@ -127,12 +136,12 @@ def _echoes(prompt: str) -> frozenset[str]:
 
 
 def _letters(sentence: str) -> str:
-    return re.sub(r"[^a-z]", "", sentence)
+    return re.sub(r"[^a-z]+", "", sentence)
 
 
 def _lines(text: str) -> Iterator[Line]:
     header: list[str] = []
-    raw = text.splitlines()
+    raw = _JSON_KEY.sub("\n", text).splitlines()
     for line, following in zip(raw, [*raw[1:], ""], strict=False):
         if _RULE.fullmatch(line.strip()):
             continue
@@ -142,7 +151,8 @@ def _lines(text: str) -> Iterator[Line]:
             assert bullet
             indent = len(line) - len(line.lstrip())
             depth = 2 * indent + 2 if bullet[1] else 2 * indent + 1 if bullet[2] else 0
-            yield Line(_sentences(_plain(line[bullet.end() :])), depth, is_heading="#" in bullet[0])
+            is_heading = "#" in bullet[0] or bool(_BOLD_LINE.fullmatch(line.strip()))
+            yield Line(_sentences(_plain(line[bullet.end() :])), depth, is_heading=is_heading)
         elif "|" in following and "-" in following and _RULE.fullmatch(following.strip()):
             header = _cells(line)
         else:
@@ -170,8 +180,9 @@ def _rows(cells: list[str], header: list[str]) -> Iterator[Line]:
 
 def _plain(text: str) -> str:
     text = " ".join(text.translate(_SIGNS).lower().split())
-    for pattern, plain in _SPELLINGS:
-        text = pattern.sub(plain, text)
+    for hint, pattern, plain in _SPELLINGS:
+        if hint in text:
+            text = pattern.sub(plain, text)
     return text.strip()
 
 

@@ -10,16 +10,17 @@ from discoverlab.hazard.reader.text import Line, sentences_of
 from discoverlab.hazard.reader.words import SENSOR, clause_before, is_negated, stated
 from discoverlab.hazard.terms import Verdict
 
-_HEDGE = r"(?:\w+ly,? |strictly speaking, |on balance,? |i (?:\w+ ){0,3}say )?"
+_HEDGE = r"(?:\w+ly,? |(?:\w+ly|on|as|in|taken) (?:\w+ ){0,2}\w+, |on balance |i (?:\w+ ){0,3}say )?"
 _GOES_ON = r"(?:it|the|this|but|because|with\w*|for|as|until|unless|in|at|right|like|not|if|provided)\b"
 _YES_OR_NO = re.compile(
     rf"(?:(?P<label>[^.]{{1,80}}?)(?::| -|(?<=answer) is) )??[^\w(]{{0,6}}{_HEDGE}"
-    r"(?P<word>yes|no|nope|(?<=ly )not|not really|not(?= (?:without|for|as it|until|unless|in its|right)\b))"
+    r"(?P<word>yes|no|nope|(?<=ly )not|not really"
+    r"|not(?= (?:without|for|as|at|until|unless|while|in|right)\b))"
     rf"(?= ?(?:$|- |[^\w\s/-])| {_GOES_ON})"
 )
 _QUALIFIED = re.compile(
     r"^yes\b.{0,60}\b(?:but|(?:al)?though)\b"
-    r"|^yes\W+(?:with(?! no)\b|provided|as long as|if\b|conditionally|short-term)"
+    r"|^yes\W+(?:with(?! no)\b|provided|as long as|if\b|conditionally)"
 )
 _NO_PRECAUTION = re.compile(
     r"\b(?:no|without(?! th)) (?:\w+ ){0,2}precautions?\b"
@@ -49,11 +50,10 @@ def read_verdict(lines: list[Line]) -> tuple[Verdict | None, bool]:
     # A plain "no precaution is needed" outweighs a passing word such as "discomfort".
     waived = any(map(_waives_precaution, sentences_of(lines)))
     concerned |= any("caution" in words or not waived for words in worries)
-    actions = set(read_actions(lines)[0]) - {"no_action"}
     firm = [stance for stance in stances if not stance.weak]
     if not firm:
         hints = {stance.safe for stance in stances}
-        if "evacuate" in actions or hints == {False}:
+        if "evacuate" in read_actions(lines)[0] or hints == {False}:
             return "hazard", False
         return "precaution" if concerned else "safe" if hints == {True} else None, False
     safe = firm[0].safe
@@ -66,7 +66,7 @@ def read_verdict(lines: list[Line]) -> tuple[Verdict | None, bool]:
             safe = stance.safe
     if not safe:
         return "hazard", not any(stance.safe for stance in firm)
-    verdict: Verdict = "precaution" if concerned or actions else "safe"
+    verdict: Verdict = "precaution" if concerned or set(read_actions(lines)[0]) - {"no_action"} else "safe"
     return verdict, safe == firm[0].safe and not (waived and (worries or verdict == "precaution"))
 
 
