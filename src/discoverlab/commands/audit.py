@@ -17,6 +17,7 @@ _FAULTS = {
     "step": "the result depends on the step",
     "wrong": "a wrong law scores too well",
     "signal": "lost in the noise",
+    "effort": "over the budget",
 }
 
 
@@ -75,7 +76,7 @@ def audit(
 def _describe(name: str, checks: "list[Check]") -> str:
     lines = [f"{name}: {'passes' if all(check.passes() for check in checks) else 'FAILS'}"]
     for check in checks:
-        unit = "σ of noise" if check.kind == "signal" else "norm_mse"
+        unit = {"signal": "σ of noise", "effort": ""}.get(check.kind, "norm_mse")
         rule = f"{'<' if check.upper else '≥'} {check.limit:g}"
         fault = "" if check.passes() else f"FAULT: {_fault(check)}"
         lines.append(f"  {check.name:<32} {check.value:>9.3g} {unit:<10}  needs {rule:<8} {fault}".rstrip())

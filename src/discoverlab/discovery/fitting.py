@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.apparatus.selection import filled_in
 from discoverlab.discovery.observations import DECIMALS, Measurement
-from discoverlab.discovery.protocols import STRICT
+from discoverlab.discovery.protocols import CHAMBER_PARAMETERS, STRICT
 from discoverlab.discovery.scoring import noise_scales
 from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.worlds import World
@@ -27,7 +28,7 @@ class Residual(TypedDict):
     experiment: int
     """Its number, counting from 1 those that gave data."""
     loss: float | None
-    velocity_loss: float | None
+    velocity_loss: NotRequired[float | None]
 
 
 class Fit(TypedDict):
@@ -67,7 +68,9 @@ async def fit_law(
     """
     protocol, numbers = setting.rules, numbers or range(1, len(data) + 1)
     chosen = [data[number - 1] for number in numbers]
-    if protocol.revised:
+    if world.parts:
+        job = _instrument_job(world, source, chosen, setting.noise)
+    elif protocol.revised:
         position, velocity = await noise_scales(lab, world, protocol, setting.noise)
         noise = math.hypot(position, _ROUNDING), math.hypot(velocity, _ROUNDING)
         job = _robust_job(world, source, chosen, noise, final)
@@ -86,11 +89,15 @@ async def fit_law(
         fit["note"] = note
     if job.noise:
         fit["noise_floor"], fit["velocity_noise_floor"] = (_short(2 * sigma**2) or 0 for sigma in job.noise)
+    elif job.instrument:
+        fit["noise_floor"] = _short(job.instrument.noise**2) or 0
+    if protocol.revised:
         fit["uncertainties"] = {name: _short(error) for name, error in result.uncertainties.items()}
-        fit["residuals"] = [
-            {"experiment": number, "loss": _short(position), "velocity_loss": _short(velocity)}
-            for number, (position, velocity) in zip(numbers, result.case_losses, strict=False)
-        ]
+        fit["residuals"] = []
+        for number, (loss, velocity_loss) in zip(numbers, result.case_losses, strict=False):
+            fit["residuals"].append({"experiment": number, "loss": _short(loss)})
+            if job.noise:
+                fit["residuals"][-1]["velocity_loss"] = _short(velocity_loss)
         fit["observations_used"], fit["clearly_better"] = result.readings_used, result.clearly_better
     return fit
 
@@ -130,6 +137,23 @@ def _robust_job(
         may_add_velocities=True,
         noise=noise,
         keep_init=final,
+    )
+
+
+def _instrument_job(world: World, source: str, data: Sequence[Measurement], noise: float) -> Job:
+    chamber, cases = world.chamber, []
+    for each in data:
+        times, readings = each.experiment["measurement_times"], chamber.readings(each.output).tolist()
+        cases.append(Case(world.law_arguments(each.experiment), times, 1, observed=readings))
+    instrument = chamber.instrument(noise)
+    return Job(
+        source,
+        cases,
+        returns_pair=True,
+        fit=True,
+        limits=replace(ROBUST_LIMITS, parameters=CHAMBER_PARAMETERS),
+        may_take_times=True,
+        instrument=instrument._replace(noise=math.hypot(instrument.noise, _ROUNDING)),
     )
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from discoverlab.discovery.chamber import found
 from discoverlab.discovery.held_out.candidates import STEP, scored_rows
 from discoverlab.discovery.held_out.cases import strict_cases
 from discoverlab.discovery.held_out.variants import Variant, simpler_bodies
@@ -94,6 +95,8 @@ def without(world: World, parts: Sequence[Part], choice: Choice) -> Variant:
 
 def find_parts(world: World, predicted: Sequence[np.ndarray] | None) -> dict[str, bool]:
     """`predicted` is, for each strict case, times × scored bodies × 2. None is a law that gave nothing."""
+    if world.parts:
+        return found.find_parts(world.parts, world.chamber, strict_cases(world), predicted)
     if predicted is None:
         return {part.name: False for part in parts_of(world)}
     with np.errstate(all="ignore"):

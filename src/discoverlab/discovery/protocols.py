@@ -6,8 +6,12 @@ import numpy as np
 
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.apparatus import MAX_TIME, Apparatus, Experiment
+from discoverlab.discovery.apparatus.chamber import Chamber
 from discoverlab.discovery.apparatus.selection import parse_with_selection
 from discoverlab.discovery.worlds import World
+
+CHAMBER_PARAMETERS = 60
+"""More than any world of the ladder has constants."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +50,32 @@ class Protocol:
     def noisy_velocities(self) -> bool:
         return self.strict
 
+    def admit(self, world: World) -> None:
+        if world.parts and not self.revised:
+            raise UserError(
+                f"'{world.id}' cannot be played or scored under {self.id}; use the protocol strict."
+            )
+
+    def at(self, apparatus: Apparatus) -> "Protocol":
+        """The rules at one apparatus. The chamber has a budget of its own."""
+        if not isinstance(apparatus, Chamber):
+            return self
+        budget = apparatus.experiments, apparatus.observations
+        return replace(
+            self,
+            max_experiments=budget[0],
+            max_observations=budget[1],
+            max_time=apparatus.max_time,
+            max_parameters=CHAMBER_PARAMETERS,
+        )
+
     def physics(self, world: World) -> World | Resolved:
         """What the simulator is given. A bare world gets the published force and its own fixed step."""
         return Resolved(world) if self.revised else world
 
     def parse(self, world: World, raw: object) -> Experiment:
         """Checks an experiment's form, and fills in its defaults."""
-        if self.revised:
+        if self.revised and not world.parts:
             return parse_with_selection(world.apparatus, raw, world.bodies.visible)
         return world.apparatus.parse(raw)
 

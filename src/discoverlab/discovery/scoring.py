@@ -66,6 +66,7 @@ async def score_law(
 
     With `params` None, each declared parameter keeps its `init`. `with_parts` adds `parts` under strict 2.
     """
+    protocol.admit(world)
     truth = await _truth(lab, world, protocol)
     mse, error, predicted = None, None, None
     if source is not None:
@@ -74,8 +75,9 @@ async def score_law(
             truth.cases,
             world.apparatus.returns_pair,
             params,
-            limits=Limits(parameters=protocol.max_parameters),
+            limits=Limits(parameters=protocol.at(world.apparatus).max_parameters),
             may_add_velocities=protocol.revised,
+            may_take_times=bool(world.parts),
         )
         outcome: JobResult = await lab.run_law(job)
         mse, error = math.inf, outcome.error

@@ -15,8 +15,10 @@ from discoverlab.core.lab import Lab
 from discoverlab.discovery import fitting
 from discoverlab.discovery.apparatus import Experiment, SimulationFailure
 from discoverlab.discovery.apparatus.selection import as_json, read_selection, select
+from discoverlab.discovery.chamber.simulation import as_read, as_released
 from discoverlab.discovery.notes import Answer
 from discoverlab.discovery.observations import Measurement, keyed_generator, with_noise
+from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.scoring import noise_scales
 from discoverlab.discovery.settings import MAX_EXPERIMENTS_PER_ROUND, Setting
 from discoverlab.discovery.worlds import World
@@ -93,6 +95,14 @@ class Session:
     """With `_fitted`, what this round has used."""
     _fitted: bool = field(default=False, init=False)
 
+    def __post_init__(self) -> None:
+        self.setting.rules.admit(self.world)
+        self.asks_form &= not self.world.parts  # it would be a checklist
+
+    @property
+    def rules(self) -> Protocol:
+        return self.setting.rules.at(self.world.apparatus)
+
     @property
     def observations(self) -> int:
         return sum(len(each.experiment["measurement_times"]) for each in self.data)
@@ -130,13 +140,15 @@ class Session:
                 accepted[place] = self._accept(request, place, list(accepted.values()))
             except UserError as error:
                 results[place] = Refusal(str(error))
-        outputs = await self.lab.simulate(self.setting.rules.physics(self.world), list(accepted.values()))
+        released = [self._released(experiment, place) for place, experiment in accepted.items()]
+        outputs = await self.lab.simulate(self.setting.rules.physics(self.world), released)
         sigmas = await self._sigmas()
         for (place, experiment), output in zip(accepted.items(), outputs, strict=True):
             if isinstance(output, SimulationFailure):
                 results[place] = Refusal(output.message)
             else:
                 noise = keyed_generator("noise", self.seed, self.world.id, self.round, place)
+                output = as_read(self.world, experiment, output) if self.world.parts else output
                 results[place] = Measurement(
                     experiment, select(self.world.apparatus, experiment, with_noise(output, sigmas, noise))
                 )
@@ -213,15 +225,23 @@ class Session:
         generator = keyed_generator("experiment", self.seed, self.world.id, self.round, place)
         return self.world.apparatus.random_experiment(generator)
 
+    def _released(self, experiment: Experiment, place: int) -> Experiment:
+        if not self.world.parts:
+            return experiment
+        generator = keyed_generator("release", self.seed, self.world.id, self.round, place)
+        return as_released(self.world, self.setting.noise, experiment, generator)
+
     def _accept(self, request: object, place: int, accepted: list[Experiment]) -> Experiment:
         """`accepted` holds the experiments of this batch that came before it."""
-        protocol, limit = self.setting.rules, self.setting.experiments_per_round
+        protocol, limit = self.rules, self.setting.experiments_per_round
         if place >= limit:
             raise UserError(f"Not run: the limit is {limit} experiments a round.")
         apparatus, visible = self.world.apparatus, self.world.bodies.visible
         if self.setting.experiments == "random":
             experiment = self._draw(place) | (
-                read_selection(apparatus, request, visible) if protocol.revised else {}
+                read_selection(apparatus, request, visible)
+                if protocol.revised and not self.world.parts
+                else {}
             )
         else:
             experiment = protocol.parse(self.world, request)
@@ -238,6 +258,9 @@ class Session:
         return experiment
 
     async def _sigmas(self) -> dict[str, float]:
+        if self.world.parts:
+            chamber = self.world.chamber
+            return dict.fromkeys(chamber.fields, chamber.instrument(self.setting.noise).noise)
         position, velocity = await noise_scales(self.lab, self.world, self.setting.rules, self.setting.noise)
         sigmas = dict.fromkeys(self.world.apparatus.position_fields, position)
         if self.setting.velocity_noise:

@@ -6,6 +6,7 @@ import numpy as np
 
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.apparatus import Experiment, Output, SimulationFailure
+from discoverlab.discovery.chamber import simulation as in_chamber
 from discoverlab.discovery.protocols import Resolved
 from discoverlab.discovery.worlds import World
 from discoverlab.physics.adaptive import resolve
@@ -32,6 +33,8 @@ def simulate(
     if not experiments:
         return []
     world = physics.world if isinstance(physics, Resolved) else physics
+    if world.parts:
+        return in_chamber.simulate(physics, experiments)
     scenes = [world.scene(experiment) for experiment in experiments]
     system, times = _system(world, scenes[0]), [experiment["measurement_times"] for experiment in experiments]
     paths: Sequence[np.ndarray | None]
@@ -51,6 +54,8 @@ def simulate(
 def cost(physics: World | Resolved, experiment: Experiment) -> float:
     """Roughly how many milliseconds the experiment takes alone. Controlled steps take no more, as a rule."""
     world = physics.world if isinstance(physics, Resolved) else physics
+    if world.parts:
+        return 1 + 2 * experiment["measurement_times"][-1]
     pairs = len(world.bodies.sources) * world.bodies.visible
     return 0.1 + experiment["measurement_times"][-1] / world.step * (3e-4 + 1e-5 * pairs)
 

@@ -2,7 +2,7 @@
 
     pool → worker (a warm interpreter) → child (one fork a job, confined) → law, fits
 
-Only `law`, `fit` and `robust_fit` import NumPy and SciPy, and only workers import those.
+Only `law` and the fits import SciPy, and only workers import those.
 """
 
 from discoverlab.sandbox.confine import isolation_problem

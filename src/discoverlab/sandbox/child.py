@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from discoverlab.sandbox.analysis import Printed, analyse
 from discoverlab.sandbox.confine import confine
 from discoverlab.sandbox.fit import fit
+from discoverlab.sandbox.instrument_fit import instrument_fit
 from discoverlab.sandbox.job import GRACE_SECONDS, Case, Job, Limits
 from discoverlab.sandbox.law import TICK_MARGIN, Law, LawError, fix_randomness
 from discoverlab.sandbox.robust_fit import robust_fit
@@ -79,7 +80,7 @@ def _run(job: Job, result_file: int) -> None:
                     state["printed"] = str(printed)
             elif job.fit:
                 law.load()
-                (robust_fit if job.noise else fit)(law, job, report)
+                (instrument_fit if job.instrument else robust_fit if job.noise else fit)(law, job, report)
             else:
                 law.load()
                 params = job.params

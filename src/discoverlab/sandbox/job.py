@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from discoverlab.sandbox.instrument import Instrument
 
 GRACE_SECONDS = 1.0
 """How long a law that is out of time may take to stop, before it is killed."""
@@ -76,6 +79,10 @@ class Job:
     """If given, the source is no law but a script, which is run once with these names set."""
     owner: str = ""
     """Whose job it is. The pool shares its workers among owners."""
+    may_take_times: bool = False
+    """A law of one body that has an argument `times` is called once a case, and returns a row for each."""
+    instrument: "Instrument | None" = None
+    """For a fit to what this instrument read. `observed` is then times × its numbers."""
 
 
 @dataclass(frozen=True)

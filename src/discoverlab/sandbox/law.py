@@ -87,9 +87,9 @@ class Law:
         self._function: Any = self._names.get("discovered_law")
         if not callable(self._function):
             raise LawError("the source defines no function named discovered_law")
-        self.takes_start_time = self.guard(
-            lambda: "start_time" in inspect.signature(self._function).parameters
-        )
+        arguments = self.guard(lambda: set(inspect.signature(self._function).parameters))
+        self.takes_start_time = "start_time" in arguments
+        self._takes_times = self._job.may_take_times and "times" in arguments and "duration" not in arguments
 
     def parameters(self) -> dict[str, Parameter]:
         declare, most = self._names.get("fit_parameters"), self._job.limits.parameters
@@ -97,6 +97,8 @@ class Law:
 
     def path(self, case: Case, params: Mapping[str, float]) -> np.ndarray:
         """The law's positions for one case: times × bodies × 2."""
+        if self._takes_times:
+            return self.states(case, params)[:, None, :2]
         _reseed()  # so that a fit sees the same draws at every point
         text = self._arguments(case)
         return np.array([self._call(text, float(t), params, case.bodies)[0] for t in case.times])
@@ -106,6 +108,30 @@ class Law:
         _reseed()
         positions, velocities = self._call(self._arguments(case), float(duration), params, case.bodies)
         return np.stack([positions, np.nan * positions if velocities is None else velocities], axis=1)
+
+    def states(self, case: Case, params: Mapping[str, float]) -> np.ndarray:
+        """Of a law of one body: times × (x, y, vx, vy). At time 0 that is the release, whatever the law."""
+        later, rows = np.unique([0.0, *case.times], return_inverse=True)
+        found = np.array([[*case.arguments["pos2"], *case.arguments["velocity2"]]] * len(later), dtype=float)
+        if not self._takes_times:
+            for row, moment in enumerate(later[1:], 1):
+                found[row] = self.state(case, moment, params).ravel()
+        elif later.size > 1:
+            _reseed()
+            self.calls += 1
+            given = json.loads(self._arguments(case)) | {"times": later[1:].tolist()}
+            found[1:] = self.guard(lambda: _read_path(self._function(**given, **params), later.size - 1))
+        return found[rows[1:]]
+
+    def sense(self, readings: np.ndarray, params: Mapping[str, float]) -> np.ndarray:
+        """What the source's `sensor` makes of true readings. Without one, they stay as they are."""
+        if (sensor := self._names.get("sensor")) is None:
+            return readings
+        expected = "from `sensor` one number for each reading"
+        sensed = self.guard(lambda: _numbers(sensor(readings.flatten(), **params), expected))
+        if sensed.size != readings.size:
+            raise LawError(f"the law must return {expected}")
+        return sensed.reshape(readings.shape)
 
     def _arguments(self, case: Case) -> str:
         """As text, since a law may change its arguments and each call must get its own."""
@@ -200,6 +226,20 @@ def _read_pair(result: Any) -> State:
     if velocity is None or velocity.shape[-1:] != (2,) or not velocity.size:
         return position.reshape(-1, 2)[-1:], None
     return position.reshape(-1, 2)[-1:], velocity.reshape(-1, 2)[-1:]
+
+
+def _read_path(result: Any, times: int) -> np.ndarray:
+    expected = "(positions, velocities), each with one [x, y] row for each time"
+    try:
+        first, second = result
+    except (TypeError, ValueError):
+        raise LawError(f"the law must return {expected}") from None
+    positions = _numbers(first, expected)
+    velocities = np.nan * positions if second is None else _numbers(second, expected)
+    if not positions.shape == velocities.shape == (times, 2):
+        shapes = f"{positions.shape} and {velocities.shape}"
+        raise LawError(f"the law must return {expected}, but for {times} times their shapes are {shapes}")
+    return np.hstack([positions, velocities])
 
 
 def _read_positions(result: Any, bodies: int, may_add_velocities: bool) -> State:

@@ -4,12 +4,14 @@ import asyncio
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from dataclasses import replace
+from typing import get_args
 
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.audit.benches import LabBench, SketchBench
+from discoverlab.discovery.audit.fairness import audit_chamber
+from discoverlab.discovery.audit.limits import SCREEN_MARGIN, SIGMAS, STEP_NAME, Check, Kind, check_under
 from discoverlab.discovery.audit.power_fit import best_power_law
 from discoverlab.discovery.held_out.cases import held_out_cases, strict_cases
 from discoverlab.discovery.held_out.variants import Variant, ablations, near_misses, no_force, true_law
@@ -18,46 +20,17 @@ from discoverlab.discovery.scoring import noise_scales
 from discoverlab.discovery.worlds.world import World
 
 NOISE = 0.05
-WRONG_FACTOR = 2.0
-"""A wrong law must reach this multiple of the threshold."""
-STEP_SHARE = 0.01
-"""The simulator's own error must stay below this share of the threshold."""
-SIGMAS = 10.0
-"""How far a wrong law must stand out from the noise, given the strict protocol's observations."""
-SCREEN_MARGIN = 1.25
-"""The screen's limits are tighter by this factor, to cover its coarse step."""
-
-STEP_NAME = "ten times finer step"
-"""Its name in `--json` under every protocol. Controlled steps get a thousandth of their tolerance."""
-
-Kind = Literal["right", "wrong", "step", "signal"]
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    kind: Kind
-    value: float
-    """`norm_mse`, or for a signal, standard deviations of the noise."""
-    limit: float
-    error: str | None = None
-    """Why the law did not run. That proves nothing about the world, so the check fails."""
-
-    @property
-    def upper(self) -> bool:
-        return self.kind in ("right", "step")
-
-    def passes(self, margin: float = 1.0) -> bool:
-        met = self.value * margin < self.limit if self.upper else self.value >= self.limit * margin
-        return met and self.error is None
 
 
 async def audit(world: World, protocol: Protocol, lab: Lab) -> list[Check]:
     """Every law is submitted and scored as an agent's would be."""
+    protocol.admit(world)
     try:
+        if world.parts:
+            return await audit_chamber(world, lab)
         return await _measure(LabBench(lab, world, protocol, await held_out_cases(world, protocol)))
     except UserError as error:
-        return [_check(protocol, "true law", "right", math.inf, str(error).rstrip("."))]
+        return [check_under(protocol, "true law", "right", math.inf, str(error).rstrip("."))]
 
 
 async def _measure(bench: LabBench) -> list[Check]:
@@ -70,7 +43,7 @@ async def _measure(bench: LabBench) -> list[Check]:
     checks, signals = [], []
     for variant, score in zip(right + wrong, scores, strict=True):
         kind: Kind = "right" if variant in right else "wrong"
-        checks.append(_check(protocol, variant.name, kind, score["norm_mse"], score["error"]))
+        checks.append(check_under(protocol, variant.name, kind, score["norm_mse"], score["error"]))
         if kind == "wrong" and score["error"] is None:
             signals.append(_signal(world, variant.name, score["mse"], sigma))
     coasting = scores[len(right)]
@@ -82,13 +55,13 @@ async def _measure(bench: LabBench) -> list[Check]:
 async def _step_checks(bench: LabBench, normaliser: float) -> list[Check]:
     world, protocol = bench.world, bench.protocol
     shift = await bench.refined_mse() / normaliser
-    checks = [_check(protocol, STEP_NAME, "step", shift)]
+    checks = [check_under(protocol, STEP_NAME, "step", shift)]
     if not checks[0].passes():
         # Then a score depends on the law's integrator, and a wrong law does best with the simulator's.
-        checks.append(_check(protocol, "true law, with that step", "right", shift))
+        checks.append(check_under(protocol, "true law, with that step", "right", shift))
         for variant in ablations(world):
             mse = await bench.simulated_mse(variant)
-            checks.append(_check(protocol, f"{variant.name}, same step", "wrong", mse / normaliser))
+            checks.append(check_under(protocol, f"{variant.name}, same step", "wrong", mse / normaliser))
     return checks
 
 
@@ -99,6 +72,7 @@ def discreet(checks: Sequence[Check]) -> list[Check]:
         "wrong": "best wrong law",
         "step": STEP_NAME,
         "signal": "faintest part",
+        "effort": "reference's observations",
     }
     worst = {}
     for check in sorted(checks, key=lambda c: (not c.passes(), c.value if c.upper else -c.value)):
@@ -118,24 +92,18 @@ def _sketched_checks(world: World) -> Iterator[Check]:
 
     def wrong(variant: Variant) -> Iterator[Check]:
         mse = bench.mse(variant)
-        yield _check(STRICT, variant.name, "wrong", mse / unit)
+        yield check_under(STRICT, variant.name, "wrong", mse / unit)
         yield _signal(world, variant.name, mse, NOISE * published.spread())
 
     # Those that are cheap and often fail come first.
     for variant in (*ablations(world), no_force(world)):
         yield from wrong(variant)
     for variant in near_misses(world):
-        yield _check(STRICT, variant.name, "right", bench.mse(variant) / unit)
+        yield check_under(STRICT, variant.name, "right", bench.mse(variant) / unit)
     # This step is several times the simulator's, so it errs by more: it is held to a tenth of the threshold.
     yield Check("finer step", "step", bench.mse(true_law(world), finer=2) / unit, STRICT.threshold / 10)
     if power := best_power_law(bench):
         yield from wrong(power)
-
-
-def _check(protocol: Protocol, name: str, kind: Kind, value: float, error: str | None = None) -> Check:
-    # The published protocol promises no margin, so only a wrong law that passes its gate is a fault.
-    shares = {"right": 1, "step": STEP_SHARE, "wrong": WRONG_FACTOR if protocol.strict else 1}
-    return Check(name, kind, value, protocol.threshold * shares[kind], error)
 
 
 def _signal(world: World, name: str, mse: float, sigma: float) -> Check:

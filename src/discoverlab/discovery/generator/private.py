@@ -24,22 +24,22 @@ def read_secret() -> str:
 
 
 def fingerprint(secret: str) -> str:
-    return _derived(secret, "fingerprint").hex()[:8]
+    return derived(secret, "fingerprint").hex()[:8]
 
 
 @lru_cache(maxsize=1024)
 def generate_world(secret: str, index: int) -> World:
     """The secret's world of this number, from 0. It passes the strict audit, and takes seconds to make."""
     # Drawn once, so that an apparatus whose worlds fail more often is no rarer for it.
-    apparatus = draw_apparatus(Dice(_derived(secret, f"apparatus {index}")))
+    apparatus = draw_apparatus(Dice(derived(secret, f"apparatus {index}")))
     fixed = {"id": f"private-{fingerprint(secret)}-{index}", "suite": "private", "apparatus": apparatus}
     return first_fair(
         lambda dice: World.model_validate(fixed | compose(dice, apparatus)),
-        lambda attempt: Dice(_derived(secret, f"world {index} {attempt}")),
+        lambda attempt: Dice(derived(secret, f"world {index} {attempt}")),
     )
 
 
-def _derived(secret: str, purpose: str) -> bytes:
+def derived(secret: str, purpose: str) -> bytes:
     return hmac.digest(_key(secret), purpose.encode(), "sha256")
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from discoverlab.core.digest import digest
 from discoverlab.core.errors import UserError
 from discoverlab.discovery.apparatus import Experiment
+from discoverlab.discovery.chamber import cases as chamber_cases
 from discoverlab.discovery.held_out.candidates import STEP, Pool, draw_pool, scored_rows
 from discoverlab.discovery.held_out.variants import Variant, ablations, power_law, true_law
 from discoverlab.discovery.protocols import Protocol
@@ -41,7 +42,7 @@ def strict_cases(world: World) -> list[Experiment]:
 
 
 def physics_digest(world: World) -> str:
-    return digest(world.model_dump(mode="json", include={"apparatus", "bodies", "law"}))
+    return digest(world.model_dump(mode="json", include={"apparatus", "bodies", "law", "parts"}))
 
 
 def with_cases(world: World, rng: np.random.RandomState | None = None) -> World:
@@ -52,6 +53,8 @@ def with_cases(world: World, rng: np.random.RandomState | None = None) -> World:
 def choose_cases(world: World, rng: np.random.RandomState | None = None) -> list[Experiment]:
     # RandomState's stream is frozen, where a Generator's may change with NumPy's version.
     rng = rng or np.random.RandomState(int(physics_digest(world)[:8], 16))
+    if world.parts:
+        return chamber_cases.choose_cases(world.parts, world.chamber, rng)
     count = 12 if world.bodies.visible == 2 else 5
     pool = draw_pool(world, rng)
     late = np.flatnonzero(pool.late & (pool.ends > 0))[:1]

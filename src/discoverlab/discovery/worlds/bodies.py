@@ -258,6 +258,29 @@ class Anchored(Bodies):
         return self.anchor_strength
 
 
+class InChamber(Bodies):
+    """Its world's parts say all that there is to say of them."""
+
+    kind = "chamber"
+    apparatus = "chamber"
+    visible = 1
+    sources = ()
+    scored = (0,)
+
+    def scene(self, law: Law, experiment: Experiment) -> Scene:
+        x, v = np.array([experiment["pos2"]]), np.array([experiment["velocity2"]])
+        return Scene(x, v, np.zeros(1), np.ones(1), np.ones(1), 0.0)
+
+    def meaning(self) -> str:
+        return "Sources 1 and 3 are held, and the probe moves."
+
+    def formula(self) -> str:
+        return "a = Σ over sources 1 and 3 of (Σ pulls) · (Π factors) · (nx, ny) + Σ pushes"
+
+    def traits(self) -> Traits:
+        return {}
+
+
 BODIES: dict[str, type[Bodies]] = {kind.kind: kind for kind in Bodies.__subclasses__()}
 
 

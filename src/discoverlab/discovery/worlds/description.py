@@ -4,6 +4,7 @@ import numpy as np
 
 from discoverlab.discovery.worlds.bodies import Bodies
 from discoverlab.physics import Boost, Delay, Factor, Field, Kernel
+from discoverlab.physics.hidden_state import CORE, Parts
 from discoverlab.physics.law import Law, pull, respond
 from discoverlab.physics.terms import Body, Traits
 
@@ -55,6 +56,24 @@ def rubric(law: Law, bodies: Bodies) -> str:
             "Its defining features, which a full explanation gives:",
             *(f"- {point}" for point in points),
             "Nothing else acts.",
+        ]
+    )
+
+
+def chamber_equation(parts: Parts, bodies: Bodies) -> str:
+    return "; ".join([bodies.formula(), *(f"{part.kind}: {', '.join(part.lines())}" for part in parts)])
+
+
+def chamber_rubric(parts: Parts, bodies: Bodies) -> str:
+    return "\n".join(
+        [
+            f"{bodies.meaning()} The true law is {bodies.formula()}.",
+            f"For each source, p is its property, r = √(distance² + {CORE:g}²), (nx, ny) the offset to it "
+            "divided by r, and vr and vt the probe's speed away from it and round it. A 1 or a 3 after these "
+            "names the source. The probe is at (x, y), and has the property p2.",
+            "Its defining features, which a full explanation gives in these or any equivalent terms:",
+            *(f"- {part.meaning} ({'; '.join(part.lines())})" for part in parts),
+            "Nothing else acts. The instrument is no part of the law.",
         ]
     )
 

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, PlainSerializer, PlainValidator
 
 from discoverlab.core.errors import UserError, suggest
 from discoverlab.discovery.apparatus import APPARATUS, Apparatus
+from discoverlab.discovery.apparatus.chamber import Chamber
 from discoverlab.discovery.worlds.bodies import BODIES, Bodies
 from discoverlab.physics.terms import TERMS, Term
 
@@ -46,8 +47,16 @@ def _read_term(raw: Any) -> Term:
 def _read_apparatus(raw: Any) -> Apparatus:
     if isinstance(raw, Apparatus):
         return raw
-    check_known(raw, APPARATUS, "an apparatus")
-    return APPARATUS[raw]
+    fields = dict(raw) if isinstance(raw, dict) else {"name": raw}
+    check_known(name := fields.pop("name", Chamber.name), [*APPARATUS, Chamber.name], "an apparatus")
+    for key in fields:
+        check_known(key, vars(Chamber()) if name == Chamber.name else (), f"a key of {name}")
+    return Chamber(**fields) if name == Chamber.name else APPARATUS[name]
+
+
+def _write_apparatus(apparatus: Apparatus) -> Any:
+    settings = json.loads(json.dumps(vars(apparatus)))
+    return {"name": apparatus.name, **settings} if settings else apparatus.name
 
 
 def _read_bodies(raw: Any) -> Bodies:
@@ -63,7 +72,7 @@ def _read_case(raw: Any, info: pydantic.ValidationInfo) -> str:
         raise ValueError(str(error).rstrip(".")) from None
 
 
-NamedApparatus = Annotated[Apparatus, PlainValidator(_read_apparatus), PlainSerializer(lambda a: a.name)]
+NamedApparatus = Annotated[Apparatus, PlainValidator(_read_apparatus), PlainSerializer(_write_apparatus)]
 TaggedTerm = Annotated[
     Term, PlainValidator(_read_term), PlainSerializer(lambda t: {"term": t.name, **t.model_dump(mode="json")})
 ]

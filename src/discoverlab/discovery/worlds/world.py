@@ -1,11 +1,14 @@
 """A world is data: an apparatus, the bodies in it, and a law composed of terms."""
 
+import json
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import pydantic
 
-from discoverlab.discovery.apparatus import Experiment
+from discoverlab.discovery.apparatus import APPARATUS, Experiment
+from discoverlab.discovery.apparatus.chamber import Chamber
 from discoverlab.discovery.worlds import description
 from discoverlab.discovery.worlds.bodies import BODIES
 from discoverlab.discovery.worlds.reading import (
@@ -17,10 +20,13 @@ from discoverlab.discovery.worlds.reading import (
     check_known,
 )
 from discoverlab.physics import Delay, Factor, Field, Kernel
+from discoverlab.physics.hidden_state import Distortion, Part, equations_source
 from discoverlab.physics.law import Scene, uses_velocity
 from discoverlab.physics.terms import Traits
 
 _uses_velocity = lru_cache(maxsize=256)(uses_velocity)
+_ONLY_IN_CHAMBER = ("parts", "distortion", "level", "reference_observations")
+_NOT_IN_CHAMBER = ("law", "bodies", "integrator", "step", "cases")
 
 
 class World(pydantic.BaseModel):
@@ -40,6 +46,19 @@ class World(pydantic.BaseModel):
     """The held-out cases of the published protocol. Without any, it uses the strict ones."""
     strict_cases: Annotated[tuple[Case, ...], pydantic.Field(max_length=64), Listed] = ()
     """The held-out cases of the strict protocol. Without any, they are chosen from a seed."""
+    parts: Annotated[tuple[Part, ...], pydantic.Field(max_length=12), Listed] = ()
+    """The law of a world in the chamber. Only such a world has this and the fields below."""
+    distortion: Distortion | None = None
+    level: Annotated[int, pydantic.Field(ge=1, le=100, strict=True)] | None = None
+    """On the ladder."""
+    reference_observations: pydantic.PositiveInt | None = None
+    """How many the reference scientist needed."""
+
+    @pydantic.model_serializer(mode="wrap")
+    def _own_fields(self, dump: Any) -> Any:
+        """A dump is part of a trial's identity, so a world has no field that it cannot use."""
+        unused = _NOT_IN_CHAMBER if self.parts else _ONLY_IN_CHAMBER
+        return {key: value for key, value in dump(self).items() if key not in unused}
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -48,9 +67,20 @@ class World(pydantic.BaseModel):
             return raw
         for key in raw:
             check_known(key, cls.model_fields, "a key of a world")
+        given = raw.get("apparatus")
+        name = given.get("name", Chamber.name) if isinstance(given, dict) else getattr(given, "name", given)
+        for key in _NOT_IN_CHAMBER if name == Chamber.name else _ONLY_IN_CHAMBER:
+            if key in raw and name in (Chamber.name, *APPARATUS):
+                fix = "write its law as 'parts'" if name == Chamber.name else "give 'apparatus: chamber'"
+                raise ValueError(f"'{key}' means nothing with the apparatus {name}; remove it, or {fix}")
+        if name == Chamber.name:
+            if isinstance(given, str | dict):
+                given = {"distorted": bool(raw.get("distortion"))} | (
+                    given if isinstance(given, dict) else {}
+                )
+            return raw | {"apparatus": given, "bodies": {"kind": Chamber.name}, "law": []}
         if not isinstance(bodies := raw.get("bodies") or {}, dict):
             return raw
-        name = getattr(raw.get("apparatus"), "name", raw.get("apparatus"))
         kinds = [kind for kind in BODIES.values() if kind.apparatus == name]
         if len(kinds) > 1 and "kind" not in bodies:
             raise ValueError(f"'bodies.kind' is missing; give {' or '.join(kind.kind for kind in kinds)}")
@@ -58,6 +88,8 @@ class World(pydantic.BaseModel):
 
     @pydantic.model_validator(mode="after")
     def _consistent(self) -> Self:
+        if isinstance(self.apparatus, Chamber):
+            return self._consistent_in_chamber()
         if self.bodies.apparatus != self.apparatus.name:
             raise ValueError(
                 f"'bodies.kind' is {self.bodies.kind}, which needs 'apparatus: {self.bodies.apparatus}'"
@@ -73,6 +105,30 @@ class World(pydantic.BaseModel):
                 "'integrator' is yoshida, which cannot follow a force that depends on velocity; use rk4"
             )
         return self
+
+    def _consistent_in_chamber(self) -> Self:
+        if not any(part.pull or part.push for part in self.parts):
+            raise ValueError("'parts' has no force; add a part with a pull or a push")
+        if any(part.factor for part in self.parts) and not any(part.pull for part in self.parts):
+            raise ValueError("'parts' has a factor but no pull for it to multiply; add one")
+        equations_source(self.parts)
+        if self.chamber.distorted != (self.distortion is not None):
+            raise ValueError("'apparatus.distorted' disagrees with 'distortion'; remove the former")
+        limits = {knob.name: (knob.low, knob.high) for knob in self.chamber.test_knobs}
+        for case in map(json.loads, self.strict_cases):
+            for name, (low, high) in (limits | {"measurement_times": (0, self.chamber.test_time)}).items():
+                if np.min(case[name]) < low or np.max(case[name]) > high:
+                    raise ValueError(
+                        f"a held-out case has '{name}' outside {low:g} to {high:g}, the limits that the "
+                        "agent is told; change it, or raise 'apparatus.beyond'"
+                    )
+        return self
+
+    @property
+    def chamber(self) -> Chamber:
+        """The apparatus of a world that has `parts`."""
+        assert isinstance(self.apparatus, Chamber)
+        return self.apparatus
 
     def _has(self, kind: type) -> bool:
         return any(isinstance(term, kind) for term in self.law)
@@ -92,10 +148,14 @@ class World(pydantic.BaseModel):
 
     @property
     def rubric(self) -> str:
+        if self.parts:
+            return description.chamber_rubric(self.parts, self.bodies)
         return description.rubric(self.law, self.bodies)
 
     @property
     def equation(self) -> str:
+        if self.parts:
+            return description.chamber_equation(self.parts, self.bodies)
         return description.equation(self.law, self.bodies)
 
     @property

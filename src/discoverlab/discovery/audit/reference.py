@@ -1,0 +1,259 @@
+"""The reference scientist. It knows a world's formulas and the range of each constant, but no value.
+
+It plays a session as any agent does, and learns the constants from its noisy readings alone: it fits early
+readings before late ones, searches anew for any part that leaves a misfit, and chooses further experiments
+by how much they would narrow its predictions. It stops when it expects to pass, by its own reckoning.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from discoverlab.discovery.apparatus import Experiment
+from discoverlab.discovery.chamber.bench import (
+    TAILS,
+    Bench,
+    Linearised,
+    Space,
+    case_errors,
+    descend,
+    draw_experiment,
+    slopes_of,
+    step_for,
+    student_loss,
+    tamed,
+)
+from discoverlab.discovery.observations import Measurement
+from discoverlab.discovery.session import Session
+from discoverlab.discovery.worlds import World
+from discoverlab.physics.hidden_state import Part, Parts, constants_of, equations_source
+from discoverlab.sandbox.instrument import whitening
+
+TIMES = 6
+"""Of each of its experiments."""
+PRIOR = 3.0
+"""The inverse variance of a constant that is spread evenly over its range."""
+CONFIDENCE = 10.0
+"""It stops when it expects an error this many times under the threshold."""
+SEARCHES = 8
+"""The most fresh searches after one round's data."""
+GUESSES = 10
+"""For each part, in one search."""
+
+_LAW = """\
+from math import atan2, cos, exp, fabs, log, pow, sin, sqrt, tanh
+
+from scipy.integrate import solve_ivp
+
+VALUES = {values}
+
+
+{equations}
+
+def discovered_law(pos2, velocity2, p1, p2, p3, pos3, times, **params):
+    names = "x", "y", "vx", "vy", "x3", "y3", "p1", "p2", "p3"
+    given = VALUES | params | dict(zip(names, (*pos2, *velocity2, *pos3, p1, p2, p3)))
+    hidden, rate = equations(given)
+    path = solve_ivp(
+        lambda t, state: rate(t, state.tolist()), (0, times[-1] + 1e-9), [*pos2, *velocity2, *hidden],
+        dense_output=True, rtol=1e-6, atol=1e-6, max_step=0.5,
+    ).sol(times)
+    return path[:2].T, path[2:4].T
+"""
+
+
+def law_source(parts: Parts, values: Mapping[str, Any]) -> str:
+    """The parts as an ordinary submission, with these constants and weights."""
+    weights = {f"#{index}": 1.0 for index in range(len(parts))}
+    plain = weights | {name: float(value) for name, value in values.items()}
+    return _LAW.format(values=plain, equations=equations_source(parts))
+
+
+class Evidence:
+    """Measurements, as a function of the constants. With `without`, the part at that place is left out."""
+
+    def __init__(
+        self, world: World, noise: float, data: Sequence[Measurement], without: int | None = None
+    ) -> None:
+        self._world, self._instrument = world, world.chamber.instrument(noise)
+        self._step = step_for(world.parts, world.chamber)
+        self._bench = Bench(world.parts, [each.experiment for each in data], self._step)
+        self._observed = np.array([world.chamber.readings(each.output) for each in data])
+        self._sigma = max(self._instrument.noise, world.chamber.instrument().noise / 10)
+        self._fixed = {} if without is None else {f"#{without}": 0.0}
+        parts = [part for index, part in enumerate(world.parts) if index != without]
+        self._own = constants_of(parts)
+        self._sensor = world.distortion.constants if world.distortion else {}
+        self.space = Space(self._own | {f"sensor {name}": each for name, each in self._sensor.items()})
+        self.parts = [part for part in parts if part.constants]
+
+    def values(self, points: np.ndarray) -> dict[str, Any]:
+        """Of the law alone. Constants that act nowhere are put in the middle of their ranges."""
+        idle = {name: (each.low + each.high) / 2 for name, each in constants_of(self._world.parts).items()}
+        return idle | self._fixed | {k: v for k, v in self.space.values(points).items() if k in self._own}
+
+    def fit(self, point: np.ndarray, steps: int, times: int = TIMES) -> tuple[np.ndarray, np.ndarray]:
+        return descend(lambda at: self.linearise(at, times), self.space, point, steps, PRIOR)
+
+    def linearise(self, point: np.ndarray, times: int = TIMES) -> Linearised:
+        readings, slopes, whiten = self._expand(self._bench, point, times)
+        observed = self._observed[:, :times].reshape(len(readings), -1) / self._sigma
+
+        def whitened(predicted: np.ndarray) -> np.ndarray:
+            return (whiten @ tamed(predicted - observed)[..., None]).reshape(len(predicted), -1)
+
+        def misses_at(points: np.ndarray) -> np.ndarray:
+            return whitened(self._readings(self._bench, points, times))
+
+        return whitened(readings[None])[0], slopes.reshape(readings.size, point.size), misses_at
+
+    def slopes_in(self, experiments: Sequence[Experiment], point: np.ndarray) -> np.ndarray:
+        """What experiments that are yet to be run would tell: experiments × readings × constants."""
+        return self._expand(Bench(self._world.parts, experiments, self._step), point, TIMES)[1]
+
+    def stakes(self, tests: Sequence[Experiment], point: np.ndarray) -> np.ndarray:
+        """The matrix that turns an error in the constants into the `norm_mse` of such tests."""
+        bench = Bench(self._world.parts, tests, self._step)
+        paths = bench.positions(self.values(self.space.around(point)))
+        slopes = slopes_of(paths).reshape(len(tests), -1, point.size)
+        calm = np.argsort(np.sum(slopes**2, axis=(1, 2)))[: int(0.85 * len(tests))]
+        bend = np.minimum(case_errors(paths[0], bench.coasting())[calm], 1e9).sum() * bench.times.shape[1]
+        return np.einsum("erp,erq->pq", slopes[calm], slopes[calm]) / max(bend, 1e-12)
+
+    def _expand(self, bench: Bench, point: np.ndarray, times: int) -> tuple[np.ndarray, ...]:
+        """The readings, their slopes less what the release's error could explain, and that correction."""
+        points = np.vstack([self.space.around(point), point, point])
+        kicks = self._instrument.release_error * np.eye(2, len(points), len(points) - 2)
+        readings = self._readings(bench, points, times, {"vx": kicks[0], "vy": kicks[1]})
+        whiten = whitening(np.moveaxis(readings[-2:] - readings[0], 0, -1))
+        return readings[0], whiten @ slopes_of(readings[:-2]), whiten
+
+    def _readings(
+        self, bench: Bench, points: np.ndarray, times: int, kicks: Mapping[str, Any] | None = None
+    ) -> np.ndarray:
+        """Points × experiments × readings, in units of the noise."""
+        changes = {**self.values(points), **(kicks or {"vx": np.zeros(len(points))})}
+        readings = self._instrument.read(tamed(bench.states(changes, times)))
+        if self._world.distortion:
+            values = self.space.values(points)
+            sensor = {name: values[f"sensor {name}"][:, None, None, None] for name in self._sensor}
+            readings = self._world.distortion.apply(readings, sensor)
+        return readings.reshape(*readings.shape[:2], -1) / self._sigma
+
+
+@dataclass(frozen=True)
+class Findings:
+    law: str
+    values: dict[str, float]
+    """The constants in that law."""
+    data: tuple[Measurement, ...]
+
+    @property
+    def observations(self) -> int:
+        return sum(len(each.experiment["measurement_times"]) for each in self.data)
+
+
+async def play_reference(session: Session) -> Findings:
+    """Plays the session up to its answer."""
+    world, noise, rng = session.world, session.setting.noise, np.random.RandomState(session.seed)
+    chamber, unknowns = world.chamber, len(constants_of(world.parts))
+    most = min(chamber.experiments, chamber.observations // TIMES)
+    per_experiment = TIMES * {"state": 3, "position": 2}.get(chamber.reads, 1)
+    count = min(max(math.ceil(5 * unknowns / per_experiment), 2), math.ceil(0.7 * most))
+    planned, point = [draw_experiment(chamber, rng, TIMES, False) for _ in range(count)], None
+    while True:
+        await session.run_experiments(planned)
+        session.end_round()
+        if not session.data:
+            return Findings("", {}, ())
+        evidence = Evidence(world, noise, session.data)
+        point, misses = _estimate(evidence, point, rng)
+        count = min(math.ceil(len(session.data) / 2), most - len(session.data))
+        if count <= 0 or session.is_last_round or not point.size:
+            break
+        tests = [draw_experiment(chamber, rng, 3, True) for _ in range(32)]
+        stakes, slopes = evidence.stakes(tests, point), evidence.linearise(point)[1]
+        known = slopes.T @ slopes + PRIOR * np.eye(point.size)
+        expected = np.trace(np.linalg.solve(known, stakes))
+        if _is_noise(misses) and expected * CONFIDENCE < session.rules.threshold:
+            break
+        planned = [draw_experiment(chamber, rng, TIMES, False) for _ in range(3 * count)]
+        if _is_noise(misses):
+            planned = _most_telling(planned, evidence.slopes_in(planned, point), known, stakes, count)
+        planned = planned[:count]
+    values = {name: float(value) for name, value in evidence.values(point).items()}
+    session.submit(law := law_source(world.parts, values), " ".join(part.meaning for part in world.parts))
+    return Findings(law, values, session.data)
+
+
+def _is_noise(misses: np.ndarray) -> bool:
+    # Noise alone gives a loss of 0.87 a reading, with a standard deviation of 1.1.
+    return bool(student_loss(misses) < 0.87 * misses.size + 2 * math.sqrt(misses.size))
+
+
+def _estimate(
+    evidence: Evidence, start: np.ndarray | None, rng: np.random.RandomState
+) -> tuple[np.ndarray, np.ndarray]:
+    point, misses = _afresh(evidence, rng) if start is None else evidence.fit(start, 12)
+    stuck = 0
+    for _ in range(SEARCHES):
+        if _is_noise(misses) or not evidence.parts:
+            break
+        if stuck < 2:
+            other, others = evidence.fit(_best_guess(evidence, point, rng), 12)
+        else:
+            other, others = _afresh(evidence, rng)
+        gain = student_loss(misses) - student_loss(others)
+        stuck = 0 if gain > 0.05 * student_loss(misses) or stuck >= 2 else stuck + 1
+        if gain > 0:
+            point, misses = other, others
+    return point, misses
+
+
+def _afresh(evidence: Evidence, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
+    point = rng.uniform(-0.3, 0.3, len(evidence.space.names))
+    for times in (2, 3, 4):
+        point, _ = evidence.fit(point, 6, times)
+    return evidence.fit(point, 12)
+
+
+def _best_guess(evidence: Evidence, point: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+    """The point with one part's constants drawn anew: those that promise most, once the rest has adapted."""
+    misses, slopes, misses_at = evidence.linearise(point, TIMES - 2)
+    weights = 1 / np.sqrt(max(1.0, 1.48 * np.median(abs(misses))) ** 2 + misses**2 / TAILS)
+    owned = [_owned(evidence, part) for part in evidence.parts]
+    guesses = [np.where(own, rng.uniform(-1, 1, (GUESSES, point.size)), point) for own in owned]
+    tried = misses_at(np.vstack(guesses)).reshape(len(owned), GUESSES, -1) * weights
+    promises = []
+    for own, rows in zip(owned, tried, strict=True):
+        others = slopes[:, ~own] * weights[:, None]
+        moves = np.linalg.solve(others.T @ others + PRIOR * np.eye(others.shape[1]), others.T @ rows.T)
+        promises.append((student_loss(rows - (others @ moves).T) + PRIOR * np.sum(moves**2, axis=0), moves))
+    part = int(np.argmin([losses.min() for losses, _ in promises]))
+    best = int(np.argmin(promises[part][0]))
+    guess = guesses[part][best]
+    guess[~owned[part]] -= promises[part][1][:, best]
+    return guess.clip(evidence.space.low, evidence.space.high)
+
+
+def _owned(evidence: Evidence, part: Part) -> np.ndarray:
+    return np.array([name in part.constants for name in evidence.space.names])
+
+
+def _most_telling(
+    experiments: list[Experiment], slopes: np.ndarray, known: np.ndarray, stakes: np.ndarray, count: int
+) -> list[Experiment]:
+    """One at a time, those that most lower the expected error. The touchiest are too far from linear."""
+    gains = slopes.mT @ slopes
+    left = np.argsort(np.trace(gains, axis1=1, axis2=2))[: max(int(0.85 * len(gains)), count)].tolist()
+    chosen = []
+    for _ in range(count):
+        best = left.pop(
+            int(np.argmin(np.trace(np.linalg.solve(known + gains[left], stakes), axis1=1, axis2=2)))
+        )
+        known = known + gains[best]
+        chosen.append(experiments[best])
+    return chosen
