@@ -38,7 +38,9 @@ def resolve(written: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
         "plugins": plugins,
         "settings": settings.model_dump(mode="json"),
         "models": models,
-        "judges": resolve_judges(entries, listed(given.get("judges", [])) or [kind.rule_judges[0]], {}),
+        "judges": resolve_judges(
+            entries, listed(given.get("judges", [])) or [kind.default_judge(settings)], {}
+        ),
         "asides": {aside: entries.language_model(aside) for aside in asides},
         "seeds": _seeds(given.get("seeds"), kind.default_seeds),
         "thresholds": resolve_thresholds(kind, given.get("thresholds", {})),

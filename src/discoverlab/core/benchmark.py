@@ -139,6 +139,11 @@ class Benchmark(ABC):
         """
         return settings
 
+    @classmethod
+    def default_judge(cls, settings: Any) -> str:
+        """The judge when a sweep names none, for an instance of its `Settings`."""
+        return cls.rule_judges[0]
+
     @abstractmethod
     def tasks(self) -> list[Task]:
         """Chooses the tasks by the settings. It is called once a launch, in the driver.

@@ -15,7 +15,7 @@ from discoverlab.core.lab import Lab
 from discoverlab.core.templates import Templates
 from discoverlab.core.views import View
 from discoverlab.discovery import analysis, judge, questionnaire, templates
-from discoverlab.discovery.analysis.entries import QUESTIONNAIRE
+from discoverlab.discovery.analysis.entries import PARTS, QUESTIONNAIRE
 from discoverlab.discovery.analysis.thresholds import PUBLISHED_SCORE_LIMIT
 from discoverlab.discovery.catalogue import select_worlds
 from discoverlab.discovery.episode import DiscoveryEpisode
@@ -26,7 +26,7 @@ from discoverlab.discovery.protocols import find_protocol
 from discoverlab.discovery.rendering import Renderer
 from discoverlab.discovery.scoring import score_law
 from discoverlab.discovery.session import Reach, Session
-from discoverlab.discovery.settings import IMPLIED, DiscoverySettings, Setting
+from discoverlab.discovery.settings import IMPLIED, DiscoverySettings, Setting, names_ladder
 from discoverlab.discovery.tasks import as_task, world_of
 from discoverlab.discovery.tools import ToolsEpisode
 from discoverlab.discovery.worlds import World
@@ -51,6 +51,17 @@ def _setting(trial: Trial) -> Setting:
     return Setting.model_validate(trial.condition)
 
 
+def _chamber_columns(measured: Json) -> Json:
+    """Numbers, and of kinds that a world's level gives anyway, so that a private world's are shown too."""
+    if "observations_used" not in measured:
+        return {}
+    by_kind: dict[str, dict[str, bool]] = {}
+    for name, found in measured["parts"].items():
+        by_kind.setdefault(name.split()[0], {})[name] = found
+    shares = {f"found_{kind}": share_found(parts) for kind, parts in by_kind.items()}
+    return {"observations_used": measured["observations_used"], **shares}
+
+
 class Discovery(Benchmark):
     Settings = DiscoverySettings
     settings: DiscoverySettings
@@ -67,7 +78,7 @@ class Discovery(Benchmark):
         "fit_ran_out": bool,
         "blind_pass": bool,
     }
-    rule_judges = (QUESTIONNAIRE,)
+    rule_judges = (QUESTIONNAIRE, PARTS)
     thresholds: ClassVar[Mapping[str, float | None]] = {
         "norm_mse": None,
         "explanation": PUBLISHED_SCORE_LIMIT,
@@ -98,26 +109,33 @@ class Discovery(Benchmark):
         names = [pinned if name == "strict" else name for name in names]
         return settings | {"protocol": names if isinstance(given, list | tuple) else names[0]}
 
+    @classmethod
+    def default_judge(cls, settings: DiscoverySettings) -> str:
+        return PARTS if names_ladder(settings.worlds) else QUESTIONNAIRE
+
     def tasks(self) -> list[Task]:
+        rules = [find_protocol(name) for name in self.settings.protocol]
+        if names_ladder(self.settings.worlds) and not all(each.revised for each in rules):
+            raise UserError("The ladder is played only under strict 2 or later; set protocol=strict.")
         worlds = select_worlds(self.settings.worlds)
         self._rehearse(worlds)
         return [as_task(world) for world in worlds]
 
     def _rehearse(self, worlds: Sequence[World]) -> None:
         for setting in map(Setting.model_validate, self.conditions()):
-            prompts = self._prompts(setting)
-            judge.judge_prompt(prompts, "", "")
-            for apparatus in {world.apparatus.name: world.apparatus for world in worlds}.values():
-                Renderer(prompts, apparatus, setting, Reach()).rehearse()
+            judge.judge_prompt(self._prompts(setting), "", "")
+            for world in {world.apparatus.name: world for world in worlds}.values():
+                setting.rules.admit(world)
+                Renderer(self._prompts(setting, world), world.apparatus, setting, Reach()).rehearse()
 
-    def _prompts(self, setting: Setting) -> Templates:
-        kind = setting.rules.revised, setting.interface != "tags"
+    def _prompts(self, setting: Setting, world: World | None = None) -> Templates:
+        kind = setting.rules.revised, setting.interface != "tags", bool(world and world.parts)
         if kind not in self._made_prompts:
             self._made_prompts[kind] = templates.templates_for(self.templates, *kind)
         return self._made_prompts[kind]
 
     @cached_property
-    def _made_prompts(self) -> dict[tuple[bool, bool], Templates]:
+    def _made_prompts(self) -> dict[tuple[bool, bool, bool], Templates]:
         return {}
 
     def outside_condition(self, condition: Condition) -> Condition:
@@ -152,7 +170,7 @@ class Discovery(Benchmark):
             asks_form=QUESTIONNAIRE in judges,
         )
         kind = DiscoveryEpisode if setting.interface == "tags" else ToolsEpisode
-        return kind(session, self._prompts(setting), self.settings.system_prompt)
+        return kind(session, self._prompts(setting, session.world), self.settings.system_prompt)
 
     def estimate(self, trial: Trial) -> tuple[int, int, int]:
         """Each round runs three experiments of ten times, and every call sends the whole history again."""
@@ -160,6 +178,10 @@ class Discovery(Benchmark):
         bodies = 2 if world_of(trial.task).apparatus.returns_pair else 25
         results, reply, opening = min(setting.experiments_per_round, 3) * 10 * bodies * 4 * 4, 1500, 1500
         calls = setting.rounds
+        if (world := world_of(trial.task)).parts:  # its budget, and not the rounds, limits the data
+            results, opening = world.chamber.observations * 40 // calls, 2500
+            calls *= 2 if setting.python_tool else 1
+            results //= 2 if setting.python_tool else 1
         return calls, calls * opening + calls * (calls - 1) // 2 * (results + reply // 2), calls * reply
 
     async def measure(self, trial: Trial, dialogue: Dialogue, answer: Json | None, lab: Lab) -> Json:
@@ -168,7 +190,9 @@ class Discovery(Benchmark):
         turns = [turn for turn in dialogue if isinstance(turn, Turn)]
         data = [each for turn in turns for each in measurements(turn)]
         law = answer["law"] if answer else None
-        fit = None if law is None else await fit_law(lab, world, law, data, final=True, setting=setting)
+        fit = None
+        if law is not None and not world.parts:  # a poor instrument would mislead a last fit
+            fit = await fit_law(lab, world, law, data, final=True, setting=setting)
         scored = await score_law(
             lab, world, protocol, law, fit["fitted_params"] if fit else None, with_parts=True
         )
@@ -176,9 +200,15 @@ class Discovery(Benchmark):
             "rounds_used": max(notes_of(turn).get("round", 0) for turn in turns),
             "experiments_run": len(data),
         }
+        if world.parts:
+            used["observations_used"] = sum(len(each.experiment["measurement_times"]) for each in data)
         return scored | used | {"fit": fit, "threshold": protocol.threshold}
 
     def grade(self, trial: Trial, answer: Json, judge: str) -> Json:
+        if judge == PARTS and not _setting(trial).rules.revised:
+            raise Unavailable("parts are counted only under strict 2 or later")
+        if judge == PARTS or (judge == QUESTIONNAIRE and world_of(trial.task).parts):
+            return {"by_parts": True, "reason": "The score is the share of the world's parts in the law."}
         if judge != QUESTIONNAIRE:
             raise Unavailable(f"the trial came with no grade from '{judge}'")
         if answer.get("questionnaire") is None:
@@ -204,12 +234,15 @@ class Discovery(Benchmark):
     ) -> Json:
         limit = measured["threshold"] if thresholds["norm_mse"] is None else thresholds["norm_mse"]
         on_track = measured["norm_mse"] is not None and measured["norm_mse"] < limit
-        explanation = 0.0 if answer is None else grade["score"] if grade else None
+        parts_found = share_found(measured["parts"]) if measured.get("parts") else None
+        graded = None if not grade else parts_found if grade.get("by_parts") else grade["score"]
+        explanation = 0.0 if answer is None else graded
         needed = PUBLISHED_SCORE_LIMIT if thresholds["explanation"] is None else thresholds["explanation"]
         passed = on_track and explanation is not None and explanation >= needed
         return {name: measured.get(name) for name in self.columns} | {
             "passed": passed,
-            "parts_found": share_found(measured["parts"]) if measured.get("parts") else None,
+            "parts_found": parts_found,
+            **_chamber_columns(measured),
             "fit_ran_out": ran_out(measured["fit"]) if measured.get("fit") else None,
             "blind_pass": passed and measured.get("experiments_run") == 0,
             "explanation_score": explanation,

@@ -3,21 +3,26 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 
 from discoverlab.core.errors import UserError, describe_invalid, suggest
 from discoverlab.core.files import read_yaml
 from discoverlab.discovery.held_out.cases import with_cases
+from discoverlab.discovery.levels import LEVELS
 from discoverlab.discovery.worlds import World
+
+T = TypeVar("T")
 
 LIBRARY = Path(__file__).parent / "worlds" / "library"
 _SUITES = {"public": ("public",), "extended": ("extended",), "all": ("public", "extended")}
 _ALIASES = {"coulomb_easy": "coulomb"}
 _PRIVATE_ID = re.compile(r"private-([0-9a-f]{8})-(\d{1,18})")
+_LADDER_ID = re.compile(r"ladder-([0-9a-f]{8})-(\d{1,3})-(\d{1,18})")
 MAX_PRIVATE = 1000
 """In one selection, since each takes seconds to make."""
 
@@ -38,9 +43,11 @@ def find_world(name: str | Path) -> World:
         return shipped()[key]
     if match := _PRIVATE_ID.fullmatch(text):
         return _private_world(int(match[2]), match[1])
+    if match := _LADDER_ID.fullmatch(text):
+        return _ladder_world(int(match[2]), int(match[3]), match[1])
     if text.lower().endswith((".yaml", ".yml", ".json")) or "/" in text:
         return _read_world(Path(text).expanduser())
-    if text in _SUITES or text.startswith("private:"):
+    if text in _SUITES or text.startswith(("private:", "ladder:")):
         raise UserError(
             f"'{text:.60}' names several worlds; give one id from `discoverlab worlds {text:.60}`."
         )
@@ -59,7 +66,7 @@ def named_worlds(spec: str | Sequence[str]) -> list[World]:
     worlds = list(dict.fromkeys(world for name in names for world in _expand(str(name).strip())))
     if not worlds:
         raise UserError(
-            "No world is named; give public, extended, all, private:N, or a list of ids or files."
+            "No world is named; give public, extended, all, private:N, ladder:N, or a list of ids or files."
         )
     for name, count in Counter(world.id for world in worlds).items():
         if count > 1:
@@ -72,32 +79,64 @@ def _expand(name: str) -> list[World]:
         return [world for world in shipped().values() if world.suite in _SUITES[name]]
     if name == "private" or name.startswith("private:"):
         return _private_worlds(name.partition(":")[2].strip())
+    if name == "ladder" or name.startswith("ladder:"):
+        return [_ladder_world(*place) for place in _shown(ladder_places(name), "Making the ladder")]
     return [find_world(name)]
 
 
-def _private_worlds(count: str) -> list[World]:
+def ladder_places(name: str) -> list[tuple[int, int]]:
+    """The level and the number of each world in `ladder:N` or `ladder:L:N`."""
+    if not (match := re.fullmatch(r"ladder:(?:(\d{1,4}):)?(\d{1,4})", "".join(name.split()))):
+        raise UserError(f"'{name:.30}' needs a count, as in ladder:5, or a level and a count: ladder:3:5.")
+    levels = [_known_level(int(match[1]))] if match[1] else range(1, len(LEVELS) + 1)
+    if not 1 <= int(match[2]) <= (most := MAX_PRIVATE // len(levels)):
+        raise UserError(f"'{name:.30}' needs a count from 1 to {most}.")
+    return [(level, index) for level in levels for index in range(int(match[2]))]
+
+
+def _known_level(level: int) -> int:
+    if not 1 <= level <= len(LEVELS):
+        raise UserError(f"The ladder has no level {level}; give one from 1 to {len(LEVELS)}.")
+    return level
+
+
+def _ladder_world(level: int, index: int, fingerprint: str | None = None) -> World:
+    from discoverlab.discovery.generator import ladder, private, store
+
+    secret = private.read_secret()
+    if fingerprint not in (None, ladder.ladder_fingerprint(secret)):
+        raise _other_secret(f"ladder-{fingerprint}-{level}-{index}", private.SECRET_VARIABLE)
+    name = ladder.ladder_id(secret, _known_level(level), index)
+    return store.kept_world(secret, name, lambda: ladder.ladder_world(secret, level, index))
+
+
+def _other_secret(name: str, variable: str) -> UserError:
+    return UserError(
+        f"{name} was made from another secret; set {variable} to the secret that it was made from."
+    )
+
+
+def _shown(items: Sequence[T], title: str) -> Iterable[T]:
     from rich.console import Console
     from rich.progress import track
 
+    return track(items, title, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+
+
+def _private_worlds(count: str) -> list[World]:
     if not re.fullmatch(r"\d{1,4}", count) or not 1 <= int(count) <= MAX_PRIVATE:
         raise UserError(f"'private:{count:.20}' needs a count from 1 to {MAX_PRIVATE}, as in private:10.")
-    console, quiet = Console(stderr=True), not sys.stderr.isatty()
-    numbers = track(
-        range(int(count)), "Making private worlds", console=console, transient=True, disable=quiet
-    )
-    return [_private_world(index) for index in numbers]
+    return [_private_world(index) for index in _shown(range(int(count)), "Making private worlds")]
 
 
 def _private_world(index: int, fingerprint: str | None = None) -> World:
-    from discoverlab.discovery.generator import private  # late, as it brings the audit and the sandbox
+    from discoverlab.discovery.generator import private, store  # late, as it brings the audit and the sandbox
 
     secret = private.read_secret()
     if fingerprint not in (None, private.fingerprint(secret)):
-        raise UserError(
-            f"private-{fingerprint}-{index} was made from another secret; "
-            f"set {private.SECRET_VARIABLE} to the secret that it was made from."
-        )
-    return private.generate_world(secret, index)
+        raise _other_secret(f"private-{fingerprint}-{index}", private.SECRET_VARIABLE)
+    name = f"private-{private.fingerprint(secret)}-{index}"
+    return store.kept_world(secret, name, lambda: private.generate_world(secret, index))
 
 
 def _read_world(path: Path) -> World:
@@ -113,7 +152,11 @@ def _read_world(path: Path) -> World:
     except ValidationError as error:
         reason = describe_invalid(error)
         raise UserError(f"In {path}, {reason}{'' if reason.endswith('?') else '.'}") from None
-    if world.id in (*shipped(), *_ALIASES) or _PRIVATE_ID.fullmatch(world.id):
+    if (
+        world.id in (*shipped(), *_ALIASES)
+        or _PRIVATE_ID.fullmatch(world.id)
+        or _LADDER_ID.fullmatch(world.id)
+    ):
         raise UserError(
             f"In {path}, 'id' is {world.id}, which is one of our worlds; give it an id of its own."
         )

@@ -4,20 +4,22 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 from discoverlab.core.chat import Message
 from discoverlab.core.episode import Json
 from discoverlab.core.templates import Templates
 from discoverlab.discovery.apparatus import MAX_TIMES, Apparatus
 from discoverlab.discovery.apparatus.base import RANDOM_TIMES
+from discoverlab.discovery.apparatus.chamber import Chamber
 from discoverlab.discovery.apparatus.selection import as_json
 from discoverlab.discovery.fitting import ROBUST_LIMITS, Fit
-from discoverlab.discovery.protocols import Resolved
+from discoverlab.discovery.protocols import Protocol, Resolved
 from discoverlab.discovery.questionnaire import FORM, REVISED_FORM
 from discoverlab.discovery.session import ANALYSES_PER_ROUND, ANALYSIS_LIMITS, Batch, Reach, Refusal
 from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.worlds.bodies import BODIES
+from discoverlab.physics.hidden_state import CORE
 from discoverlab.physics.law import SOFTENING
 from discoverlab.sandbox import Limits
 from discoverlab.sandbox.job import MAX_PRINTED_CHARS
@@ -59,7 +61,7 @@ class Renderer:
 
     def ask_questionnaire(self, problem: str | None = None) -> Message:
         again = f"Your form could not be read: {problem}.\n" if problem else ""
-        form = REVISED_FORM if self.setting.rules.revised else FORM
+        form = REVISED_FORM if self._rules.revised else FORM
         return Message(
             "user", f"{again}{self._render('ask_questionnaire')}\n\n<questionnaire>\n{form}\n</questionnaire>"
         )
@@ -82,6 +84,10 @@ class Renderer:
         for number in range(1, self.setting.rounds + 1):
             self.round(number, 0, 0)
 
+    @property
+    def _rules(self) -> Protocol:
+        return self.setting.rules.at(self.apparatus)
+
     def _setup(self) -> Json:
         setup = {
             "apparatus": self.apparatus.name,
@@ -90,19 +96,24 @@ class Renderer:
             "controls": self.apparatus.controls,
             "rounds": self.setting.rounds,
             "max_experiments_per_round": self.setting.experiments_per_round,
-            "max_experiments": self.setting.rules.max_experiments,
-            "max_observations": self.setting.rules.max_observations,
-            "max_time": self.setting.rules.max_time,
-            "ranges_enforced": self.setting.rules.strict,
+            "max_experiments": self._rules.max_experiments,
+            "max_observations": self._rules.max_observations,
+            "max_time": self._rules.max_time,
+            "ranges_enforced": self._rules.strict,
             "noisy_velocities": self.setting.velocity_noise,
             "random_experiments": self.setting.experiments == "random",
             "fit_tool": self.setting.fit_tool,
         }
         setup |= {"python_tool": True} if self.setting.python_tool else {}
-        return setup | self._revised_setup() if self.setting.rules.revised else setup
+        setup |= self._revised_setup() if self._rules.revised else {}
+        if isinstance(chamber := self.apparatus, Chamber):
+            setup["test"] = {**cast(Json, setup["test"]), "beyond": chamber.beyond}
+            setup |= {"instrument": chamber.instrument(self.setting.noise)._asdict(), "core": CORE}
+            del setup["max_steps"]
+        return setup
 
     def _revised_setup(self) -> Json:
-        protocol, (experiments, observations) = self.setting.rules, self._left(1, 0, 0)
+        protocol, (experiments, observations) = self._rules, self._left(1, 0, 0)
         return {
             "protocol": protocol.id,
             "max_experiments": experiments,
@@ -122,7 +133,7 @@ class Renderer:
 
     def _left(self, number: int, experiments_used: int, observations_used: int) -> tuple[int, int]:
         """Experiments and observations, as this round starts. Strict 2 counts only what can be spent."""
-        setting, protocol = self.setting, self.setting.rules
+        setting, protocol = self.setting, self._rules
         experiments = (protocol.max_experiments or 0) - experiments_used
         observations = (protocol.max_observations or 0) - observations_used
         if not protocol.revised:

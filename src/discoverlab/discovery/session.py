@@ -65,6 +65,8 @@ class Reach:
 
     @classmethod
     def of(cls, world: World) -> "Reach":
+        if world.parts:
+            return cls(world.chamber.test_time, not world.chamber.beyond)
         cases, ranges = [json.loads(case) for case in world.strict_cases], world.apparatus.controls
         return cls(
             max([cls.max_time, *(case["measurement_times"][-1] for case in cases)]),

@@ -1,9 +1,10 @@
 """The discovery benchmark's config keys, and the conditions that they make."""
 
 import itertools
-from typing import Annotated, Literal, TypeVar
+import re
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from discoverlab.core.benchmark import BenchmarkSettings, Condition
 from discoverlab.core.digest import digest
@@ -19,6 +20,11 @@ OneOrMore = Annotated[
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
     Field(min_length=1),
 ]
+
+
+def names_ladder(worlds: object) -> bool:
+    names = worlds if isinstance(worlds, list | tuple) else [worlds]
+    return any(re.fullmatch(r"ladder(:.*|-[0-9a-f]{8}-\d+-\d+)?", str(name).strip()) for name in names)
 
 
 def _known_protocol(name: str) -> str:
@@ -67,6 +73,13 @@ class DiscoverySettings(BenchmarkSettings):
     python_tool: OneOrMore[bool] = (False,)
     system_prompt: str | None = None
     """Replaces ours. The launch reads a file, and stores its text here."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _strict_on_the_ladder(cls, raw: Any) -> Any:
+        return (
+            {"protocol": "strict"} | raw if isinstance(raw, dict) and names_ladder(raw.get("worlds")) else raw
+        )
 
     def conditions(self) -> list[Condition]:
         axes = self.model_dump(exclude={"worlds", "system_prompt"})

@@ -77,7 +77,8 @@ def tools_of(session: Session) -> list[Tool]:
     )
     numbers, chosen = {"type": "array", "items": {"type": "integer"}}, setting.rules.revised
     experiment = {name: _schema_of(value) for name, value in controls.items()}
-    experiment |= {"fields": {"type": "array", "items": text}, "bodies": numbers} if chosen else {}
+    if chosen and not session.world.parts:
+        experiment |= {"fields": {"type": "array", "items": text}, "bodies": numbers}
     listed = {"type": "array", "items": {"type": "object", "properties": experiment}}
     offered = [
         _tool("run_experiments", "Runs experiments, and gives their results in order.", experiments=listed)

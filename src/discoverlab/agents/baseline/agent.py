@@ -12,7 +12,7 @@ from discoverlab.core.episode import Json
 if TYPE_CHECKING:
     from discoverlab.agents.baseline.findings import Findings
 
-KNOWN_APPARATUS = ("pair", "duo", "ring", "probes", "weighted_probes")
+KNOWN_APPARATUS = ("pair", "duo", "ring", "probes", "weighted_probes", "chamber")
 
 
 class Baseline:
@@ -24,7 +24,8 @@ class Baseline:
 
     def reply(self, messages: Sequence[Message]) -> str:
         setup, data, number = read_setup(messages), read_data(messages), current_round(messages)
-        known = setup["apparatus"] in KNOWN_APPARATUS
+        reads = setup.get("instrument", {}).get("reads", "state")
+        known = setup["apparatus"] in KNOWN_APPARATUS and reads == "state"
         if asks_for_form(messages):
             found = self._findings(setup, data) if known else None
             return f"<answers>{json.dumps(found.answers() if found else inertial.NOTHING_FOUND)}</answers>"
@@ -45,7 +46,12 @@ class Baseline:
 
     def _findings(self, setup: Json, data: list[tuple[Json, Json]]) -> "Findings | None":
         from discoverlab.agents.baseline.findings import investigate
+        from discoverlab.agents.baseline.tracks import SOFTENING
 
         if self._last is None or self._last[0] != data:
-            self._last = data, investigate(data, setup["noisy_velocities"])
+            alone = [(asked, seen) for asked, seen in data if not asked.get("p3")]
+            self._last = (
+                data,
+                investigate(alone, setup["noisy_velocities"], core=setup.get("core", SOFTENING)),
+            )
         return self._last[1]

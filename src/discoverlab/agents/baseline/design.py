@@ -7,7 +7,7 @@ import numpy as np
 from discoverlab.agents.baseline.findings import Findings, investigate
 from discoverlab.core.episode import Json
 
-WANTED = {"pair": 32, "duo": 32, "ring": 10, "probes": 16, "weighted_probes": 16}
+WANTED = {"pair": 32, "duo": 32, "ring": 10, "probes": 16, "weighted_probes": 16, "chamber": 32}
 TIMES = 20
 MOST_TIMES = 50
 """When few experiments are allowed, each is watched more often."""
@@ -48,6 +48,8 @@ class _Design:
         kind = self._setup["apparatus"]
         if kind == "ring":
             controls, duration = self._ring(guide)
+        elif kind == "chamber":
+            controls, duration = self._chamber(), LONGEST
         elif kind in ("pair", "duo"):
             controls, duration = self._two(guide)
         else:
@@ -85,6 +87,12 @@ class _Design:
         if "start_time" in ranges and draw() < 0.3:
             controls["start_time"] = draw(*ranges["start_time"])
         return controls, 0.3 * TIMES * r / speed
+
+    def _chamber(self) -> Json:
+        """Its sources are soft and its ranges narrow, so any release will do. Source 3 is left out."""
+        names, ranges = ("p1", "p2", "pos2", "velocity2"), self._setup["controls"]
+        shares = {name: self._random.uniform(size=np.shape(self._setup["example"][name])) for name in names}
+        return {name: np.interp(share, (0, 1), ranges[name]) for name, share in shares.items()}
 
     def _property(self, name: str, least: float, most: float) -> float:
         """Spread evenly in its logarithm, between two shares of the top of its range."""

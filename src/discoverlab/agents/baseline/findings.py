@@ -11,7 +11,7 @@ from discoverlab.agents.baseline.families import UNSEEN, scaling
 from discoverlab.agents.baseline.model import Model
 from discoverlab.agents.baseline.search import discover
 from discoverlab.agents.baseline.submission import write_law
-from discoverlab.agents.baseline.tracks import make_tracks
+from discoverlab.agents.baseline.tracks import SOFTENING, make_tracks
 from discoverlab.agents.inertial import NOTHING_FOUND
 from discoverlab.core.episode import Json
 
@@ -29,18 +29,18 @@ _DIRECTIONS = {
 
 
 def investigate(
-    data: Sequence[tuple[Json, Json]], noisy_velocities: bool, thorough: bool = True
+    data: Sequence[tuple[Json, Json]], noisy_velocities: bool, thorough: bool = True, core: float = SOFTENING
 ) -> "Findings | None":
     """None if the data support no fit."""
     with np.errstate(all="ignore"):  # a wild candidate overflows, and then loses
         try:
-            tracks = make_tracks(data, noisy_velocities)
+            tracks = make_tracks(data, noisy_velocities, core)
             model = tracks and discover(tracks, thorough)
         except np.linalg.LinAlgError:
             return None
     if not (tracks and model and model.chi2 < np.inf and model.strengths.any()):
         return None
-    return Findings(model, tuple(tracks.properties), tracks.probed)
+    return Findings(model, tuple(tracks.properties), tracks.probed, core)
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,10 @@ class Findings:
     properties: tuple[str, ...]
     """With two particles, the source's and then the responder's. With weighted probes, the masses."""
     probed: bool
+    core: float = SOFTENING
 
     def law(self, apparatus: str) -> str:
-        return write_law(self.model, apparatus)
+        return write_law(self.model, apparatus, self.core)
 
     def pull(self, r: float, *properties: float) -> float:
         """The acceleration towards the strongest source, but for any factors of time and place."""

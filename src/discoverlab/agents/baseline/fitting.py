@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discoverlab.agents.baseline.likelihood import Likelihood, apply, integrals, weigh
-from discoverlab.agents.baseline.model import SOFTENING, Forces, Model
-from discoverlab.agents.baseline.tracks import Tracks
+from discoverlab.agents.baseline.model import Forces, Model
+from discoverlab.agents.baseline.tracks import SOFTENING, Tracks
 
 MAX_STEPS = 12
 

@@ -9,9 +9,6 @@ import numpy as np
 from discoverlab.agents.baseline.families import UNSEEN, Constant, Part, evaluate
 from discoverlab.agents.baseline.tracks import Tracks
 
-SOFTENING = 0.04
-"""Keeps a head-on pass finite. It is far below the distances that are measured."""
-
 
 @dataclass(frozen=True)
 class Model:
@@ -55,7 +52,7 @@ class Forces:
         """`drift` is how far the visible sources would move an unseen one."""
         self.tracks, self.drift = tracks, drift
         self.clock = tracks.t + tracks.settings["start_time"]
-        self._r = np.hypot(tracks.distance, SOFTENING)
+        self._r = np.hypot(tracks.distance, tracks.core)
         self._geometry: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         self._pulls: dict[Any, np.ndarray] = {}
 

@@ -1,7 +1,7 @@
 """Writes a model as the source of a law."""
 
 from discoverlab.agents.baseline.families import IMPORTS
-from discoverlab.agents.baseline.model import SOFTENING, Model
+from discoverlab.agents.baseline.model import Model
 
 _SOURCE = """\
 from functools import lru_cache
@@ -63,6 +63,22 @@ _ENTRIES = {
 def discovered_law(pos1, pos2, p1, p2, velocity2, duration, start_time=0.0, **params):
     return advance([pos1, pos2], [[0, 0], velocity2], duration, start_time, p1, p2)[:, 1]""",
     ),
+    "chamber": (
+        "p1, p2",
+        """\
+def discovered_law(pos2, velocity2, p1, p2, p3, pos3, duration, **params):
+    # Source 3 is taken to act as source 1 does.
+    sources = ((0j, p1), (complex(*pos3), p3))[: 1 + (p3 > 0)]
+    return advance([pos2], [velocity2], duration, 0.0, sources, p2)[:, 0]
+
+
+def acceleration(t, z, v, sources, p2, of_one=acceleration):
+    def pulled(place, p):
+        return of_one(t, np.append(place, z), np.append(0, v), p, p2)[1:]
+
+    background = pulled(1e9, 1.0)
+    return background + sum(pulled(place, p.real) - background for place, p in sources)""",
+    ),
     "duo": (
         "p_own, p_other, first",
         """\
@@ -80,11 +96,11 @@ def discovered_law(positions, velocities, masses, duration, **params):
 }
 
 
-def write_law(model: Model, apparatus: str) -> str:
+def write_law(model: Model, apparatus: str, core: float) -> str:
     settings, entry = _ENTRIES[apparatus]
     strengths = model.strengths.tolist() * (2 if apparatus == "duo" else 1)
-    sources = [(index, strength, SOFTENING) for index, strength in enumerate(strengths) if strength]
-    mobility = "np.array([0, 1]) * " if apparatus == "pair" else ""
+    sources = [(index, strength, core) for index, strength in enumerate(strengths) if strength]
+    mobility = "np.array([0, 1]) * " if apparatus in ("pair", "chamber") else ""
     if model.unseen:
         sources.append((-1, model.amplitudes["unseen_strength"], model.shape["core"]))
     constants = {name: model.amplitudes[name] for part in model.fields for name in part.constants}

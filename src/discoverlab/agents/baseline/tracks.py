@@ -9,6 +9,8 @@ import numpy as np
 
 from discoverlab.core.episode import Json
 
+SOFTENING = 0.04
+"""Keeps a head-on pass finite. It is far below the distances that are measured."""
 EXACT = 1e-3
 """The least noise assumed, a little over that of rounding."""
 UNKNOWN = 100.0
@@ -33,6 +35,8 @@ class Tracks:
     """Tracks × sources: the tracks that may act on each. With none, one source rests at the origin."""
     settings: Mapping[str, np.ndarray]
     """Tracks × 1: `start_time`, the numbers that the law is given, and for two free particles `first`."""
+    core: float = SOFTENING
+    """What distances are softened by."""
 
     def relative(self, values: np.ndarray) -> np.ndarray:
         """Each source's value less the track's own: tracks × times × sources."""
@@ -79,7 +83,9 @@ def plane(values: Any) -> np.ndarray:
     return np.asarray(values, dtype=float) @ np.array([1, 1j])
 
 
-def make_tracks(data: Sequence[tuple[Json, Json]], noisy_velocities: bool) -> Tracks | None:
+def make_tracks(
+    data: Sequence[tuple[Json, Json]], noisy_velocities: bool, core: float = SOFTENING
+) -> Tracks | None:
     """None if there is nothing to fit."""
     data = [(asked, seen) for asked, seen in data if max(seen.get("measurement_times", [0])) > 0]
     if not data:
@@ -96,7 +102,7 @@ def make_tracks(data: Sequence[tuple[Json, Json]], noisy_velocities: bool) -> Tr
     t, z, v, dz, dv = (np.array([_pad(row[i], size, i > 2) for row in rows]) for i in range(5))
     columns = {name: np.array([[track.settings[name]] for track in tracks]) for name in tracks[0].settings}
     sources = np.array([track.sources for track in tracks], dtype=int)
-    return Tracks(t, z, v, dz, dv, z, v, sources, columns)
+    return Tracks(t, z, v, dz, dv, z, v, sources, columns, core)
 
 
 def _held(asked: Json, seen: Json) -> _Track:

@@ -6,6 +6,7 @@ from discoverlab.core.views import View
 from discoverlab.discovery.analysis.ablations import ablation_views
 from discoverlab.discovery.analysis.entries import column_title, rank_entries, task_metrics
 from discoverlab.discovery.analysis.judges import judge_views
+from discoverlab.discovery.analysis.ladder import ladder_summary, ladder_views
 from discoverlab.discovery.analysis.leaderboard import leaderboard_views
 from discoverlab.discovery.analysis.pictures import task_views, trial_views, turn_views
 from discoverlab.discovery.analysis.submission import exports
@@ -24,11 +25,14 @@ __all__ = [
 
 
 def summarize(trials: Rows, scores: Rows) -> list[Json]:
-    return [entry.summary() for board in rank_entries(trials) for entry in board.entries]
+    return [
+        entry.summary() | ladder_summary(entry) for board in rank_entries(trials) for entry in board.entries
+    ]
 
 
 def views(trials: Rows, scores: Rows) -> list[View]:
     found: list[View] = []
     for board in rank_entries(trials):
+        found += ladder_views(board)
         found += leaderboard_views(board, scores) + ablation_views(board) + threshold_views(board, scores)
     return found + judge_views(scores)

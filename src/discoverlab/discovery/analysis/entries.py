@@ -21,13 +21,17 @@ from discoverlab.results.statistics import (
 from discoverlab.results.tally import Tally, group_by, tally
 
 QUESTIONNAIRE = "questionnaire"
+PARTS = "parts"
+"""The judge whose score is `parts_found`."""
 
 
 def score_name(judge: str) -> str:
-    return "Questionnaire score" if judge == QUESTIONNAIRE else "Explanation score"
+    return {QUESTIONNAIRE: "Questionnaire score", PARTS: "Parts score"}.get(judge, "Explanation score")
 
 
 def column_title(name: str, judges: Collection[str]) -> str:
+    if name == "explanation_score" and set(judges) == {PARTS}:
+        return "parts score"
     if name != "explanation_score" or QUESTIONNAIRE not in judges:
         return name
     return "questionnaire score" if len(judges) == 1 else "explanation or questionnaire score"

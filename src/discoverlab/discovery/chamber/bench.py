@@ -59,7 +59,9 @@ def case_errors(paths: np.ndarray, others: np.ndarray) -> np.ndarray:
 def draw_experiment(chamber: Chamber, rng: np.random.RandomState, times: int, beyond: bool) -> Experiment:
     """At evenly spaced times. With `beyond` it comes from the test's ranges, and not from the agent's."""
     knobs = {knob.name: knob for knob in (chamber.test_knobs if beyond else chamber.knobs)}
-    values = {name: rng.uniform(knob.low, knob.high, knob.shape) for name, knob in knobs.items()}
+    values: dict[str, Any] = {
+        name: rng.uniform(knob.low, knob.high, knob.shape) for name, knob in knobs.items()
+    }
     values["p3"] = rng.uniform(knobs["p1"].low, knobs["p1"].high) * (rng.uniform() < 0.7)
     values["pos3"] *= 0.8
     last = (chamber.test_time if beyond else chamber.max_time) * rng.uniform(0.7, 1)

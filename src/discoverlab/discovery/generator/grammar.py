@@ -214,7 +214,8 @@ def _orientation(draft: _Draft) -> Drawn:
     phi, (spin, words) = draft.name("phi"), draft.response(deeper=0)
     leads = {"source 1": ("nx1", "ny1"), "its velocity": ("vx", "vy")}
     lead = draft.dice.pick(list(leads))
-    torque = f"{draft.constant('align', 0.15, 0.5)} * (cos({phi}) * {leads[lead][1]} - sin({phi}) * {leads[lead][0]})"
+    x, y = leads[lead]
+    torque = f"{draft.constant('align', 0.15, 0.5)} * (cos({phi}) * {y} - sin({phi}) * {x})"
     draft.state[phi] = {
         "start": draft.constant("start", 0, math.pi),
         "rate": f"{draft.constant('spin', 0.4, 0.9, signed=True)} * {spin} + {torque}",
