@@ -6,6 +6,7 @@ from discoverlab.core.errors import UserError
 from discoverlab.report.comparison import compare_named, paired_views
 from discoverlab.report.merge import merge
 from discoverlab.results.run import Run
+from discoverlab.results.store import Store
 from discoverlab.results.tally import group_by
 from tests.report.toy import finished_run, plan_run, play
 
@@ -41,6 +42,22 @@ def test_a_trial_in_two_runs_counts_once_and_the_finished_one_wins(tmp_path):
 )
 def test_what_differs_between_runs_is_never_pooled(tmp_path, first, second, expected):
     assert entries(run(tmp_path / "a", **first), run(tmp_path / "b", **second)) == dict.fromkeys(expected, 2)
+
+
+def test_of_two_results_the_first_played_counts_in_any_order_unless_it_is_redone(tmp_path):
+    early, late = (run(tmp_path / name, text=name, seeds=[0]) for name in ("z", "a"))
+    assert early.standing(early.trials[0]).answered_at < late.standing(late.trials[0]).answered_at
+    for runs in ([early, late], [late, early]):
+        (merged,) = merge(runs, False)
+        assert merged.trials[0]["remark"] == "z"
+        assert f"{early.path} (passed) counts, and not {late.path} (passed)" in merged.warnings[-1]
+
+    store = Store(early.path, early.plan)
+    store.set_aside(store.trials[0])
+    (merged,) = merge([Run(early.path), late], False)
+    assert (merged.trials[0]["remark"], merged.trials[0]["redone"]) == ("a", 1)
+    play(store, store.trials[0], "again")
+    assert merge([late, Run(early.path)], False)[0].trials[0]["remark"] == "again"
 
 
 def test_pairs_leave_out_a_task_that_one_side_has_not_finished(tmp_path):

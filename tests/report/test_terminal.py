@@ -1,7 +1,8 @@
 import pytest
 
 from discoverlab.core.views import Column, Table
-from discoverlab.report.terminal import LiveProgress, say, show
+from discoverlab.report.progress import LiveProgress
+from discoverlab.report.terminal import say, show
 from tests.report.toy import HOSTILE
 
 NUMBERS = [1000.25 + index for index in range(14)]
@@ -40,18 +41,8 @@ def test_text_cannot_act_on_the_terminal(monkeypatch, capsys):
     monkeypatch.delenv("COLUMNS", raising=False)
     show([Table("t", HOSTILE, [Column(HOSTILE)], [[HOSTILE]], HOSTILE, headline=True)])
     say(HOSTILE)
-    with LiveProgress(1, None) as progress:
+    with LiveProgress() as progress:
         progress.note(HOSTILE)
     for text in capsys.readouterr():
         assert "[bold red]x[/]" in text
         assert not set(text) & {"\x1b", "\x07", "\u202e"}
-
-
-def test_a_log_gets_few_lines_and_the_last_state(capsys):
-    with LiveProgress(1000, 50) as progress:
-        for done in range(1, 996):
-            progress.update({"scored": done - 1, "error": 1, "pending": 1000 - done}, done / 100)
-    out, err = capsys.readouterr()
-    assert out == ""
-    assert len(err.splitlines()) <= 12
-    assert err.splitlines()[-1] == "995/1000 trials, 1 error, $9.95 of $50.00 spent"

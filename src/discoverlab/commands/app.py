@@ -9,10 +9,12 @@ from discoverlab.commands.exits import user_errors
 from discoverlab.commands.importing import import_results
 from discoverlab.commands.lab import lab
 from discoverlab.commands.readings import readings
+from discoverlab.commands.redo import redo
 from discoverlab.commands.report import report
 from discoverlab.commands.rescore import rescore
 from discoverlab.commands.score import score
 from discoverlab.commands.simulate import simulate
+from discoverlab.commands.status import status
 from discoverlab.commands.worlds import worlds
 
 app = typer.Typer(
@@ -23,6 +25,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (worlds, simulate, score, audit, rescore, report, readings, lab):
+    app.command()(command)
+for command in (status, redo):
     app.command()(command)
 app.command("import")(import_results)
 

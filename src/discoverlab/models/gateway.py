@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
@@ -17,6 +18,7 @@ from discoverlab.models.health import Health, backoff
 from discoverlab.models.ledger import Reservation
 from discoverlab.models.routes import Redactor, Route, explain
 from discoverlab.models.throttle import Throttle
+from discoverlab.models.traffic import Stage, Traffic
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,8 @@ class News:
     """The small calls that a gateway has made of its own accord, by the model's name, to be booked."""
     paused: set[str]
     """The routes that are in an outage."""
+    traffic: dict[str, Traffic]
+    """By route."""
 
 
 class Budget(Protocol):
@@ -68,6 +72,14 @@ class _Model:
     endpoint: Endpoint
     health: Health
     first_call: asyncio.Lock = field(default_factory=asyncio.Lock)
+    stages: dict[str, Stage] = field(default_factory=dict)
+    """Of its calls under way."""
+    retries: int = 0
+    last_failure: str | None = None
+
+    def traffic(self) -> Traffic:
+        health, waiting = self.health, dict(Counter(self.stages.values()))
+        return Traffic(waiting, self.retries, self.last_failure, health.paused_seconds, health.stopped)
 
 
 class Gateway:
@@ -112,6 +124,8 @@ class Gateway:
         if call_id not in self._calls:
             self._forget_old_replies()
             self._calls[call_id] = asyncio.create_task(self._with_retries(call_id, request))
+            stages = self._models[request.route_id].stages
+            self._calls[call_id].add_done_callback(lambda _: stages.pop(call_id, None))
         try:
             return await asyncio.shield(self._calls[call_id])
         except Exception:
@@ -120,7 +134,8 @@ class Gateway:
 
     async def news(self) -> News:
         probes, self._probes = self._probes, []
-        return News(probes, {route_id for route_id, model in self._models.items() if model.health.paused})
+        paused = {route_id for route_id, model in self._models.items() if model.health.paused}
+        return News(probes, paused, {route_id: model.traffic() for route_id, model in self._models.items()})
 
     async def shut_down(self) -> None:
         for call in self._calls.values():
@@ -141,7 +156,11 @@ class Gateway:
         while True:
             count, failure = self._failures.pop(wanted, (0, None))
             if failure:
+                model.stages[call_id] = "retry"
+                model.retries += 1
+                model.last_failure = str(explain(model.endpoint.route, failure))
                 count = await self._before_retry(model, wanted, count, failure)
+            model.stages[call_id] = "outage"
             await model.health.wait()
             try:
                 if result := await self._attempt(model, call_id, request):
@@ -178,7 +197,9 @@ class Gateway:
     async def _attempt(self, model: _Model, call_id: str, request: Request) -> Reply | FailedCall | None:
         """None if the model was paused or stopped while the call was in the queue."""
         endpoint, characters = model.endpoint, size_of(request.messages)
+        model.stages[call_id] = "budget"
         async with self._reserved(model, call_id, request) as paid:
+            model.stages[call_id] = "limits"
             likely = endpoint.likely_usage(characters, generous=False)
             async with self._throttle.admit(likely.input + likely.output, request.opening) as ticket:
                 if self._abandoned():
@@ -187,6 +208,7 @@ class Gateway:
                     ticket.tokens = 0
                     return None
                 model.health.began()
+                model.stages[call_id] = "answer"
                 try:
                     result = await endpoint.send(request.messages, request.tools, request.continues)
                 except Interrupted as interrupted:

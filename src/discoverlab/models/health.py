@@ -51,6 +51,14 @@ class Health:
     def paused(self) -> bool:
         return self._down_since is not None and not self._stopped
 
+    @property
+    def paused_seconds(self) -> float | None:
+        return time.monotonic() - self._down_since if self._down_since and self.paused else None
+
+    @property
+    def stopped(self) -> str | None:
+        return self._stopped.message if self._stopped else None
+
     async def wait(self) -> None:
         """Returns when the model may be called. Raises CallFailed if it never will be again."""
         while not self.callable:

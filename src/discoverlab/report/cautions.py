@@ -1,5 +1,6 @@
-"""Warns beside a model's score, if many of its replies were cut off or unusable, or it was not isolated."""
+"""Warns beside a model's score: of many unusable replies, of redone trials, or that it was not isolated."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -16,12 +17,27 @@ def cautions(trials: Rows) -> list[str]:
     """A sentence for each model and cause, with the fix."""
     unisolated = dict.fromkeys(row["model"] for row in trials if not row["isolated"])
     unseen = "was not isolated: it could have read the truth, and its cost is unknown."
-    return [f"{model} {unseen}" for model in unisolated] + [
+    found = [*(f"{model} {unseen}" for model in unisolated), *_redone(trials)]
+    return found + [
         f"{share:.0%} of the replies of {model}{f' ({condition})' if condition else ''} were {cause.words}, "
         f"so its score may not measure the model; {cause.fix}."
         for (model, condition), own in group_by(trials, "model", "condition").items()
         for cause, share in _shares(own)
     ]
+
+
+def _redone(trials: Rows) -> Iterator[str]:
+    for (model,), own in group_by(trials, "model").items():
+        if redone := [row for row in own if row.get("redone")]:
+            first = Counter(row["first_outcome"] for row in redone).most_common()
+            again = sum(row["redone"] > 1 for row in redone)
+            yield (
+                f"{len(redone):,} of the {len(own):,} trials of {model} were redone"
+                f"{f', {again:,} of them more than once' if again else ''}. At first: "
+                f"{', '.join(f'{count:,} {name}' for name, count in first)}. "
+                f"Now {sum(bool(row['passed']) for row in redone):,} of them have passed. "
+                "Redoing failures can inflate a score."
+            )
 
 
 def with_cautions(views: Sequence[View], trials: Rows) -> list[View]:
@@ -38,6 +54,8 @@ def with_cautions(views: Sequence[View], trials: Rows) -> list[View]:
             else:
                 own = [row for (model,), rows in by_model.items() if _names(cells, model) for row in rows]
             doubts = [f"{share:.0%} {cause.words}" for cause, share in _shares(own)]
+            if redone := sum(bool(row.get("redone")) for row in own):
+                doubts.append(f"{redone:,} redone")
             marks.append(", ".join(doubts + ["not isolated"] * any(not row["isolated"] for row in own)))
         if not any(marks):
             return table

@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from discoverlab.core.benchmark import Benchmark, Condition, Trial
 from discoverlab.core.episode import Json
 from discoverlab.report.cautions import cautions
 from discoverlab.report.privacy import without_private
 from discoverlab.results.plan import Versions
-from discoverlab.results.rows import FINAL
+from discoverlab.results.rows import FINAL, outcome
 from discoverlab.results.run import Run
 from discoverlab.results.tally import tally
 
+CONFLICTS_NAMED = 3
 _UNSHOWN = {"agent", "options", "command", "env", "external"}
 
 
@@ -24,6 +25,19 @@ class Source:
     trial: Trial
     row: Json
     scores: list[Json]
+    answered_at: str = ""
+    overruled: tuple["Source", ...] = ()
+    """The same trial in other runs, where it finished with another result."""
+
+    @classmethod
+    def of(cls, run: Run, trial: Trial) -> "Source":
+        standing = run.standing(trial)
+        return cls(run, trial, standing.row, standing.scores, standing.answered_at)
+
+    @property
+    def conflict(self) -> str:
+        others = ", ".join(f"{other.run.path} ({outcome(other.row)})" for other in self.overruled)
+        return f"{self.run.path} ({outcome(self.row)}) counts, and not {others}"
 
 
 @dataclass(frozen=True)
@@ -54,9 +68,19 @@ class Merged:
                 )
         if repeats := sum(len(run.trials) for run in self.runs) - len(self.trials):
             warnings.append(
-                f"Left out {repeats:,} repeat(s) of a trial with the same settings and seed in another run. "
-                "The first to have finished counts."
+                f"Left out {repeats:,} repeat(s) of a trial with the same settings and seed in another run."
             )
+        if conflicts := sorted((s for s in self.sources.values() if s.overruled), key=lambda s: s.trial.id):
+            named = [
+                f"{s.trial.model}, {s.trial.task.id}, seed {s.trial.seed}: {s.conflict}."
+                for s in conflicts[:CONFLICTS_NAMED]
+            ]
+            rule = (
+                f"{len(conflicts):,} trial(s) have different results in different runs. A redone trial "
+                "counts over one that was not, and otherwise the first that was played."
+            )
+            more = ["The Comparison tab lists them all."] * (len(conflicts) > len(named))
+            warnings.append("\n".join([rule, *named, *more]))
         if self.include_private and any(row["private"] for row in self.trials):
             warnings.append(
                 "This report holds the transcripts of private tasks. Publishing it gives them away."
@@ -86,19 +110,36 @@ def _merge(runs: list[Run], include_private: bool) -> Merged:
 
 
 def _distinct(runs: list[Run]) -> dict[str, Source]:
-    """Of a trial that several runs scored in the same way, the first that finished."""
+    """One for each trial and way of scoring."""
     scorings = list(dict.fromkeys((run.plan.primary, run.plan.thresholds) for run in runs))
-    sources: dict[str, Source] = {}
+    copies: dict[str, list[Source]] = {}
     for run in runs:
         scoring = scorings.index((run.plan.primary, run.plan.thresholds))
         for trial in run.trials:
             key = f"{trial.id}-{scoring}" if scoring else trial.id
-            if key in sources and sources[key].row["status"] in FINAL:
-                continue
-            standing = run.standing(trial)
-            if key not in sources or standing.row["status"] != "pending":
-                sources[key] = Source(run, trial, standing.row, standing.scores)
-    return sources
+            copies.setdefault(key, []).append(Source.of(run, trial))
+    return {key: own[0] if len(own) == 1 else _the_one_that_counts(own) for key, own in copies.items()}
+
+
+def _the_one_that_counts(copies: list[Source]) -> Source:
+    """Neither the order of the runs nor the results decide it, so joining cannot pick the better try."""
+
+    def rank(source: Source) -> tuple[bool, bool, int, str, str]:
+        row = source.row
+        unfinished = row["status"] not in FINAL, row["status"] == "pending"
+        return *unfinished, -row["redone"], source.answered_at or "never", str(source.run.path.resolve())
+
+    def result(source: Source) -> str:
+        return repr([source.row[name] for name in ("status", "passed", *source.run.benchmark.columns)])
+
+    first, *others = sorted(copies, key=rank)
+    overruled = tuple(
+        each for each in others if each.row["status"] in FINAL and result(each) != result(first)
+    )
+    # Setting a failure aside in one run, so that another run's try counts, is redoing it too.
+    most = max(first, *others, key=lambda source: source.row["redone"]).row
+    row = first.row | {name: most[name] for name in ("redone", "first_outcome")}
+    return replace(first, row=row, overruled=overruled)
 
 
 def _model_names(runs: list[Run]) -> dict[tuple[Run, str], str]:

@@ -40,6 +40,14 @@ def replace_file(path: Path, content: bytes) -> None:
         _sync_folder(path.parent)
 
 
+def move_file(source: Path, target: Path) -> None:
+    with writing(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.rename(target)
+        for folder in (target.parent, target.parent.parent, source.parent):
+            _sync_folder(folder)
+
+
 def append_records(path: Path, records: Iterable[Any]) -> None:
     if lines := "".join(encode(record) + "\n" for record in records):
         append_lines(path, lines.encode())

@@ -55,6 +55,11 @@ class Plan:
         keys = dict.fromkeys(key for trial in self.trials for key in trial.condition)
         return [key for key in keys if len({trial.condition.get(key) for trial in self.trials}) > 1]
 
+    @cached_property
+    def imported(self) -> set[str]:
+        """The models whose trials came from another harness."""
+        return {m.name for m in self.config.models if not (m.id or m.agent or m.plays_outside)}
+
     def label(self, condition: Condition) -> str:
         return ", ".join(f"{key}={condition.get(key)}" for key in self.varying)
 

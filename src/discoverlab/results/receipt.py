@@ -47,4 +47,5 @@ def _fingerprint(run: Run) -> str:
     plan["config"] = {key: value for key, value in plan["config"].items() if key not in _SHAPE_NO_RESULT}
     files = [f"{run.path}/{name}" for name in (*_OUTPUTS, *map(run.transcript_name, run.trials))]
     code = [*map(str, sorted(Path(__file__).parents[1].rglob("*.py"))), inspect.getfile(type(run.benchmark))]
-    return digest([plan, [(status.st_size, status.st_mtime_ns) for status in map(os.stat, [*files, *code])]])
+    stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, [*files, *code])]
+    return digest([plan, stamps, sorted(run.attempts)])

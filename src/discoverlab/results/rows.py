@@ -1,7 +1,7 @@
 """Turns a transcript into its rows of trials.parquet and scores.parquet, and says what it still needs."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -16,6 +16,12 @@ from discoverlab.results.transcript import Transcript
 FINAL: tuple[Status, ...] = ("scored", "no_answer")
 """The statuses that a resume leaves alone."""
 STATUSES: tuple[Status, ...] = get_args(Status)
+TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
+
+
+def outcome(row: Json) -> str:
+    """Its status, with `scored` told apart into `passed` and `failed`."""
+    return row["status"] if row["status"] != "scored" else "passed" if row["passed"] else "failed"
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,9 @@ class Standing:
     damage: str | None
     started: bool
     done: bool
+    replies: int
+    """Of the agent and any critic."""
+    answered_at: str
     proven: bool
     """The agent has given a whole reply."""
     needs_measuring: bool
@@ -35,18 +44,22 @@ class Standing:
     needs_grade: tuple[JudgeSpec, ...]
 
 
-def standing(plan: Plan, trial: Trial, transcript: Transcript) -> Standing:
+def standing(plan: Plan, trial: Trial, transcript: Transcript, earlier: Sequence[str] = ()) -> Standing:
+    """`earlier` holds the outcomes of the attempts that were set aside."""
     judges = [] if transcript.damage else unscored_judges(plan, transcript)
     graded = {key for key, grade in transcript.grades.items() if grade.status == "scored"}
     ungraded = [judge for judge in with_members(judges) if plan.judge_key(judge) not in graded]
     replies = transcript.replies
+    redone = {"redone": len(earlier), "first_outcome": earlier[0] if earlier else None}
     return Standing(
-        row=trial_row(plan, trial, transcript),
+        row=trial_row(plan, trial, transcript) | redone,
         scores=score_rows(plan, trial, transcript),
         spent_usd=transcript.spent_usd,
         damage=transcript.damage,
         started=bool(replies),
         done=transcript.done,
+        replies=len(transcript.dialogue) // 2,
+        answered_at=transcript.answered_at,
         proven=any(reply.whole for reply in replies),
         needs_measuring=transcript.measure_version != plan.versions.measure,
         needs_scoring=bool(judges),
@@ -73,10 +86,10 @@ def trial_row(plan: Plan, trial: Trial, transcript: Transcript) -> Json:
         row = _scored(plan, trial, score) | (
             {"status": "judge_error"} if score.status == "unavailable" else {}
         )
-    return row | _usage(transcript)
+    return row | _usage(transcript, trial.model in plan.imported)
 
 
-def _usage(transcript: Transcript) -> Json:
+def _usage(transcript: Transcript, imported: bool) -> Json:
     replies, failed = transcript.replies, transcript.failed_calls
     paid = [entry for entry in transcript.dialogue if isinstance(entry, Reply)] + transcript.replaced_replies
     paid += [call.reply for call in failed if call.caller != "judge"]
@@ -90,14 +103,15 @@ def _usage(transcript: Transcript) -> Json:
             faults["refused"] += 1
         elif not (reply.truncated or reply.text.strip() or offered_tools(transcript.dialogue)):
             faults["tool_call" if reply.tool_calls else "empty"] += 1
+    tokens = {name: sum(getattr(reply, name) for reply in paid) for name in TOKENS}
+    cost = _cost(paid) if transcript.isolated and not imported else None
+    # With neither a count nor a price, nobody told us, which is not the same as none.
+    uncounted = cost is None and not any(tokens.values())
     return {
         "isolated": transcript.isolated,
         "calls": len(transcript.player_calls or replies),
-        "input_tokens": sum(reply.input_tokens for reply in paid),
-        "output_tokens": sum(reply.output_tokens for reply in paid),
-        "cached_tokens": sum(reply.cached_tokens for reply in paid),
-        "reasoning_tokens": sum(reply.reasoning_tokens for reply in paid),
-        "cost_usd": _cost(paid) if transcript.isolated else None,
+        **(dict.fromkeys(TOKENS) if uncounted else tokens),
+        "cost_usd": cost,
         "judge_cost_usd": _cost(judged),
         "truncated_replies": sum(reply.truncated for reply in replies),
         "dropped_observations": max((reply.dropped for reply in replies), default=0),

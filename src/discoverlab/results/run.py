@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -22,7 +23,19 @@ FORMAT_VERSION = 2
 MANIFEST = "run.json"
 CHECKS = "checks.jsonl"
 SPEND = "spend.jsonl"
+REDONE = "redone"
 DAMAGE_NAMED = 20
+_ATTEMPT = re.compile(r"(.+)\.(\d+)\.([a-z_]+)\.jsonl")
+
+
+@dataclass(frozen=True, order=True)
+class Attempt:
+    """A transcript that `redo` set aside. Its name says all this, so that one rename records it."""
+
+    number: int
+    outcome: str
+    name: str
+    """Its path in the run folder."""
 
 
 class Run:
@@ -46,6 +59,16 @@ class Run:
         """Every planned trial. A private task comes without its data."""
         return self.plan.trials
 
+    def find_trial(self, given: str) -> Trial:
+        """By its id, or by a start of it that no other has."""
+        found = [trial for trial in self.trials if given.strip() and trial.id.startswith(given.strip())]
+        if len(found) != 1:
+            raise UserError(
+                f"{len(found) or 'No'} trials in {self.path} have an id that starts with '{given:.60}'; give "
+                "one from the report, from `discoverlab status` or from the trial_id column."
+            )
+        return found[0]
+
     def transcript_path(self, trial: Trial) -> Path:
         return self.path / self.transcript_name(trial)
 
@@ -57,15 +80,28 @@ class Run:
 
     def standing(self, trial: Trial) -> Standing:
         """A transcript is read again only if it has changed."""
+        name = self.transcript_name(trial)
         try:
-            status = os.stat(f"{self.path}/{self.transcript_name(trial)}")  # noqa: PTH116  (thrice as quick)
+            status = os.stat(f"{self.path}/{name}")  # noqa: PTH116  (thrice as quick)
             stamp: object = status.st_size, status.st_mtime_ns
         except FileNotFoundError:
             stamp = None
         known = self._standings.get(trial.id)
         if known is None or known[0] != stamp:
-            known = self._standings[trial.id] = stamp, standing(self.plan, trial, self.transcript(trial))
+            earlier = [attempt.outcome for attempt in self.attempts.get(name, ())]
+            known = stamp, standing(self.plan, trial, self.transcript(trial), earlier)
+            self._standings[trial.id] = known
         return known[1]
+
+    @cached_property
+    def attempts(self) -> dict[str, list[Attempt]]:
+        """Those that were set aside, oldest first, by the name that their transcript had."""
+        found = defaultdict(list)
+        for file in self.path.glob(f"{REDONE}/*/*.jsonl"):
+            if parts := _ATTEMPT.fullmatch(file.name):
+                attempt = Attempt(int(parts[2]), parts[3], f"{REDONE}/{file.parent.name}/{file.name}")
+                found[f"transcripts/{file.parent.name}/{parts[1]}.jsonl"].append(attempt)
+        return {name: sorted(attempts) for name, attempts in found.items()}
 
     def rows(self) -> tuple[list[Json], list[Json]]:
         """The rows of trials.parquet and scores.parquet, from the transcripts."""
@@ -86,6 +122,7 @@ class Run:
             "complete": all(status in FINAL for status in counts),
             "trials": len(trials),
             "statuses": {status: counts[status] for status in STATUSES},
+            "redone": sum(row["redone"] > 0 for row in trials),
             "judge": self.config.judges[0].name,
             "thresholds": self.config.thresholds,
             "results": self.benchmark.summarize(trials, scores),
@@ -102,9 +139,16 @@ class Run:
 
     def spent_usd(self) -> float:
         """All known costs ever paid for this folder, even if their trials or transcripts are gone."""
-        return math.fsum([*self._booked().values(), *self._unbooked().values()])
+        return math.fsum(self.spending().values())
 
-    def _booked(self) -> dict[str, float]:
+    def spending(self) -> dict[str, float]:
+        """The same by transcript, with what its earlier attempts cost."""
+        spending = self.booked()
+        for name, usd in self._unbooked().items():
+            spending[name] += usd
+        return spending
+
+    def booked(self) -> dict[str, float]:
         booked: dict[str, float] = defaultdict(float)
         for name, usd in read_costs(self.path / SPEND):
             booked[name] += usd
@@ -114,8 +158,11 @@ class Run:
         """The costs that only a transcript or a check shows, as all do in format 1."""
         shown = {self.transcript_name(trial): self.standing(trial).spent_usd for trial in self.trials}
         shown |= {name: Transcript.read(self.path / name).spent_usd for name in self.other_transcripts}
+        for name, attempts in self.attempts.items():
+            earlier = (Transcript.read(self.path / attempt.name).spent_usd for attempt in attempts)
+            shown[name] = shown.get(name, 0.0) + sum(earlier)
         shown[CHECKS] = sum(usd for _, usd in read_costs(self.path / CHECKS))
-        booked = self._booked()
+        booked = self.booked()
         return {name: usd - booked[name] for name, usd in shown.items() if usd > booked[name] + 1e-9}
 
 

@@ -15,14 +15,24 @@ import filelock
 import yaml
 
 from discoverlab.core.benchmark import Rows, Trial
-from discoverlab.core.chat import Reply
+from discoverlab.core.chat import FailedCall, Reply
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.results.disk import append_lines, append_records, replace_file, writing
+from discoverlab.results.disk import append_lines, append_records, move_file, replace_file, writing
 from discoverlab.results.encoding import encode, readable
 from discoverlab.results.events import Event, paid_reply, to_json
 from discoverlab.results.plan import Plan
-from discoverlab.results.run import CHECKS, FORMAT_VERSION, MANIFEST, SPEND, Run, read_manifest
+from discoverlab.results.rows import outcome
+from discoverlab.results.run import (
+    CHECKS,
+    FORMAT_VERSION,
+    MANIFEST,
+    REDONE,
+    SPEND,
+    Attempt,
+    Run,
+    read_manifest,
+)
 from discoverlab.results.transcript import last_check, sealed, whole_lines
 
 _RESULTS = ("trials.parquet", "scores.parquet", "summary.json", "report.html", "leaderboard.json")
@@ -34,11 +44,20 @@ class Entry:
 
     line: str
     cost_usd: float = 0.0
+    unpriced: bool = False
+    is_reply: bool = False
+    fault: str | None = None
+    """With the last two, what the progress shows of it."""
 
     @classmethod
     def of(cls, event: Event) -> "Entry":
-        reply = paid_reply(event)
-        return cls(encode(to_json(event)), (reply.cost_usd or 0.0) if reply else 0.0)
+        reply, fault = paid_reply(event), None
+        cost = reply.cost_usd if reply else 0.0
+        if isinstance(event, FailedCall) and event.caller == "agent":
+            fault = event.fault
+        elif isinstance(event, Reply) and event.truncated:
+            fault = "cut_off"
+        return cls(encode(to_json(event)), cost or 0.0, cost is None, isinstance(event, Reply), fault)
 
 
 def new_folder() -> Path:
@@ -108,7 +127,7 @@ class Store(Run):
     def book_earlier_spend(self) -> float:
         """Call this before anything new is bought. It returns the total."""
         self._book(self._unbooked())
-        return math.fsum(self._booked().values())
+        return math.fsum(self.booked().values())
 
     def append(self, entries: Sequence[tuple[Trial, Entry]]) -> None:
         """The spend is booked first, so that no stop can lose it. A trial has one writer at a time."""
@@ -130,6 +149,18 @@ class Store(Run):
                 lines.append(line)
             append_lines(path, b"".join(lines))
             self._checks[trial.id] = check
+
+    def set_aside(self, trial: Trial) -> None:
+        """Leaves the trial as if it had never started. Book the earlier spend first."""
+        name = self.transcript_name(trial)
+        attempts = self.attempts.setdefault(name, [])
+        number, ending = attempts[-1].number + 1 if attempts else 1, outcome(self.standing(trial).row)
+        stem = f"{REDONE}/{name.removeprefix('transcripts/').removesuffix('.jsonl')}.{number}.{ending}"
+        move_file(self.path / name, self.path / f"{stem}.jsonl")
+        attempts.append(Attempt(number, ending, f"{stem}.jsonl"))
+        self._checks.pop(trial.id, None)
+        if (output := self.path / "programs" / f"{trial.id}.log").exists():
+            move_file(output, self.path / f"{stem}.log")
 
     def _header(self, trial: Trial) -> Json:
         """It keeps a transcript readable after its trial has left the plan."""

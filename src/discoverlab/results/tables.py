@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from discoverlab.core.benchmark import Benchmark, Rows
+from discoverlab.results.rows import TOKENS
 
 _ARROW = {
     bool: pa.bool_(),
@@ -15,9 +16,15 @@ _ARROW = {
     str: pa.string(),
     list[str]: pa.list_(pa.string()),
 }
-_TYPES = {"error": str, "cost_usd": float, "judge_cost_usd": float, "passed": bool}
+_TYPES = {
+    **{"error": str, "cost_usd": float, "judge_cost_usd": float, "passed": bool, "first_outcome": str},
+    **dict.fromkeys(TOKENS, int),
+}
 _SCORE_TYPES = {"thresholds": str, "primary": bool, "reason": str}
-_USAGE = ("isolated", "calls", "_tokens", "cost_usd", "_replies", "dropped_observations", "refusals")
+_USAGE = (
+    *("isolated", "calls", "_tokens", "cost_usd", "_replies", "dropped_observations", "refusals"),
+    *("redone", "first_outcome"),
+)
 
 
 def arrow_tables(benchmark: Benchmark, trials: Rows, scores: Rows) -> tuple[pa.Table, pa.Table]:

@@ -32,6 +32,8 @@ class Transcript:
     dialogue: list[Turn | Reply] = field(default_factory=list)
     done: bool = False
     answer: Json | None = None
+    answered_at: str = ""
+    """When the episode ended, in ISO 8601."""
     failed_calls: list[FailedCall] = field(default_factory=list)
     replaced_replies: list[Reply] = field(default_factory=list)
     """From before the episode began again."""
@@ -65,6 +67,8 @@ class Transcript:
                 if (data := decode(line))["event"] != "trial":
                     event = from_json(data)
                     transcript.apply(event if checked else transcript._from_format_1(event))
+                    if isinstance(event, Turn) and event.done:
+                        transcript.answered_at = str(data.get("time", ""))
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
                 transcript.damage = (
                     f"Line {number} of {path} is damaged: it was altered, or a line before it is missing. "

@@ -3,13 +3,12 @@
 import asyncio
 import signal
 import threading
-from collections import Counter
 from collections.abc import Sequence
 
 from discoverlab.core.episode import Json
 from discoverlab.models.failures import OverBudget
 from discoverlab.models.routes import Route
-from discoverlab.report.terminal import LiveProgress
+from discoverlab.report.progress import LiveProgress
 from discoverlab.report.tracking import Tracker
 from discoverlab.results.backlog import Backlog
 from discoverlab.runtime.backend import Backend
@@ -19,6 +18,7 @@ from discoverlab.runtime.players import Players
 from discoverlab.runtime.scheduler import Scheduler
 
 MAX_NOTES = 20
+PROGRESS_SECONDS = 0.5
 
 
 def drive(
@@ -30,11 +30,9 @@ def drive(
     players: Players | None,
 ) -> None:
     """Raises OverBudget if the cap stopped it, and KeyboardInterrupt after Ctrl-C or SIGTERM."""
-    counts, noted = Counter[str](backlog.statuses.values()), set[str]()
+    noted = set[str]()
 
     def finished(row: Json) -> None:
-        counts[backlog.statuses[row["trial_id"]]] -= 1
-        counts[row["status"]] += 1
         if row["error"] and row["error"] not in noted and len(noted) < MAX_NOTES:
             noted.add(row["error"])
             progress.note(f"{row['model']}, {row['task']}, seed {row['seed']}: {row['error']}")
@@ -47,8 +45,8 @@ def drive(
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)  # as Slurm sends
         try:
             while not running.done():
-                await asyncio.wait([running], timeout=0.25)
-                progress.update(dict(counts), journal.spent_usd)
+                await asyncio.wait([running], timeout=PROGRESS_SECONDS)
+                progress.update(journal.announce("playing" if backlog.to_play else "scoring"))
                 tracker.spent(journal.spent_usd)
         finally:
             running.cancel()
@@ -59,7 +57,7 @@ def drive(
 
     if players:
         players.start(backend, journal)
-    with LiveProgress(len(backlog.statuses), journal.store.config.budget.usd) as progress:
+    with LiveProgress() as progress:
         try:
             run_blocking(work())
         except asyncio.CancelledError:

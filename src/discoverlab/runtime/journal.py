@@ -3,10 +3,13 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import Reply
+from discoverlab.core.episode import Json
+from discoverlab.results.progress import Progress, write_progress
 from discoverlab.results.store import Entry, Store
 from discoverlab.runtime.backend import Handle, WorkerLost
 from discoverlab.runtime.workers.worker import EventId, Worker
@@ -18,13 +21,29 @@ MAX_RESTARTS = 5
 
 
 class Journal:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, statuses: Mapping[str, str] | None = None) -> None:
         self.store = store
         self.spent_usd = store.book_earlier_spend()
+        self.progress = Progress(store, store.booked(), statuses or {})
+
+    def announce(self, phase: str | None) -> Json:
+        """Tells `status` and `view` how far the launch is."""
+        snapshot = self.progress.snapshot(self.spent_usd, phase)
+        write_progress(self.store.path, snapshot)
+        return snapshot
+
+    @contextmanager
+    def announced(self) -> Iterator[None]:
+        self.announce("starting")
+        try:
+            yield
+        finally:
+            self.announce(None)
 
     async def record(self, entries: Sequence[tuple[Trial, Entry]]) -> None:
         """Returns once they are on the disk. A stop meanwhile does not lose them."""
         self.spent_usd += sum(entry.cost_usd for _, entry in entries)
+        self.progress.stored(entries)
         await asyncio.shield(asyncio.to_thread(self.store.append, entries))
 
     def record_check(self, name: str, reply: Reply) -> None:

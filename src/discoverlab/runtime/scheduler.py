@@ -49,6 +49,8 @@ class Scheduler:
         self._players = players
         self._store, self._config = journal.store, journal.store.config
         self._providers = {route.spec.route_id: route.provider for route in routes}
+        self._names = {route.spec.route_id: route.spec.name for route in routes}
+        self._agent_routes = {model.route_id for model in self._config.models}
         scale = self._config.scale
         # Each provider has its own places, so that a slow one holds up no other.
         self._agent_places: dict[str, asyncio.Semaphore] = defaultdict(
@@ -118,6 +120,8 @@ class Scheduler:
         except Exception:  # its trials find that out too, and report it
             return
         self._places[provider].pause(news.paused)
+        for route_id, traffic in news.traffic.items():
+            self._journal.progress.heard(self._names[route_id], traffic, route_id in self._agent_routes)
         for name, reply in news.probes:
             self._journal.record_check(name, reply)
 
@@ -180,7 +184,7 @@ class Scheduler:
             await self._failed(trial, error)
         else:
             await self._budget.close(trial)
-            self._on_row((await asyncio.to_thread(self._store.standing, trial)).row)
+            await self._ended(trial)
 
     async def _failed(self, trial: Trial, error: Exception) -> None:
         await self._budget.close(trial)
@@ -197,4 +201,9 @@ class Scheduler:
         )
         replay = wasted and standing.started and not standing.done
         await self._journal.record([(trial, Entry.of(TrialError(message, trace[-20_000:], replay)))])
-        self._on_row((await asyncio.to_thread(self._store.standing, trial)).row)
+        await self._ended(trial)
+
+    async def _ended(self, trial: Trial) -> None:
+        standing = await asyncio.to_thread(self._store.standing, trial)
+        self._journal.progress.ended(trial, standing)
+        self._on_row(standing.row)

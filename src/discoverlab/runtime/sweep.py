@@ -71,8 +71,8 @@ def work_off(store: Store, play: bool) -> SweepResult:
     routes = checked_routes(config, backlog.models)
     unisolated = backlog.needs_lab and _may_run_unisolated(config, store.benchmark)
     players = players_for(store, {trial.model for trial in backlog.to_play})
-    journal, wandb = Journal(store), config.wandb
-    with run_log(store.path, Redactor(routes)):
+    journal, wandb = Journal(store, backlog.statuses), config.wandb
+    with run_log(store.path, Redactor(routes)), journal.announced():
         routes = _checked(journal, routes, backlog)
         store.write_plan()
         _announce(store, backlog)
@@ -86,6 +86,7 @@ def work_off(store: Store, play: bool) -> SweepResult:
             except (KeyboardInterrupt, OverBudget, ClusterLost) as error:
                 stop = error
                 log.info("The launch stopped: %r", stop)
+            journal.announce("writing the report")
             result = describe(store, *write_results(store, tracker), play)
     if isinstance(stop, OverBudget):
         spent = f"${journal.spent_usd:,.2f} of ${config.budget.usd:,.2f}"

@@ -65,7 +65,7 @@ def _cells(board: Board, entry: Entry) -> dict[Column, Cell]:
             tally.statuses["no_answer"]
         ),
         Column("Unfinished", brief=any(other.tally.unfinished for other in board.entries)): tally.unfinished,
-        Column("Tokens", ",", brief=False): tally.input_tokens + tally.output_tokens,
+        Column("Tokens", ",", brief=False): tally.tokens,
         Column(
             "Cost ($)", ",.2f", brief=any(other.tally.cost_usd for other in board.entries)
         ): tally.cost_usd,

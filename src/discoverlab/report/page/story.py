@@ -11,6 +11,7 @@ from discoverlab.core.views import Cell, Column, Table, Text, View
 from discoverlab.report.merge import Merged, Source
 from discoverlab.report.page.blocks import block
 from discoverlab.report.text import printable
+from discoverlab.results.tally import tally
 from discoverlab.results.transcript import Transcript
 
 MAX_OBSERVATION = 6_000
@@ -23,7 +24,7 @@ def story(part: Merged, row: Json) -> Json:
     facts = {
         "Judge": row["judge"],
         "Calls": row["calls"],
-        "Tokens": row["input_tokens"] + row["output_tokens"],
+        "Tokens": tally([row]).tokens,
     }
     facts["Cost ($)"] = row["cost_usd"]
     head = {"facts": [[name, printable(Column(name).text(value))] for name, value in facts.items()]}

@@ -19,9 +19,10 @@ class Progress:
     def record(self, state: TrialState) -> None:
         for sign, item in ((-1, self._states.get(state.trial_id)), (1, state)):
             if item:
-                amounts = {item.status: 1, "passed": item.passed, "tokens": item.tokens}
+                amounts = {item.status: 1, "passed": item.passed, "tokens": item.tokens or 0}
                 self._sums.update({name: sign * amount for name, amount in amounts.items()})
                 self._sums["unpriced"] += sign * (item.cost_usd is None)
+                self._sums["uncounted"] += sign * (item.tokens is None)
                 self._cost += sign * (item.cost_usd or 0.0)
         self._states[state.trial_id] = state
 
@@ -31,4 +32,5 @@ class Progress:
         counts |= {"done": done, "pending": self._planned - done, "passed": self._sums["passed"]}
         metrics: Json = {f"progress/{name}": count for name, count in counts.items()}
         cost = None if self._sums["unpriced"] else round(self._cost, 9)
-        return metrics | {"spend/tokens": self._sums["tokens"], "spend/cost_usd": cost}
+        tokens = None if self._sums["uncounted"] else self._sums["tokens"]
+        return metrics | {"spend/tokens": tokens, "spend/cost_usd": cost}

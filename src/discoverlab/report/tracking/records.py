@@ -12,7 +12,7 @@ from discoverlab.report.privacy import without_private
 from discoverlab.report.shared_views import all_views
 from discoverlab.results.encoding import readable
 from discoverlab.results.run import Run
-from discoverlab.results.tally import group_by
+from discoverlab.results.tally import group_by, tally
 
 # Not a model's address or options, which may hold a key.
 _MODEL_FIELDS = {"id", "agent", "temperature", "max_tokens", "reasoning_effort", "context_window"}
@@ -26,7 +26,7 @@ class TrialState:
     trial_id: str
     status: str
     passed: bool
-    tokens: int
+    tokens: int | None
     cost_usd: float | None
 
 
@@ -68,7 +68,7 @@ class Records:
         return digest([self._run.id, model, identity, condition])
 
     def state(self, row: Json) -> TrialState:
-        tokens, trial = row["input_tokens"] + row["output_tokens"], row["trial_id"]
+        tokens, trial = tally([row]).tokens, row["trial_id"]
         return TrialState(
             self._run_ids[trial], trial, row["status"], bool(row["passed"]), tokens, row["cost_usd"]
         )
