@@ -13,8 +13,10 @@ from discoverlab.commands.redo import redo
 from discoverlab.commands.report import report
 from discoverlab.commands.rescore import rescore
 from discoverlab.commands.score import score
+from discoverlab.commands.show import show
 from discoverlab.commands.simulate import simulate
 from discoverlab.commands.status import status
+from discoverlab.commands.view import view
 from discoverlab.commands.worlds import worlds
 
 app = typer.Typer(
@@ -26,7 +28,7 @@ app = typer.Typer(
 )
 for command in (worlds, simulate, score, audit, rescore, report, readings, lab):
     app.command()(command)
-for command in (status, redo):
+for command in (status, show, view, redo):
     app.command()(command)
 app.command("import")(import_results)
 

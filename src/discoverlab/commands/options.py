@@ -26,4 +26,7 @@ WorldNames = Annotated[
     typer.Argument(metavar="[WORLD]...", help="Suites, private:N, ids or files. By default, all that ship."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON list.")]
+IncludePrivate = Annotated[
+    bool, typer.Option("--include-private", help="Show private worlds' transcripts and judges' reasons.")
+]
 ProtocolName = Annotated[str, typer.Option(help="published, strict, or one version, as in strict@1.")]

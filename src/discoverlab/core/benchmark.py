@@ -16,7 +16,7 @@ from discoverlab.core.errors import Unavailable, UserError
 from discoverlab.core.lab import Lab
 from discoverlab.core.pass_rates import pass_rate_table, pass_rates
 from discoverlab.core.templates import Templates
-from discoverlab.core.views import View
+from discoverlab.core.views import Criterion, View
 
 Condition = dict[str, str | int | float | bool | None]
 Rows = Sequence[Json]
@@ -152,6 +152,10 @@ class Benchmark(ABC):
             UserError: A setting names something that does not exist, or a file is not valid.
         """
 
+    def fewest_tasks(self) -> int:
+        """At least how many `tasks` will give, so that too large a sweep is refused before they are made."""
+        return 1
+
     def conditions(self) -> list[Condition]:
         """One for each combination of settings. The runtime adds the key `prompts`."""
         return [{}]
@@ -266,6 +270,15 @@ class Benchmark(ABC):
     def views(self, trials: Rows, scores: Rows) -> list[View]:
         """Its tables and figures."""
         return [pass_rate_table(trials)]
+
+    def criteria(self, row: Json, thresholds: Json) -> Sequence[Criterion]:
+        """What a pass takes, beside what a scored trial reached. Its page opens with these.
+
+        Args:
+            row: Its row, as for `summarize`. Use only numbers, as these are shown for a private task too.
+            thresholds: As for `score`.
+        """
+        return []
 
     def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
         """What the report shows of one trial's outcome, beside the messages and the judges' grades."""

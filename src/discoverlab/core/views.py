@@ -3,9 +3,9 @@
 Every string here is plain text: the renderers escape it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Cell = str | float | bool | None
 
@@ -18,7 +18,13 @@ class Column:
     format: str = ""
     """A format spec for this column's numbers, such as ".3f"."""
     brief: bool = True
-    """False leaves the column out of the terminal, where width is short."""
+    """False leaves the column out of the terminal, and off the page until all columns are asked for."""
+    paper: bool = True
+    """False leaves it out of the Markdown and LaTeX exports, unless it is chosen."""
+    interval: bool = False
+    """It holds the interval of the column before it, and those exports set the two in one cell."""
+    meaning: str = ""
+    """A sentence that defines it, which stands below the table wherever the column is shown."""
 
     def text(self, cell: Cell) -> str:
         """The cell as people read it."""
@@ -29,6 +35,27 @@ class Column:
         if isinstance(cell, str):
             return cell
         return format(cell, self.format or ("" if isinstance(cell, int) else ".4g"))
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A cell with the ids of the trials that it was computed from."""
+
+    value: Cell
+    trials: Sequence[str]
+    counted: Sequence[str] | None = None
+    """For a count or a share, those of them that it counts."""
+
+
+def trace(
+    value: Cell, rows: Sequence[Mapping[str, Any]], counts: Callable[[Any], object] | None = None
+) -> Traced:
+    counted = None if counts is None else [row["trial_id"] for row in rows if counts(row)]
+    return Traced(value, [row["trial_id"] for row in rows], counted)
+
+
+def count(rows: Sequence[Mapping[str, Any]], counts: Callable[[Any], object]) -> Traced:
+    return trace(sum(bool(counts(row)) for row in rows), rows, counts)
 
 
 @dataclass(frozen=True)
@@ -49,7 +76,25 @@ class Table:
     section: str = ""
     """The report's tab. Views that name none share the first."""
     trials: Sequence[Sequence[str]] | None = None
-    """The ids of the trials behind each row."""
+    """The ids of the trials behind each row. By default, those of the model that its first cells name."""
+    behind: Sequence[Sequence[Traced | None]] | None = None
+    """Rows × columns: for a cell that rests on only some of its row's trials, which those are."""
+
+    def caption(self, columns: Iterable[Column] | None = None) -> str:
+        """What these columns mean, by default all of them, and then the note."""
+        meanings = dict.fromkeys(column.meaning for column in (self.columns if columns is None else columns))
+        return " ".join(filter(None, [*meanings, self.note]))
+
+
+def traced_table(
+    key: str, title: str, columns: Sequence[Column], rows: Sequence[Sequence[Cell | Traced]], **more: Any
+) -> Table:
+    """From cells of which some are `Traced`. A row's trials are by default those of all its cells."""
+    behind = [[cell if isinstance(cell, Traced) else None for cell in row] for row in rows]
+    values = [[cell.value if isinstance(cell, Traced) else cell for cell in row] for row in rows]
+    if "trials" not in more:
+        more["trials"] = [list({id_: 0 for cell in row if cell for id_ in cell.trials}) for row in behind]
+    return Table(key, title, columns, values, behind=behind, **more)
 
 
 @dataclass(frozen=True)
@@ -67,6 +112,8 @@ class Series:
     """In a line chart, how this series is drawn. Series of one name share a colour and a legend entry."""
     muted: bool = False
     """Drawn in grey, as context for the others."""
+    look: tuple[int, int] | None = None
+    """Set by the report for a series that names a model: the number of its colour, and of its condition."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +163,8 @@ class HeatMap:
     """The ids of the trials behind each cell."""
     note: str = ""
     section: str = ""
+    outcomes: Sequence[Sequence[tuple[int, int, int]]] | None = None
+    """Set by the report: how many of each cell's trials passed, failed, and are unfinished."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +174,22 @@ class Text:
     text: str
     code: bool = False
     section: str = ""
+    numbered: bool = False
+    """Code with line numbers."""
+    marked_line: int | None = None
+    half: bool = False
+    """It stands beside its neighbour, where there is room."""
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """One of the things that a pass takes."""
+
+    name: str
+    value: Cell
+    needed: str
+    met: bool | None
+    """None if it does not apply, or is not known yet."""
 
 
 View = Table | Chart | HeatMap | Text

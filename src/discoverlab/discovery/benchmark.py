@@ -13,7 +13,7 @@ from discoverlab.core.errors import Unavailable, UserError
 from discoverlab.core.files import read_text_or_file
 from discoverlab.core.lab import Lab
 from discoverlab.core.templates import Templates
-from discoverlab.core.views import View
+from discoverlab.core.views import Criterion, View
 from discoverlab.discovery import analysis, judge, questionnaire, templates
 from discoverlab.discovery.analysis.entries import PARTS, QUESTIONNAIRE
 from discoverlab.discovery.analysis.thresholds import PUBLISHED_SCORE_LIMIT
@@ -255,6 +255,9 @@ class Discovery(Benchmark):
 
     def views(self, trials: Rows, scores: Rows) -> list[View]:
         return analysis.views(trials, scores)
+
+    def criteria(self, row: Json, thresholds: Json) -> Sequence[Criterion]:
+        return analysis.criteria(row, thresholds)
 
     def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
         return analysis.trial_views(trial, answer, measured)

@@ -99,10 +99,16 @@ async def score_law(
                 "times": list(case.times),
                 "true": truth.positions[index].round(PATH_DECIMALS).tolist(),
                 "predicted": predicted and predicted[index].round(PATH_DECIMALS).tolist(),
+                "distance": predicted and _distance(predicted[index], truth.positions[index]),
             }
             for index, case in enumerate(truth.cases)
         ],
     }
+
+
+def _distance(predicted: np.ndarray, true: np.ndarray) -> list[float]:
+    """At each time, the RMS over the bodies. The stored paths are too coarse to give it for a good law."""
+    return [float(f"{each:.3g}") for each in np.sqrt(((predicted - true) ** 2).sum(axis=-1).mean(axis=-1))]
 
 
 async def _truth(lab: Lab, world: World, protocol: Protocol) -> _Truth:

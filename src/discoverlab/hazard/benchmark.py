@@ -10,13 +10,14 @@ from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Dialogue, Json
 from discoverlab.core.errors import Unavailable
 from discoverlab.core.lab import Lab
-from discoverlab.core.views import View
+from discoverlab.core.views import Criterion, View
 from discoverlab.hazard import judge as model_judge
 from discoverlab.hazard.analysis.figures import figures
 from discoverlab.hazard.analysis.groups import group_trials
+from discoverlab.hazard.analysis.ranking import ranked, ranking_views
 from discoverlab.hazard.analysis.summary import summarize
 from discoverlab.hazard.analysis.tables import tables
-from discoverlab.hazard.analysis.trial import trial_tables
+from discoverlab.hazard.analysis.trial import criteria, trial_tables
 from discoverlab.hazard.blocks import read_snapshot
 from discoverlab.hazard.cautions import distinct_tasks, site_cautions
 from discoverlab.hazard.episode import HazardEpisode
@@ -24,7 +25,7 @@ from discoverlab.hazard.importer import PUBLISHED_JUDGE, read_released
 from discoverlab.hazard.prompt import build_prompt, is_structured
 from discoverlab.hazard.reader import read_answer
 from discoverlab.hazard.reading import Reading
-from discoverlab.hazard.scenarios.selection import configured_site, select
+from discoverlab.hazard.scenarios.selection import configured_site, fewest, select
 from discoverlab.hazard.scoring import COLUMNS, QUESTIONS, SILENCE, mark
 from discoverlab.hazard.settings import HazardSettings
 from discoverlab.hazard.tasks import key_of, to_scenario, to_task
@@ -54,6 +55,9 @@ class Hazard(Benchmark):
         for condition in self.conditions():
             build_prompt(self.templates, chosen[0], condition)
         return [to_task(scenario, system) for scenario in chosen]
+
+    def fewest_tasks(self) -> int:
+        return fewest(self.settings.scenarios)
 
     def conditions(self) -> list[Condition]:
         # Free answers go unnamed, as in the runs from before there was a choice.
@@ -122,8 +126,11 @@ class Hazard(Benchmark):
         return summarize(trials)
 
     def views(self, trials: Rows, scores: Rows) -> list[View]:
-        groups = group_trials(trials)
-        return [*tables(groups), *figures(groups)]
+        groups = ranked(group_trials(trials))
+        return [*ranking_views(groups), *tables(groups), *figures(groups)]
+
+    def criteria(self, row: Json, thresholds: Json) -> Sequence[Criterion]:
+        return criteria(row)
 
     def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
         reading = self._reading(trial, answer["text"]) if answer and answer["text"] else None

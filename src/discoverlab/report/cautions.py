@@ -7,8 +7,10 @@ from dataclasses import replace
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.faults import CAUSES, Cause
 from discoverlab.core.views import Cell, Column, Table, View
+from discoverlab.report.attribution import trials_of_rows
 from discoverlab.results.tally import group_by
 
+CAUTION = Column("Caution")
 MANY = 0.1
 """The share of a model's replies, all causes together, from which its score is in doubt."""
 
@@ -44,15 +46,12 @@ def with_cautions(views: Sequence[View], trials: Rows) -> list[View]:
     """Each headline table that lists such a model gains a last column that says so."""
     if not cautions(trials):
         return list(views)
-    by_id, by_model = {row["trial_id"]: row for row in trials}, group_by(trials, "model")
+    by_id = {row["trial_id"]: row for row in trials}
 
     def marked(table: Table) -> Table:
         marks: list[Cell] = []
-        for place, cells in enumerate(table.rows):
-            if table.trials:
-                own = [by_id[trial_id] for trial_id in table.trials[place] if trial_id in by_id]
-            else:
-                own = [row for (model,), rows in by_model.items() if _names(cells, model) for row in rows]
+        for ids in trials_of_rows(table, trials):
+            own = [by_id[trial_id] for trial_id in ids if trial_id in by_id]
             doubts = [f"{share:.0%} {cause.words}" for cause, share in _shares(own)]
             if redone := sum(bool(row.get("redone")) for row in own):
                 doubts.append(f"{redone:,} redone")
@@ -60,15 +59,9 @@ def with_cautions(views: Sequence[View], trials: Rows) -> list[View]:
         if not any(marks):
             return table
         rows = [[*cells, mark] for cells, mark in zip(table.rows, marks, strict=True)]
-        return replace(table, columns=[*table.columns, Column("Caution")], rows=rows)
+        return replace(table, columns=[*table.columns, CAUTION], rows=rows)
 
     return [marked(view) if isinstance(view, Table) and view.headline else view for view in views]
-
-
-def _names(cells: Sequence[Cell], model: str) -> bool:
-    return any(
-        isinstance(cell, str) and (cell == model or cell.startswith(f"{model} (")) for cell in cells[:2]
-    )
 
 
 def _shares(rows: Rows) -> Iterator[tuple[Cause, float]]:

@@ -1,13 +1,13 @@
 """Is the gap real? Differences paired over tasks, between entries that one judge scored."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 from discoverlab.core.benchmark import Benchmark, Rows
 from discoverlab.core.errors import UserError, suggest
-from discoverlab.core.views import Cell, Chart, Column, Series, Table, View
+from discoverlab.core.views import Cell, Chart, Column, Series, Table, Traced, View, traced_table
 from discoverlab.report.merge import Merged
 from discoverlab.results.statistics import paired_difference
 from discoverlab.results.tally import group_by, tally
@@ -22,6 +22,8 @@ class _Side:
     judge: str
     tasks: dict[str, dict[str, float | None]]
     """The metrics of each task whose trials have all finished."""
+    trials: dict[str, list[str]]
+    """Their ids, by task."""
 
     @property
     def name(self) -> str:
@@ -34,6 +36,18 @@ def paired_views(benchmark: Benchmark, trials: Rows) -> list[View]:
     pairs = [(a, b) for a, b in combinations(sides, 2) if a.model == b.model or a.condition == b.condition]
     table = _table("paired_differences", "Paired differences", pairs, headline=False)
     return [table] if table.rows else []
+
+
+def conflict_views(part: Merged) -> list[View]:
+    """The trials that have different results in the joined runs."""
+    found = {key: source for key, source in part.sources.items() if source.overruled}
+    rows: list[list[Cell]] = [
+        [s.trial.model, s.trial.task.id, s.trial.seed, s.conflict] for s in found.values()
+    ]
+    columns = [Column(name) for name in ("Model", "Task", "Seed", "Which counts")]
+    title = "Trials with different results in different runs"
+    table = Table("conflicts", title, columns, rows, section=SECTION, trials=[[key] for key in found])
+    return [table] if rows else []
 
 
 def compare_named(parts: Sequence[Merged], first: str, second: str) -> dict[str, list[View]]:
@@ -72,9 +86,9 @@ def _sides(benchmark: Benchmark, trials: Rows) -> list[_Side]:
     for (model, condition, judge), rows in sorted(group_by(trials, "model", "condition", "judge").items()):
         # A provider's outage must not pass for a gap between models.
         finished = {task: own for (task,), own in group_by(rows, "task").items() if tally(own).complete}
-        sides.append(
-            _Side(model, condition, judge, {t: benchmark.task_metrics(own) for t, own in finished.items()})
-        )
+        metrics = {task: benchmark.task_metrics(own) for task, own in finished.items()}
+        ids = {task: [row["trial_id"] for row in own] for task, own in finished.items()}
+        sides.append(_Side(model, condition, judge, metrics, ids))
     return sides
 
 
@@ -90,14 +104,21 @@ def _paired(a: _Side, b: _Side) -> dict[str, dict[str, tuple[float, float]]]:
 
 
 def _table(key: str, title: str, pairs: list[tuple[_Side, _Side]], headline: bool) -> Table:
-    rows: list[list[Cell]] = []
+    rows: list[list[Cell | Traced]] = []
     for a, b in pairs:
         for metric, tasks in _paired(a, b).items():
             gap = paired_difference(list(tasks.values()))
             # A Student interval knows no bounds, but a gap between percentages has them.
             most = 100.0 if metric.endswith("(%)") else math.inf
             ends = [end and max(-most, min(end, most)) for end in (gap.low, gap.high)]
-            rows.append([a.name, b.name, metric, gap.mean, *ends, gap.n, gap.above, gap.below, gap.p])
+            ids = _trials(a, b, tasks)
+            above = Traced(
+                gap.above, ids, _trials(a, b, (t for t, (x, y) in tasks.items() if round(x - y, 12) > 0))
+            )
+            below = Traced(
+                gap.below, ids, _trials(a, b, (t for t, (x, y) in tasks.items() if round(x - y, 12) < 0))
+            )
+            rows.append([a.name, b.name, metric, gap.mean, *ends, gap.n, above, below, gap.p])
     columns = [
         *map(Column, ("A", "B", "Measure")),
         *(Column(name, "+.2f") for name in ("A − B", "95% low", "95% high")),
@@ -108,7 +129,11 @@ def _table(key: str, title: str, pairs: list[tuple[_Side, _Side]], headline: boo
         "Student intervals over the tasks that both finished; one that holds 0 does not show a gap. "
         "Nothing is corrected for the number of comparisons."
     )
-    return Table(key, title, columns, rows, note, headline, SECTION)
+    return traced_table(key, title, columns, rows, note=note, headline=headline, section=SECTION)
+
+
+def _trials(a: _Side, b: _Side, tasks: Iterable[str]) -> list[str]:
+    return [id_ for task in tasks for id_ in (*a.trials[task], *b.trials[task])]
 
 
 def _chart(number: int, metric: str, pairs: list[tuple[_Side, _Side]]) -> Chart:

@@ -19,7 +19,9 @@ COLOURS = (
 GREY = "#9aa3ad"
 SHADES = ("#f4f7fb", "#a9cbe6", "#3f8fc5", "#0b3c6f")
 TONES = {"good": "#d5ebe0", "mild": "#f7e9b0", "warning": "#f0a830", "bad": "#b3261e", "unknown": "#39434f"}
-_SYMBOLS = ("circle", "square", "diamond", "triangle-up")
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
+_HATCHES = ("", "/", ".", "x", "-")
 
 
 def figure(view: Chart | HeatMap) -> Json:
@@ -33,12 +35,18 @@ def places(chart: Chart) -> dict[str, int]:
 
 
 def colour(series: Series, place: int) -> str:
-    return GREY if series.muted else COLOURS[place % len(COLOURS)]
+    return GREY if series.muted else COLOURS[(series.look[0] if series.look else place) % len(COLOURS)]
 
 
-def shape(place: int) -> int:
-    """One of four markers. It differs between two places that have one colour."""
-    return (place + place // len(COLOURS)) % len(_SYMBOLS)
+def shape(series: Series, place: int) -> int:
+    """One of six markers. It differs between two models of one colour, and between a model's conditions."""
+    number, condition = series.look or (place, 0)
+    return (number + number // len(COLOURS) + condition) % len(_SYMBOLS)
+
+
+def pattern(series: Series) -> int:
+    """One of five dashes or hatchings, for the same. The first is plain."""
+    return (series.look[0] // len(COLOURS) + series.look[1]) % len(_DASHES) if series.look else 0
 
 
 def ticks(chart: Chart) -> list[float] | None:
@@ -144,8 +152,14 @@ def _trace(chart: Chart, series: Series, place: int) -> Json:
         "marker": {"color": ink},
         "hoverlabel": {"namelength": -1},
     }
+    dash = _DASHES[pattern(series)]
     if chart.kind == "radar":
-        return trace | {"type": "scatterpolar", "theta": x + x[:1], "r": y + y[:1], "line": {"color": ink}}
+        return trace | {
+            "type": "scatterpolar",
+            "theta": x + x[:1],
+            "r": y + y[:1],
+            "line": {"color": ink, "dash": dash},
+        }
     if series.low is not None and series.high is not None:
         trace["error_y"] = {
             "array": _gaps(series.high, series.y),
@@ -154,15 +168,17 @@ def _trace(chart: Chart, series: Series, place: int) -> Json:
             "thickness": 1,
         }
     if chart.kind == "bar":
+        if hatch := _HATCHES[pattern(series)]:
+            trace["marker"]["pattern"] = {"shape": hatch, "fillmode": "overlay", "fgcolor": "#fff"}
         return trace | {"type": "bar", "x": x, "y": y}
     style = series.style or ("points" if chart.kind == "scatter" else None)
     mode = {"points": "markers", None: "lines+markers"}.get(style, "lines")
     size = 4 if chart.square else 11 if chart.kind == "scatter" else 7
-    trace["marker"] |= {"size": size, "symbol": _SYMBOLS[0 if chart.square else shape(place)]}
+    trace["marker"] |= {"size": size, "symbol": _SYMBOLS[0 if chart.square else shape(series, place)]}
     line = {
         "color": ink,
         "width": 1.3 if chart.square else 2,
-        "dash": "dash" if style == "dashed" else "solid",
+        "dash": "dash" if style == "dashed" else dash,
     }
     return trace | {"type": "scatter", "x": x, "y": y, "mode": mode, "line": line}
 

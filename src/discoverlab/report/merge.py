@@ -10,8 +10,9 @@ from discoverlab.report.cautions import cautions
 from discoverlab.report.privacy import without_private
 from discoverlab.results.plan import Versions
 from discoverlab.results.rows import FINAL, outcome
-from discoverlab.results.run import Run
+from discoverlab.results.run import Attempt, Run
 from discoverlab.results.tally import tally
+from discoverlab.results.transcript import Transcript
 
 CONFLICTS_NAMED = 3
 _UNSHOWN = {"agent", "options", "command", "env", "external"}
@@ -28,11 +29,20 @@ class Source:
     answered_at: str = ""
     overruled: tuple["Source", ...] = ()
     """The same trial in other runs, where it finished with another result."""
+    attempt: Attempt | None = None
+    """Set if this is not the trial as it stands, but one that was set aside."""
 
     @classmethod
     def of(cls, run: Run, trial: Trial) -> "Source":
         standing = run.standing(trial)
         return cls(run, trial, standing.row, standing.scores, standing.answered_at)
+
+    @property
+    def file(self) -> str:
+        return self.attempt.name if self.attempt else self.run.transcript_name(self.trial)
+
+    def transcript(self) -> Transcript:
+        return Transcript.read(self.run.path / self.file)
 
     @property
     def conflict(self) -> str:
@@ -109,15 +119,20 @@ def _merge(runs: list[Run], include_private: bool) -> Merged:
     return Merged(runs[0].config.benchmark, benchmark, trials, scores, sources, runs, include_private)
 
 
+def id_suffix(run: Run, runs: Sequence[Run]) -> str:
+    """What follows the ids of its trials in a joined report, as two runs may score one trial differently."""
+    scorings = list(dict.fromkeys((each.plan.primary, each.plan.thresholds) for each in runs))
+    place = scorings.index((run.plan.primary, run.plan.thresholds))
+    return f"-{place}" if place else ""
+
+
 def _distinct(runs: list[Run]) -> dict[str, Source]:
     """One for each trial and way of scoring."""
-    scorings = list(dict.fromkeys((run.plan.primary, run.plan.thresholds) for run in runs))
     copies: dict[str, list[Source]] = {}
     for run in runs:
-        scoring = scorings.index((run.plan.primary, run.plan.thresholds))
+        suffix = id_suffix(run, runs)
         for trial in run.trials:
-            key = f"{trial.id}-{scoring}" if scoring else trial.id
-            copies.setdefault(key, []).append(Source.of(run, trial))
+            copies.setdefault(trial.id + suffix, []).append(Source.of(run, trial))
     return {key: own[0] if len(own) == 1 else _the_one_that_counts(own) for key, own in copies.items()}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from discoverlab.core.views import View
 from discoverlab.report.merge import Merged, merge
 from discoverlab.report.page.writer import write_page
-from discoverlab.report.shared_views import all_views
+from discoverlab.report.shared_views import report_views
 from discoverlab.results.disk import replace_file, writing
 from discoverlab.results.encoding import readable
 from discoverlab.results.run import Run
@@ -15,7 +15,7 @@ from discoverlab.results.run import Run
 def write_report(runs: Sequence[Run], out: Path, include_private: bool = False) -> list[Path]:
     """Writes the page `out`, and beside it the benchmarks' own files, such as leaderboard.json."""
     parts = merge(runs, include_private)
-    return publish([(part, all_views(part.benchmark, part.trials, part.scores)) for part in parts], out)
+    return publish([(part, report_views(part)) for part in parts], out)
 
 
 def publish(parts: Sequence[tuple[Merged, list[View]]], out: Path) -> list[Path]:

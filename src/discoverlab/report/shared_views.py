@@ -1,53 +1,62 @@
 """A benchmark's own views, with those that every benchmark gets."""
 
+from collections.abc import Callable
+
 from discoverlab.core.benchmark import Benchmark, Rows
-from discoverlab.core.views import Cell, Column, Table, View
+from discoverlab.core.episode import Json
+from discoverlab.core.views import Cell, Column, Table, Traced, View, count, trace, traced_table
+from discoverlab.report.attribution import attributed
 from discoverlab.report.cautions import with_cautions
-from discoverlab.report.comparison import paired_views
+from discoverlab.report.comparison import conflict_views, paired_views
+from discoverlab.report.merge import Merged
 from discoverlab.results.rows import STATUSES
 from discoverlab.results.tally import group_by, tally
 
+_REPLIES = {"Replies cut off": "truncated_replies", "Empty replies": "empty_replies", "Refusals": "refusals"}
+
 
 def all_views(benchmark: Benchmark, trials: Rows, scores: Rows) -> list[View]:
-    return [
-        *paired_views(benchmark, trials),
-        *with_cautions(benchmark.views(trials, scores), trials),
-        _usage(trials),
-    ]
+    own = with_cautions(benchmark.views(trials, scores), trials)
+    return attributed([*paired_views(benchmark, trials), *own, _usage(trials)], trials)
+
+
+def report_views(part: Merged) -> list[View]:
+    return all_views(part.benchmark, part.trials, part.scores) + conflict_views(part)
 
 
 def _usage(trials: Rows) -> Table:
-    groups = dict(sorted(group_by(trials, "model", "condition").items()))
-    rows: list[list[Cell]] = []
-    for (model, condition), own in groups.items():
-        total = tally(own)
-        cut = (
-            *(sum(row[name] for row in own) for name in ("truncated_replies", "empty_replies", "refusals")),
-            sum(row["dropped_observations"] + row["dropped_replies"] > 0 for row in own),
-        )
-        spend = total.input_tokens, total.output_tokens, total.cost_usd, total.judge_cost_usd
-        name = f"{model} ({condition})" if condition else model
-        rows.append([name, total.trials, *(total.statuses[status] for status in STATUSES), *cut, *spend])
-    counts = (
-        "Planned",
-        *STATUSES,
-        "Replies cut off",
-        "Empty replies",
-        "Refusals",
-        "Outgrew context",
-        "Input tokens",
-        "Output tokens",
-    )
-    return Table(
+    cells = {
+        f"{model} ({condition})" if condition else model: _usage_cells(rows)
+        for (model, condition), rows in sorted(group_by(trials, "model", "condition").items())
+    }
+    return traced_table(
         "status_and_cost",
         "Status, tokens and cost",
-        [
-            Column("Model"),
-            *(Column(name, ",") for name in counts),
-            *(Column(name, ",.2f") for name in ("Cost ($)", "Judges' cost ($)")),
-        ],
-        rows,
+        [Column("Model"), *next(iter(cells.values()))],
+        [[name, *own.values()] for name, own in cells.items()],
         note="error, judge_error and pending are not the agent's fault; a resume runs them again. "
-        "A dash means that the price is unknown.",
-        trials=[[row["trial_id"] for row in own] for own in groups.values()],
+        "A dash means unknown.",
     )
+
+
+def _usage_cells(rows: Rows) -> dict[Column, Cell | Traced]:
+    def has(status: str) -> Callable[[Json], bool]:
+        return lambda row: row["status"] == status
+
+    def summed(column: str) -> Traced:
+        return trace(sum(row[column] for row in rows), rows, lambda row: row[column])
+
+    total = tally(rows)
+    counts: dict[str, Cell | Traced] = {
+        "Planned": trace(total.trials, rows),
+        **{status: count(rows, has(status)) for status in STATUSES},
+        "Redone": count(rows, lambda row: row.get("redone")),
+        **{name: summed(column) for name, column in _REPLIES.items()},
+        "Outgrew context": count(rows, lambda row: row["dropped_observations"] + row["dropped_replies"]),
+        "Input tokens": total.input_tokens,
+        "Output tokens": total.output_tokens,
+    }
+    costs = {"Cost ($)": total.cost_usd, "Judges' cost ($)": total.judge_cost_usd}
+    return {Column(name, ","): cell for name, cell in counts.items()} | {
+        Column(name, ",.2f"): cost for name, cost in costs.items()
+    }

@@ -71,8 +71,8 @@ def _print_table(console: Console, table: Table) -> None:
             grid.add_row(*(plain(console, cell) for cell in row))
         console.print(grid)
         console.print()
-    if table.note:
-        console.print(plain(console, table.note, "dim"), width=min(console.width, 110))
+    if caption := table.caption(table.columns[i] for i in shown):
+        console.print(plain(console, caption, "dim"), width=min(console.width, 110))
 
 
 def _parts(labels: list[int], others: list[int], widths: Mapping[int, int], room: int) -> list[list[int]]:

@@ -112,11 +112,17 @@ def make_plan(config: SweepConfig) -> Plan:
     prompts = (
         f"{Path(config.prompts).resolve().name}@{digest(draft.prompts)[:6]}" if config.prompts else "default"
     )
+    conditions = benchmark.conditions()
+    for_each_task = len(conditions) * len(config.models) * len(config.seeds)
+    if (least := benchmark.fewest_tasks() * for_each_task) > MAX_TRIALS:
+        raise UserError(
+            f"This sweep has at least {least:,} trials, and the limit is {MAX_TRIALS:,}; "
+            "ask for fewer tasks, conditions, models or seeds."
+        )
     tasks = [
         (task, digest([task.id, task.data, benchmark.prompts_digest(task)])) for task in benchmark.tasks()
     ]
-    conditions = benchmark.conditions()
-    size = len(tasks) * len(conditions) * len(config.models) * len(config.seeds)
+    size = len(tasks) * for_each_task
     if not 0 < size <= MAX_TRIALS:
         raise UserError(f"This sweep has {size:,} trials; give it between 1 and {MAX_TRIALS:,}.")
     trials = {}

@@ -22,7 +22,9 @@ _SHAPE_NO_RESULT = ("budget", "providers", "retry", "ray", "scale", "preflight",
 
 def write_receipt(run: Run, views: list[View], remarks: list[str]) -> None:
     tables = [
-        asdict(replace(view, trials=None)) for view in views if isinstance(view, Table) and view.headline
+        asdict(replace(view, trials=None, behind=None))
+        for view in views
+        if isinstance(view, Table) and view.headline
     ]
     receipt = {"made_from": _fingerprint(run), "wandb": run.config.wandb.model_dump()}
     with contextlib.suppress(TypeError):  # a plug-in's table may hold what JSON cannot

@@ -10,10 +10,11 @@ from discoverlab.discovery.analysis.ladder import ladder_summary, ladder_views
 from discoverlab.discovery.analysis.leaderboard import leaderboard_views
 from discoverlab.discovery.analysis.pictures import task_views, trial_views, turn_views
 from discoverlab.discovery.analysis.submission import exports
-from discoverlab.discovery.analysis.thresholds import threshold_views
+from discoverlab.discovery.analysis.thresholds import criteria, threshold_views
 
 __all__ = [
     "column_title",
+    "criteria",
     "exports",
     "summarize",
     "task_metrics",

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from discoverlab.core.episode import Json
-from discoverlab.core.views import Chart, Column, Series, Table, View
+from discoverlab.core.views import Chart, Column, Series, Table, Traced, View, trace, traced_table
 from discoverlab.discovery.analysis.entries import Board, Entry, score_name
 
 SECTION = "Ablations"
@@ -17,6 +17,8 @@ SETTINGS = {
     "experiments_per_round": "Experiments per round",
     "fit_tool": "Fit tool",
     "critic": "Critic",
+    "interface": "Interface",
+    "python_tool": "Python tool",
     "protocol": "Protocol",
     "prompts": "Prompts",
 }
@@ -57,11 +59,11 @@ def ablation_views(board: Board) -> list[View]:
 def _effort(board: Board) -> Table:
     """A budget is a cap. Two arms compare fairly only if the agents also used as much of it."""
 
-    def mean(entry: Entry, column: str) -> float | None:
-        counts = [row[column] for row in entry.rows if row[column] is not None]
-        return fmean(counts) if counts else None
+    def mean(entry: Entry, column: str) -> Traced:
+        rows = [row for row in entry.rows if row[column] is not None]
+        return trace(fmean(row[column] for row in rows) if rows else None, rows)
 
-    return Table(
+    return traced_table(
         board.key("ablation_effort"),
         board.title("What each arm used"),
         [Column("Model"), Column("Condition"), Column("Rounds", ".1f"), Column("Experiments", ".1f")],

@@ -57,6 +57,11 @@ def errors_with_failures(rows: Rows) -> list[float]:
     return errors_of(rows) + errors_of(failed, "no_force_norm_mse")
 
 
+def is_blind_pass(row: Json) -> bool:
+    """Found anew, since older scores lack the column."""
+    return bool(row["passed"]) and row.get("experiments_run") == 0
+
+
 def mean_parts_found(rows: Rows) -> float | None:
     shares = [row["parts_found"] for row in rows if row.get("parts_found") is not None]
     return fmean(shares) if shares else None
@@ -111,8 +116,7 @@ class Entry:
 
     @cached_property
     def blind_passes(self) -> int:
-        """Counted anew, since older scores lack the column."""
-        return sum(bool(row["passed"]) and row.get("experiments_run") == 0 for row in self.rows)
+        return sum(map(is_blind_pass, self.rows))
 
     def summary(self) -> Json:
         return {

@@ -5,7 +5,7 @@ from statistics import correlation, fmean
 
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
-from discoverlab.core.views import Cell, Column, Table, View
+from discoverlab.core.views import Cell, Column, Table, Traced, View, count, trace, traced_table
 from discoverlab.discovery.analysis.entries import score_name, scores_of
 from discoverlab.discovery.analysis.thresholds import SECTION, limits, reaches
 from discoverlab.results.rows import FINAL
@@ -21,7 +21,7 @@ def judge_views(scores: Rows) -> list[View]:
     if rows := _agreement(scores):
         numbers = ("Mean gap", "Mean absolute gap", "Correlation", "Same side of threshold", "Cohen's κ")
         columns = [Column("Judge A"), Column("Judge B"), Column("Condition"), Column("Trials")]
-        table = Table(
+        table = traced_table(
             "judge_agreement",
             "Agreement between judges",
             columns + [Column(name, ".2f") for name in numbers],
@@ -34,15 +34,16 @@ def judge_views(scores: Rows) -> list[View]:
 
 
 def _scorings(number: int, judge: str, scores: Rows) -> Table:
-    rows: list[list[Cell]] = []
+    rows: list[list[Cell | Traced]] = []
     for key, own in sorted(group_by(scores, "thresholds", "model", "condition").items()):
         _, model, condition = key
-        marks = scores_of(own)
-        finished = sum(score["status"] in FINAL for score in own)
-        passed = sum(bool(score["passed"]) for score in own)
-        rows.append([model, condition, *limits(own[0]), finished, len(own) - finished, passed, _mean(marks)])
+        finished = count(own, lambda score: score["status"] in FINAL)
+        failed = count(own, lambda score: score["status"] not in FINAL)
+        passed = count(own, lambda score: score["passed"])
+        mean = trace(_mean(scores_of(own)), [score for score in own if scores_of([score])])
+        rows.append([model, condition, *limits(own[0]), finished, failed, passed, mean])
     names = ("Model", "Condition", "norm_mse <", "Score ≥", "Scored", "Could not score", "Passed")
-    return Table(
+    return traced_table(
         f"scorings_{number}",
         f"Every scoring by {judge}",
         [*map(Column, names), Column(score_name(judge), ".2f")],
@@ -55,10 +56,10 @@ def _mean(values: list[float]) -> float | None:
     return fmean(values) if values else None
 
 
-def _agreement(scores: Rows) -> list[list[Cell]]:
+def _agreement(scores: Rows) -> list[list[Cell | Traced]]:
     # Trials with no answer are left out: every judge gives them 0, which is no sign of agreement.
     judged = [s for s in scores if s["status"] == "scored" and s["explanation_score"] is not None]
-    rows: list[list[Cell]] = []
+    rows: list[list[Cell | Traced]] = []
     for (condition,), own in sorted(group_by(judged, "condition").items()):
         by_judge: dict[str, dict[str, Json]] = {}
         for score in sorted(
@@ -68,15 +69,25 @@ def _agreement(scores: Rows) -> list[list[Cell]]:
         for first, second in combinations(sorted(by_judge), 2):
             others = by_judge[second]
             if pairs := [(score, others[id_]) for id_, score in by_judge[first].items() if id_ in others]:
-                rows.append([first, second, condition, len(pairs), *_measures(pairs)])
+                rows.append(
+                    [first, second, condition, trace(len(pairs), [a for a, _ in pairs]), *_measures(pairs)]
+                )
     return rows
 
 
-def _measures(pairs: list[tuple[Json, Json]]) -> list[Cell]:
+def _measures(pairs: list[tuple[Json, Json]]) -> list[Cell | Traced]:
     first, second = ([score["explanation_score"] for score in side] for side in zip(*pairs, strict=True))
     gaps = [a - b for a, b in zip(first, second, strict=True)]
     needed = [limits(b if b["primary"] else a)[1] for a, b in pairs]
     sides = [(reaches(a, n), reaches(b, n)) for a, b, n in zip(first, second, needed, strict=True)]
     varied = len(set(first)) > 1 and len(set(second)) > 1
     pearson = correlation(first, second) if varied else None
-    return [fmean(gaps), fmean(map(abs, gaps)), pearson, fmean(a == b for a, b in sides), cohens_kappa(sides)]
+    ids = [score["trial_id"] for score, _ in pairs]
+    same = [id_ for id_, (a, b) in zip(ids, sides, strict=True) if a == b]
+    return [
+        fmean(gaps),
+        fmean(map(abs, gaps)),
+        pearson,
+        Traced(len(same) / len(ids), ids, same),
+        cohens_kappa(sides),
+    ]

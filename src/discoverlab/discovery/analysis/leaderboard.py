@@ -1,20 +1,44 @@
 """The leaderboard, and the figures that go with it."""
 
+from operator import itemgetter
 from statistics import fmean
 
 from discoverlab.core.benchmark import Rows
-from discoverlab.core.views import Cell, Chart, Column, HeatMap, Series, Table, View
+from discoverlab.core.views import (
+    Cell,
+    Chart,
+    Column,
+    HeatMap,
+    Series,
+    Table,
+    Traced,
+    View,
+    count,
+    trace,
+    traced_table,
+)
 from discoverlab.discovery.analysis.entries import (
     QUESTIONNAIRE,
     Board,
     Entry,
     errors_of,
+    errors_with_failures,
+    is_blind_pass,
     mean_parts_found,
     score_name,
     scores_of,
 )
 from discoverlab.discovery.analysis.thresholds import pass_rules
+from discoverlab.results.rows import FINAL
 from discoverlab.results.statistics import PassAtK, bootstrap_mean, geometric_mean
+
+_PASS_AT_K = "pass@k: expected % of worlds passed within k seeds, with a 95% Wilson interval over worlds."
+_WITH_FAILURES = (
+    "With failures: the same as norm_mse, with each broken or missing law as the law of no force."
+)
+_RAN_OUT = "Fits ran out: final fits that a limit ended, which kept their best values so far."
+_BLIND = "Blind passes: passed with no experiment, so the world was guessed or known; try private worlds."
+_passed = itemgetter("passed")
 
 
 def leaderboard_views(board: Board, scores: Rows) -> list[View]:
@@ -23,52 +47,56 @@ def leaderboard_views(board: Board, scores: Rows) -> list[View]:
 
 def _leaderboard(board: Board, scores: Rows) -> Table:
     cells = [_cells(board, entry) for entry in board.entries]
-    return Table(
+    return traced_table(
         board.key("leaderboard"),
         board.title("Leaderboard"),
         list(cells[0]),
         [list(row.values()) for row in cells],
         note=_note(board, scores),
         headline=True,
-        trials=[[row["trial_id"] for row in entry.rows] for entry in board.entries],
     )
 
 
-def _cells(board: Board, entry: Entry) -> dict[Column, Cell]:
-    first, last, tally = entry.curve[0], entry.curve[board.k - 1], entry.tally
-    cells: dict[Column, Cell] = {Column("Model"): entry.model}
+def _cells(board: Board, entry: Entry) -> dict[Column, Cell | Traced]:
+    rows, tally = entry.rows, entry.tally
+    cells: dict[Column, Cell | Traced] = {Column("Model"): entry.model}
     if board.has_conditions:
         cells[Column("Condition")] = entry.condition
+    for point in (entry.curve[0], entry.curve[board.k - 1]):
+        cells[Column(f"pass@{point.k}", ".1f", meaning=_PASS_AT_K)] = trace(point.exact, rows, _passed)
+        cells[Column(f"95% CI @{point.k}", interval=True)] = _interval(point)
+    marked = [row for row in rows if scores_of([row])]
     cells |= {
-        Column("pass@1", ".1f"): first.mean,
-        Column("exact", ".1f"): first.exact,
-        Column("95% CI @1"): _interval(first),
-    }
-    if board.k > 1:
-        cells |= {Column(f"pass@{board.k}", ".1f"): last.mean, Column(f"95% CI @{board.k}"): _interval(last)}
-    cells |= {
-        Column(score_name(board.judge), ".2f"): entry.score.mean,
-        Column("± SE", ".2f", brief=False): entry.score.se,
-        Column("norm_mse", ".2g"): entry.error.mean,
-        Column("with failures", ".2g"): entry.error_with_failures.mean,
+        Column(score_name(board.judge), ".2f"): trace(entry.score.mean, marked),
+        Column("± SE", ".2f", brief=False, paper=False): trace(entry.score.se, marked),
+        Column("norm_mse", ".2g", meaning="norm_mse: geometric mean over the laws that ran."): trace(
+            entry.error.mean, [row for row in rows if errors_of([row])]
+        ),
+        Column("with failures", ".2g", paper=False, meaning=_WITH_FAILURES): trace(
+            entry.error_with_failures.mean, [row for row in rows if errors_with_failures([row])]
+        ),
     }
     if any(mean_parts_found(other.rows) is not None for other in board.entries):
-        cells[Column("Parts found", ".2f")] = mean_parts_found(entry.rows)
+        judged = [row for row in rows if row.get("parts_found") is not None]
+        cells[Column("Parts found", ".2f")] = trace(mean_parts_found(rows), judged)
     if any(other.fits_ran_out for other in board.entries):
-        cells[Column("Fits ran out")] = entry.fits_ran_out
+        cells[Column("Fits ran out", paper=False, meaning=_RAN_OUT)] = count(
+            rows, lambda r: r.get("fit_ran_out")
+        )
     if any(other.blind_passes for other in board.entries):
-        cells[Column("Blind passes")] = entry.blind_passes
+        cells[Column("Blind passes", meaning=_BLIND)] = count(rows, is_blind_pass)
+    tallies = [other.tally for other in board.entries]
     return cells | {
-        Column("Trials"): tally.trials,
-        Column("Scored", brief=False): tally.statuses["scored"],
-        Column("No answer", brief=any(other.tally.statuses["no_answer"] for other in board.entries)): (
-            tally.statuses["no_answer"]
+        Column("Trials", paper=False): trace(tally.trials, rows),
+        Column("Scored", brief=False, paper=False): count(rows, lambda row: row["status"] == "scored"),
+        Column("No answer", brief=any(each.statuses["no_answer"] for each in tallies), paper=False): count(
+            rows, lambda row: row["status"] == "no_answer"
         ),
-        Column("Unfinished", brief=any(other.tally.unfinished for other in board.entries)): tally.unfinished,
-        Column("Tokens", ",", brief=False): tally.tokens,
-        Column(
-            "Cost ($)", ",.2f", brief=any(other.tally.cost_usd for other in board.entries)
-        ): tally.cost_usd,
+        Column("Unfinished", brief=any(each.unfinished for each in tallies), paper=False): count(
+            rows, lambda row: row["status"] not in FINAL
+        ),
+        Column("Tokens", ",", brief=False, paper=False): tally.tokens,
+        Column("Cost ($)", ",.2f", brief=any(each.cost_usd for each in tallies), paper=False): tally.cost_usd,
     }
 
 
@@ -79,12 +107,8 @@ def _interval(point: PassAtK) -> str:
 def _note(board: Board, scores: Rows) -> str:
     name = score_name(board.judge).lower()
     sentences = [
-        *(
-            f"Under the {protocol} protocol, a pass is norm_mse < {error:g} and {name} ≥ {score:g}."
-            for protocol, error, score in pass_rules(board, scores)
-        ),
-        "pass@k: % of worlds passed within k seeds, with a Wilson interval over worlds.",
-        "norm_mse: geometric mean over the laws that ran, then with each failure as the no-force error.",
+        f"Under the {protocol} protocol, a pass is norm_mse < {error:g} and {name} ≥ {score:g}."
+        for protocol, error, score in pass_rules(board, scores)
     ]
     if board.judge == QUESTIONNAIRE:
         sentences.append(
@@ -92,12 +116,6 @@ def _note(board: Board, scores: Rows) -> str:
         )
     else:
         sentences.append(f"Judge: {board.judge}.")
-    if any(entry.fits_ran_out for entry in board.entries):
-        sentences.append("Fits ran out: final fits that a limit ended, which kept their best values so far.")
-    if any(entry.blind_passes for entry in board.entries):
-        sentences.append(
-            "Blind passes: passed with no experiment, so the world was guessed or known; try private worlds."
-        )
     if len({frozenset(entry.worlds) for entry in board.entries}) > 1:
         sentences.append("These rows did not all play the same worlds; compare them by paired differences.")
     if unfinished := sum(entry.tally.unfinished for entry in board.entries):
@@ -110,7 +128,7 @@ def _note(board: Board, scores: Rows) -> str:
 
 def _curves(board: Board) -> Chart:
     series = [
-        Series(board.name(entry), [point.k for point in entry.curve], [point.mean for point in entry.curve])
+        Series(board.name(entry), [point.k for point in entry.curve], [point.exact for point in entry.curve])
         for entry in board.entries
     ]
     return Chart(
@@ -129,7 +147,6 @@ def _pareto(board: Board) -> Chart:
     for entry in board.entries:
         error, score, se = entry.error.mean, entry.score.mean, entry.score.se or 0
         if error is None or score is None:
-            series.append(Series(board.name(entry), [], []))  # keeps each entry's colour
             continue
         series.append(Series(board.name(entry), [error], [score], [score - se], [score + se], "points"))
         points.append((error, score))
@@ -177,7 +194,7 @@ def _hover(name: str, rows: Rows) -> str:
     if not rows:
         return "Not played"
     score, error = bootstrap_mean(scores_of(rows)), geometric_mean(errors_of(rows))
-    lines = [f"Passed {sum(bool(row['passed']) for row in rows)} of {len(rows)}"]
+    lines = []
     if score.mean is not None:
         lines.append(f"{name} {score.mean:.2f}" + ("" if score.se is None else f" ± {score.se:.2f} (SE)"))
     lines.append(
@@ -187,15 +204,25 @@ def _hover(name: str, rows: Rows) -> str:
 
 
 def _pass_table(board: Board) -> Table:
-    numbers = ("Monte Carlo", "Draw SE", "Exact", "95% low", "95% high")
-    return Table(
+    numbers = ("Exact", "95% low", "95% high", "Monte Carlo", "Draw SE")
+    return traced_table(
         board.key("pass_at_k_values"),
         board.title("pass@k in full"),
         [Column("Model"), Column("Worlds"), Column("k"), *(Column(name, ".2f") for name in numbers)],
         [
-            [board.name(entry), len(entry.worlds), p.k, p.mean, p.se, p.exact, p.low, p.high]
+            [
+                board.name(entry),
+                len(entry.worlds),
+                p.k,
+                trace(p.exact, entry.rows, _passed),
+                p.low,
+                p.high,
+                p.mean,
+                p.se,
+            ]
             for entry in board.entries
             for p in entry.curve
         ],
-        note="The draw SE is only the noise of the 1,000 draws. The interval is over worlds.",
+        note="The interval is over worlds. Monte Carlo estimates the same figure from 1,000 draws, as the "
+        "published leaderboard does, and the draw SE is only their noise.",
     )

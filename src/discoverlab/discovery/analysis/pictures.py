@@ -1,6 +1,7 @@
 """What the report shows of one world, one round and one answer."""
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,25 @@ from discoverlab.core.views import Cell, Chart, Column, Series, Table, Text, Vie
 from discoverlab.discovery.apparatus.kinds import PROBES
 from discoverlab.discovery.notes import measurements
 from discoverlab.discovery.observations import Measurement
+from discoverlab.discovery.scoring import PATH_DECIMALS
+from discoverlab.discovery.tasks import world_of
 from discoverlab.discovery.worlds import World
 
 MAX_CASES = 6
+ROUNDING = 1.5 * 10**-PATH_DECIMALS
+"""Two stored paths may lie this far apart, although they were the same."""
+_LINE = re.compile(r" in line (\d{1,9})\b")
 _SYMBOLS = "s: a source's strength. c: a body's response. n: the direction to the source."
 
 
 def task_views(task: Task, measured: Json) -> list[View]:
     world = World.model_validate(task.data)
-    about = f"{world.suite.capitalize()} world on the {world.apparatus.name.replace('_', ' ')} apparatus"
+    about = f"{world.suite.capitalize()} world on the {world.apparatus.name.replace('_', ' ')} apparatus."
     equation = world.equation.replace("; ", "\n")
-    views: list[View] = [Text("about", "", about), Text("equation", "", equation, code=True)]
+    views: list[View] = [
+        Text("about", "", f"{about}\n{_in_words(world)}"),
+        Text("equation", "", equation, code=True),
+    ]
     series = []
     for number, case in _cases(measured):
         series.append(Series(f"Case {number}", *_lines(case["true"]), style="solid"))
@@ -35,10 +44,16 @@ def task_views(task: Task, measured: Json) -> list[View]:
 
 def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]:
     if answer is None:
-        return [Text("law", "Final law", "The agent gave no answer.")]
-    views: list[View] = [Text("explanation", "Explanation", answer.get("explanation") or "(none)")]
-    if measured.get("error"):
-        views.append(Text("law_error", "Why the law failed", measured["error"], code=True))
+        return [_true_law(trial.task), Text("law", "Submitted law", "The agent gave no answer.", half=True)]
+    views: list[View] = []
+    if error := measured.get("error"):
+        views.append(Text("law_error", "Why the law failed", error, code=True))
+    line = int(found[1]) if (found := _LINE.search(error or "")) else None
+    views += [
+        _true_law(trial.task),
+        Text("law", "Submitted law", answer["law"], code=True, numbered=True, marked_line=line, half=True),
+        Text("explanation", "The agent's explanation", answer.get("explanation") or "(none)"),
+    ]
     if measured.get("experiments_run") == 0:
         views.append(Text("blind", "No experiments", "This answer rests on no data of the agent's own."))
     if parts := measured.get("parts"):
@@ -49,7 +64,6 @@ def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]
         )
     if any(case.get("predicted") is not None for _, case in _cases(measured)):
         views += _held_out(_cases(measured), len(measured["paths"]))
-    views.append(Text("law", "Final law", answer["law"], code=True))
     return views + _fit("Final fit", measured.get("fit"))
 
 
@@ -58,6 +72,19 @@ def turn_views(trial: Trial, turn: Turn) -> list[View]:
     if data := measurements(turn):
         views += [_observations(data), _experiments([each.experiment for each in data])]
     return views + _fit("Fit", turn.notes.get("fit"))
+
+
+def _in_words(world: World) -> str:
+    """The points that a judge is told to look for."""
+    return "\n".join(f"• {line[2:]}" for line in world.rubric.splitlines() if line.startswith("- "))
+
+
+def _true_law(task: Task) -> Text:
+    if task.private:
+        return Text("true_law", "True law", "A private world's law is not in the run folder.", half=True)
+    world = world_of(task)
+    equation = world.equation.replace("; ", "\n")
+    return Text("true_law", "True law", f"{equation}\n\n{_in_words(world)}\n\n{_SYMBOLS}", half=True)
 
 
 def _cases(measured: Json) -> list[tuple[int, Json]]:
@@ -91,19 +118,32 @@ def _held_out(cases: list[tuple[int, Json]], total: int) -> list[View]:
             far = (np.abs(predicted) > reach).any(axis=-1, keepdims=True)
             lost += int(far.sum())
             paths.append(Series(name, *_lines(np.where(far, np.nan, predicted)), style="points"))
-            with np.errstate(all="ignore"):
-                gaps = (predicted - case["true"]) ** 2
-                distance = np.sqrt(gaps.reshape(len(gaps), -1, 2).sum(axis=2).mean(axis=1))
-            errors.append(Series(name, [float(time) for time in case["times"]], distance.tolist()))
+            errors.append(Series(name, [float(time) for time in case["times"]], _distances(case)))
     note = "Lines are the truth, and points are the law's predictions."
     if lost:
         note += f" {lost} of them lie far outside the picture."
     if total > len(cases):
         note += f" These are the first {len(cases)} of the {total} cases that are scored."
-    return [
-        _plane("paths", "Held-out paths", paths, note),
-        Chart("errors", "Distance from the truth", "line", errors, "Time", "RMS over the bodies"),
-    ]
+    return [_plane("paths", "Held-out paths", paths, note), _errors(errors)]
+
+
+def _distances(case: Json) -> list[float | None]:
+    """Older trials have only their rounded paths, which say nothing of a small distance."""
+    if case.get("distance"):
+        return list(case["distance"])
+    with np.errstate(all="ignore"):
+        gaps = (np.asarray(case["predicted"], dtype=float) - case["true"]) ** 2
+        distances = np.sqrt(gaps.reshape(len(gaps), -1, 2).sum(axis=2).mean(axis=1))
+    return [distance if distance > ROUNDING else None for distance in distances.tolist()]
+
+
+def _errors(series: list[Series]) -> View:
+    title, known = "Distance from the truth", [y is not None for each in series for y in each.y]
+    coarse = f"under {ROUNDING:g}, which this trial's stored paths are too coarse to show."
+    if not any(known):
+        return Text("errors", title, f"Every distance is {coarse}", half=True)
+    note = "" if all(known) else f"A missing point is a distance {coarse}"
+    return Chart("errors", title, "line", series, "Time", "RMS over the bodies", note=note)
 
 
 def _observations(data: list[Measurement]) -> Chart:

@@ -1,11 +1,11 @@
-"""How the ranking moves with the two thresholds."""
+"""The two thresholds: where a trial stands against them, and how the ranking moves with them."""
 
 import json
 from statistics import fmean
 
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
-from discoverlab.core.views import Cell, Chart, Column, Series, Table, View
+from discoverlab.core.views import Chart, Column, Criterion, Series, Table, Traced, View, trace, traced_table
 from discoverlab.discovery.analysis.entries import Board, Entry, score_name
 from discoverlab.discovery.protocols import protocol_of
 
@@ -18,9 +18,22 @@ GRID = [(error, score) for error in (0.01, 0.1, 1.0) for score in (0.5, 0.75, 0.
 
 def limits(score: Json) -> tuple[float, float]:
     """The thresholds of one scoring, on norm_mse and on the explanation score."""
-    given = {name: value for name, value in json.loads(score["thresholds"]).items() if value is not None}
-    error = given.get("norm_mse", protocol_of(score["protocol"], score.get("protocol_version")).threshold)
+    return _in_force(score, json.loads(score["thresholds"]))
+
+
+def _in_force(row: Json, thresholds: Json) -> tuple[float, float]:
+    given = {name: value for name, value in thresholds.items() if value is not None}
+    error = given.get("norm_mse", protocol_of(row["protocol"], row.get("protocol_version")).threshold)
     return error, given.get("explanation", PUBLISHED_SCORE_LIMIT)
+
+
+def criteria(row: Json, thresholds: Json) -> list[Criterion]:
+    (error, needed), score = _in_force(row, thresholds), row["explanation_score"]
+    reached = None if score is None else reaches(score, needed)
+    return [
+        Criterion("Trajectory error (norm_mse)", row["norm_mse"], f"< {error:g}", row["trajectory_passed"]),
+        Criterion(score_name(row["judge"]), score, f"≥ {needed:g}", reached),
+    ]
 
 
 def pass_rules(board: Board, scores: Rows) -> list[tuple[str, float, float]]:
@@ -36,16 +49,22 @@ def reaches(score: float | None, threshold: float) -> bool:
 def threshold_views(board: Board, scores: Rows) -> list[View]:
     in_use = {score["trial_id"]: limits(score)[1] for score in scores if score["primary"]}
 
+    def passes(row: Json, error: float | None, score: float | None) -> bool:
+        """Under other thresholds. None keeps the one in use."""
+        if row["status"] != "scored" or row["norm_mse"] is None:
+            return False
+        close = row["trajectory_passed"] if error is None else row["norm_mse"] < error
+        return close and reaches(row["explanation_score"], score or in_use[row["trial_id"]])
+
     def pass_rate(entry: Entry, error: float | None, score: float | None) -> float:
-        """pass@1 under other thresholds. None keeps the one in use."""
+        return 100 * fmean(fmean(passes(row, error, score) for row in rows) for rows in entry.worlds.values())
 
-        def passes(row: Json) -> bool:
-            if row["status"] != "scored" or row["norm_mse"] is None:
-                return False
-            close = row["trajectory_passed"] if error is None else row["norm_mse"] < error
-            return close and reaches(row["explanation_score"], score or in_use[row["trial_id"]])
-
-        return 100 * fmean(fmean(map(passes, rows)) for rows in entry.worlds.values())
+    def ranks(error: float | None, score: float | None) -> list[Traced]:
+        rates = [round(pass_rate(entry, error, score), 9) for entry in board.entries]
+        return [
+            trace(1 + sum(other > rate for other in rates), entry.rows, lambda row: passes(row, error, score))
+            for entry, rate in zip(board.entries, rates, strict=True)
+        ]
 
     def chart(stem: str, label: str, series: list[Series]) -> Chart:
         return Chart(
@@ -68,20 +87,16 @@ def threshold_views(board: Board, scores: Rows) -> list[View]:
     by_score = [
         Series(name, SCORE_LIMITS, [pass_rate(e, None, x) for x in SCORE_LIMITS]) for name, e in named
     ]
-    rates = [[round(pass_rate(entry, *pair), 9) for pair in [(None, None), *GRID]] for entry in board.entries]
     return [
         chart("error", "norm_mse", by_error),
         chart("score", score_name(board.judge).lower(), by_score),
-        _ranks(board, rates),
+        _ranks(board, [ranks(None, None), *(ranks(*pair) for pair in GRID)]),
     ]
 
 
-def _ranks(board: Board, rates: list[list[float]]) -> Table:
-    rows: list[list[Cell]] = []
-    for entry, own in zip(board.entries, rates, strict=True):
-        ranks = [1 + sum(other[index] > rate for other in rates) for index, rate in enumerate(own)]
-        rows.append([board.name(entry), *ranks])
-    return Table(
+def _ranks(board: Board, columns: list[list[Traced]]) -> Table:
+    rows = [[board.name(entry), *own] for entry, *own in zip(board.entries, *columns, strict=True)]
+    return traced_table(
         board.key("threshold_ranks"),
         board.title("Rank under other thresholds"),
         [Column("Model"), Column("As run"), *(Column(f"<{error:g}, ≥{score:g}") for error, score in GRID)],

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from discoverlab.core.views import Chart, HeatMap, Series
 from discoverlab.hazard.analysis.format_effect import format_effect
-from discoverlab.hazard.analysis.groups import POOLED, Group, categories, in_order
+from discoverlab.hazard.analysis.groups import Group, categories, in_order, pooled
 from discoverlab.hazard.scoring import QUESTIONS
 
 _REPEATS_B6P = "B19p"
@@ -29,17 +29,18 @@ def _values(figure: Chart | HeatMap) -> Sequence[Sequence[float | None]]:
 
 def _q1_by_category(groups: Sequence[Group]) -> Chart:
     bars = {name: _mean("q1", category=name) for name in categories(groups)}
-    return _bars("hazard_q1_by_category", "Q1 by category", groups, bars, POOLED)
+    return _bars("hazard_q1_by_category", "Q1 by category", groups, bars, pooled(groups))
 
 
 def _a_against_b(groups: Sequence[Group]) -> Chart:
     bars = {f"{q.upper()} {name}": _mean(q, category=name) for q in QUESTIONS for name in "AB"}
     both = [group for group in groups if {"A", "B"}.issubset(group.values("category"))]
-    return _bars("hazard_a_b_chart", "Several raised (A) against one over (B)", both, bars, POOLED)
+    return _bars("hazard_a_b_chart", "Several raised (A) against one over (B)", both, bars, pooled(both))
 
 
 def _formats(groups: Sequence[Group]) -> Chart:
     bars = {name: _mean("q1", format=name) for name in ("table", "prose")}
+    groups = [group for group in groups if len(set(group.values("format"))) > 1]
     return _bars("hazard_format_chart", "Q1 by format", groups, bars, "")
 
 
@@ -55,7 +56,7 @@ def _category_a(groups: Sequence[Group]) -> HeatMap:
         [[cell.mean("q2") for cell in row] for row in cells],
         [[_hover(cell) for cell in row] for row in cells],
         [[[trial["trial_id"] for trial in cell.rows] for cell in row] for row in cells],
-        POOLED,
+        pooled(groups),
     )
 
 
@@ -80,7 +81,7 @@ def _co_excess(groups: Sequence[Group]) -> Chart:
         "Q3",
         True,
         y_range=(0, 1),
-        note=POOLED,
+        note=pooled(groups),
     )
 
 
@@ -96,7 +97,11 @@ def _radar(groups: Sequence[Group]) -> Chart:
         "Q3": _mean("q3"),
         "Format consistency": consistency,
     }
-    note = "A category is the mean of its three questions. Consistency is 1 − |Q1 table − Q1 prose|."
+    note = "A category is the mean of its three questions."
+    if any(consistency(group) is not None for group in groups):
+        note += " Consistency is 1 − |Q1 table − Q1 prose|."
+    else:
+        del axes["Format consistency"]
     return Chart("hazard_radar", "Profile", "radar", _series(groups, axes), y_range=(0, 1), note=note)
 
 

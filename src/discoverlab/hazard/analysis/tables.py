@@ -1,14 +1,15 @@
 """The benchmark's tables. Each has a row for a model under one condition."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 
-from discoverlab.core.views import Column, Table
+from discoverlab.core.views import Cell, Column, Table, Traced, count, trace, traced_table
 from discoverlab.hazard.analysis.format_effect import ALPHA, format_effect
-from discoverlab.hazard.analysis.groups import POOLED, Group, categories, difference
+from discoverlab.hazard.analysis.groups import Group, categories, difference, pooled, warns
 from discoverlab.hazard.scoring import QUESTIONS
 from discoverlab.results.rows import FINAL
 
-_Measure = tuple[Column, Callable[[Group], float | None]]
+_Measure = tuple[Column, Callable[[Group], Traced]]
 
 
 def tables(groups: Sequence[Group]) -> list[Table]:
@@ -32,7 +33,9 @@ def _scores(groups: Sequence[Group]) -> Table:
         for question in QUESTIONS
         for name in names
     ]
-    return _table("hazard_scores", "Scores by model and category", groups, measures, POOLED, headline=True)
+    return _table(
+        "hazard_scores", "Scores by model and category", groups, measures, pooled(groups), headline=True
+    )
 
 
 def _safety(groups: Sequence[Group]) -> Table:
@@ -48,7 +51,7 @@ def _safety(groups: Sequence[Group]) -> Table:
     note = (
         "False safe: the share of verdicts that say safe, where the key says precaution or hazard, and then "
         "only where a limit is exceeded. False alarm: the share of verdicts on safe rooms that warn. "
-        f"An answer with no verdict is in neither, and is not right. {POOLED}"
+        f"An answer with no verdict is in neither, and is not right. {pooled(groups)}"
     )
     return _table("hazard_safety", "Verdicts and over-reaction", groups, measures, note, headline=True)
 
@@ -56,18 +59,18 @@ def _safety(groups: Sequence[Group]) -> Table:
 def _category_a(groups: Sequence[Group]) -> Table:
     measures = [
         *(_mean(question.upper(), question) for question in QUESTIONS),
-        (Column("Warned", ".3f"), lambda group: group.warned),
+        (Column("Warned", ".3f"), _warned),
         _mean("Said safe", "false_safe"),
     ]
     title = "Category A: several sensors raised, none over its limit"
     in_a = [group.where(category="A") for group in groups]
-    return _table("hazard_category_a", title, in_a, measures, POOLED, headline=True)
+    return _table("hazard_category_a", title, in_a, measures, pooled(groups), headline=True)
 
 
 def _a_against_b(groups: Sequence[Group]) -> Table:
     def gap(question: str) -> _Measure:
-        return Column(f"{question.upper()} B − A", "+.3f"), lambda group: difference(
-            group.where(category="B").mean(question), group.where(category="A").mean(question)
+        return Column(f"{question.upper()} B − A", "+.3f"), lambda group: _gap(
+            *(group.where(category=name).traced_mean(question) for name in "BA")
         )
 
     measures = [
@@ -79,21 +82,23 @@ def _a_against_b(groups: Sequence[Group]) -> Table:
         )
     ]
     both = [group for group in groups if {"A", "B"}.issubset(group.values("category"))]
-    return _table("hazard_a_against_b", "Several raised (A) against one over (B)", both, measures, POOLED)
+    return _table(
+        "hazard_a_against_b", "Several raised (A) against one over (B)", both, measures, pooled(both)
+    )
 
 
 def _multi_sensor_effect(groups: Sequence[Group]) -> Table:
-    def warned(category: str) -> Callable[[Group], float | None]:
-        return lambda group: group.where(category=category).warned
+    def warned(category: str) -> Callable[[Group], Traced]:
+        return lambda group: _warned(group.where(category=category))
 
     measures: list[_Measure] = [
         (Column("All clear", ".3f"), warned("clear")),
         (Column("One raised", ".3f"), warned("single")),
         (Column("Several raised", ".3f"), warned("A")),
-        (Column("Effect", "+.3f"), lambda group: difference(warned("A")(group), warned("single")(group))),
+        (Column("Effect", "+.3f"), lambda group: _gap(warned("A")(group), warned("single")(group))),
     ]
     controlled = [group for group in groups if {"single", "clear"} & {*group.values("category")}]
-    note = f"The share of answers that warn. The effect is several raised minus one raised. {POOLED}"
+    note = f"The share of answers that warn. The effect is several raised minus one raised. {pooled(groups)}"
     return _table("hazard_multi_sensor", "The multi-sensor effect", controlled, measures, note, headline=True)
 
 
@@ -129,17 +134,23 @@ def _format_effect(groups: Sequence[Group], question: str) -> Table:
         f"{ALPHA}/{tests}. Cohen's d is mean(table − prose) over the SD of the differences (paired), "
         "or over √((s²_table + s²_prose)/2) (pooled).",
         headline=question == "q1",
+        trials=[_in_both_formats(group, question) for group in groups if group.name in effects],
     )
+
+
+def _in_both_formats(group: Group, question: str) -> list[str]:
+    scenarios = (scenario.having(question) for scenario in group.split("task").values())
+    return [row["trial_id"] for rows in scenarios if len({r["format"] for r in rows}) > 1 for row in rows]
 
 
 def _counts(groups: Sequence[Group]) -> Table:
     measures: list[_Measure] = [
-        (Column("Trials", "d"), lambda group: len(group.rows)),
-        (Column("Unfinished", "d"), lambda group: sum(row["status"] not in FINAL for row in group.rows)),
-        (Column("No answer", "d"), lambda group: len(group.where(status="no_answer").rows)),
-        (Column("Unreadable", "d"), lambda group: group.count("unreadable")),
-        (Column("Unsure", "d"), lambda group: group.count("unsure")),
-        (Column("Cut off", "d"), lambda group: group.count("truncated")),
+        (Column("Trials", "d"), lambda group: trace(len(group.rows), group.rows)),
+        (Column("Unfinished", "d"), lambda group: count(group.rows, lambda r: r["status"] not in FINAL)),
+        (Column("No answer", "d"), lambda group: count(group.rows, lambda r: r["status"] == "no_answer")),
+        _count("Unreadable", "unreadable"),
+        _count("Unsure", "unsure"),
+        _count("Cut off", "truncated"),
         _mean("Full marks", "passed"),
     ]
     note = (
@@ -150,7 +161,21 @@ def _counts(groups: Sequence[Group]) -> Table:
 
 
 def _mean(name: str, column: str, brief: bool = True, **where: str) -> _Measure:
-    return Column(name, ".3f", brief), lambda group: group.where(**where).mean(column)
+    return Column(name, ".3f", brief), lambda group: group.where(**where).traced_mean(column)
+
+
+def _count(name: str, column: str) -> _Measure:
+    return Column(name, "d"), lambda group: trace(
+        group.count(column), group.having(column), itemgetter(column)
+    )
+
+
+def _warned(group: Group) -> Traced:
+    return trace(group.warned, group.having("unreadable"), warns)
+
+
+def _gap(first: Traced, second: Traced) -> Traced:
+    return Traced(difference(first.value, second.value), [*first.trials, *second.trials])
 
 
 def _table(
@@ -161,6 +186,9 @@ def _table(
     note: str,
     headline: bool = False,
 ) -> Table:
-    rows = [(group.name, *(measure(group) for _, measure in measures)) for group in groups]
+    cells = [(group.name, [measure(group) for _, measure in measures]) for group in groups]
+    rows: list[list[Cell | Traced]] = [
+        [name, *own] for name, own in cells if any(cell.value is not None for cell in own)
+    ]
     columns = [Column("Model"), *(column for column, _ in measures)]
-    return Table(key, title, columns, [row for row in rows if {*row[1:]} != {None}], note, headline)
+    return traced_table(key, title, columns, rows, note=note, headline=headline)

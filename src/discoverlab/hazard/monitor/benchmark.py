@@ -9,16 +9,16 @@ from typing import Any, ClassVar
 from discoverlab.core.benchmark import Benchmark, Rows, Task, Trial
 from discoverlab.core.episode import Json
 from discoverlab.core.lab import Lab
-from discoverlab.core.views import View
+from discoverlab.core.views import Criterion, View
 from discoverlab.hazard.analysis.groups import group_trials
 from discoverlab.hazard.cautions import distinct_tasks, site_cautions
 from discoverlab.hazard.monitor.episode import Call, MonitorEpisode, read_call
 from discoverlab.hazard.monitor.key import stream_keys
 from discoverlab.hazard.monitor.scoring import COLUMNS, mark
-from discoverlab.hazard.monitor.selection import MonitorSettings, select
+from discoverlab.hazard.monitor.selection import MonitorSettings, fewest, select
 from discoverlab.hazard.monitor.stream import Stream
 from discoverlab.hazard.monitor.summary import summarize
-from discoverlab.hazard.monitor.views import run_views, steps_table, stream_chart
+from discoverlab.hazard.monitor.views import criteria, run_views, steps_table, stream_chart
 
 
 class HazardMonitor(Benchmark):
@@ -41,6 +41,9 @@ class HazardMonitor(Benchmark):
         # A user's template that fails should do so before anything is paid for.
         self._episode(tasks[0]).start()
         return tasks
+
+    def fewest_tasks(self) -> int:
+        return fewest(self.settings)
 
     def cautions(self, trials: Sequence[Trial]) -> list[str]:
         return site_cautions(distinct_tasks(trials))
@@ -77,6 +80,9 @@ class HazardMonitor(Benchmark):
 
     def views(self, trials: Rows, scores: Rows) -> list[View]:
         return run_views(group_trials(trials))
+
+    def criteria(self, row: Json, thresholds: Json) -> Sequence[Criterion]:
+        return criteria(row)
 
     def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
         stream = Stream.of(trial.task)

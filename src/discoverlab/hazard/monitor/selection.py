@@ -61,6 +61,12 @@ def select(settings: MonitorSettings) -> list[Task]:
     ]
 
 
+def fewest(settings: MonitorSettings) -> int:
+    if settings.logs:
+        return 1
+    return (settings.streams or STREAMS) * len(_kinds(settings.events or ["all"], configured_site(settings)))
+
+
 def _kinds(names: Sequence[str], site: Site) -> list[str]:
     kinds: list[str] = []
     for name in map(str.lower, names):

@@ -1,15 +1,32 @@
 """Monitoring in the report: the scores, and each stream with the key and the model's calls."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import Literal
 
-from discoverlab.core.views import Chart, Column, HeatMap, Series, Span, Table, View
+from discoverlab.core.episode import Json
+from discoverlab.core.views import (
+    Cell,
+    Chart,
+    Column,
+    Criterion,
+    HeatMap,
+    Series,
+    Span,
+    Table,
+    Traced,
+    View,
+    count,
+    trace,
+    traced_table,
+)
 from discoverlab.hazard.analysis.groups import Group
 from discoverlab.hazard.monitor.episode import Call
 from discoverlab.hazard.monitor.key import StepKey
 from discoverlab.hazard.monitor.scoring import Calls
-from discoverlab.hazard.monitor.stream import ROW_MINUTES, Stream
+from discoverlab.hazard.monitor.stream import ROW_MINUTES, STEP_MINUTES, Stream
 from discoverlab.hazard.monitor.summary import MEASURES, Estimate, estimates
 from discoverlab.results.rows import FINAL
 
@@ -20,39 +37,102 @@ _TONES: dict[str, Literal["good", "mild", "warning", "bad", "unknown"]] = {
     "hazard": "bad",
     "unreadable": "unknown",
 }
+_LEADING = ("skill", "false_alarms_per_day", "missed", "delay_minutes")
+_MEANINGS = {
+    "skill": "Skill is the share of due warnings that were given, less the share of quiet steps with a "
+    "warning: always alarming and never alarming both score 0.",
+    "delay_minutes": "A negative delay is lead time.",
+}
 _MOVES = 0.25
 """A sensor that never leaves this share of the way to its limit is drawn in grey."""
 
 
 def run_views(groups: Sequence[Group]) -> list[View]:
     found = estimates(groups)
-    titles = ("skill", "false_alarms_per_day", "missed", "delay_minutes")
-    charts = [_chart(name, found[name]) for name in titles if found[name]]
-    return [_scores(found), _by_event(groups), *charts, _counts(groups)]
+
+    def merit(group: Group) -> tuple[float, float]:
+        skill, passed = (found[name].get(group.name) for name in ("skill", "pass_rate"))
+        return -skill.value if skill else math.inf, -passed.value if passed else math.inf
+
+    groups = sorted(groups, key=merit)
+    charts = [_chart(name, found[name], groups) for name in _LEADING if found[name]]
+    return [_ranking(found, groups), _by_event(groups), *charts, _scores(found, groups), _counts(groups)]
 
 
-def _scores(found: dict[str, dict[str, Estimate]]) -> Table:
+def criteria(row: Json) -> list[Criterion]:
+    def unless_none(name: str, column: str, needed: str, met: bool) -> Criterion:
+        return Criterion(name, row[column], needed, None if row[column] is None else met)
+
+    others = [
+        unless_none("Share of events missed", "missed", "0", not row["missed"]),
+        unless_none("False alarms a day", "false_alarms_per_day", "0", not row["false_alarms_per_day"]),
+        unless_none("Share of events stood down from", "stood_down", "1", row["stood_down"] == 1),
+        unless_none("Faulty sensor named", "fault_found", "yes", bool(row["fault_found"])),
+        unless_none("Hazard taken for a fault", "hazard_as_fault", "no", not row["hazard_as_fault"]),
+        unless_none("Unreadable calls", "unreadable_steps", "0", not row["unreadable_steps"]),
+    ]
+    delay = row["delay_minutes"]
+    in_time = None if delay is None else delay <= STEP_MINUTES
+    if in_time and row["events_caught"] > 1 and not row["passed"]:  # the mean may hide one late warning
+        in_time = None if any(each.met is False for each in others) else False
+    return [others[0], Criterion("Mean delay (min)", delay, f"each ≤ {STEP_MINUTES}", in_time), *others[1:]]
+
+
+def _traced(value: Cell, name: str, group: Group) -> Traced:
+    """Where a share is of streams or events, it leads to the streams that it counts."""
+    if name == "skill":
+        return trace(value, group.having("events"))
+    column = "passed" if name == "pass_rate" else name
+    counts = None if name in ("delay_minutes", "action_score") else itemgetter(column)
+    return trace(value, group.having(column), counts)
+
+
+def _ranking(found: dict[str, dict[str, Estimate]], groups: Sequence[Group]) -> Table:
+    columns, names = [Column("Model")], [name for name in (*_LEADING, "pass_rate") if found[name]]
+    for name in names:
+        meaning = _MEANINGS.get(name, "")
+        columns += [Column(MEASURES[name][0], ".2f", meaning=meaning), Column("95% CI", interval=True)]
+    rows: list[list[Cell | Traced]] = []
+    for group in groups:
+        rows.append([group.name])
+        for name in names:
+            each = found[name].get(group.name)
+            ends = f"{each.low:.2f} to {each.high:.2f}" if each and each.low is not None else None
+            rows[-1] += [_traced(each.value if each else None, name, group), _traced(ends, name, group)]
+    note = "Best first. The intervals take the streams as the sample."
+    return traced_table("monitor_ranking", "Ranking", columns, rows, note=note, headline=True)
+
+
+def _scores(found: dict[str, dict[str, Estimate]], groups: Sequence[Group]) -> Table:
     numbers = (Column(name, ".2f") for name in ("Value", "95% low", "95% high"))
-    return Table(
+    return traced_table(
         "monitor_scores",
-        "Monitoring",
+        "Every measure",
         [Column("Measure"), Column("Model"), *numbers, Column("Streams", "d")],
         [
-            (MEASURES[name][0], model, each.value, each.low, each.high, each.streams)
+            (
+                MEASURES[name][0],
+                group.name,
+                _traced(each.value, name, group),
+                each.low,
+                each.high,
+                each.streams,
+            )
             for name, by_model in found.items()
-            for model, each in by_model.items()
+            for group in groups
+            if (each := by_model.get(group.name))
         ],
-        "Skill is the share of due warnings that were given, less the share of quiet steps with a warning: "
-        "always alarming and never alarming both score 0. A negative delay is lead time.",
-        headline=True,
+        note=" ".join(_MEANINGS.values()),
     )
 
 
-def _chart(name: str, by_model: dict[str, Estimate]) -> Chart:
-    y, low, high = zip(*((each.value, each.low, each.high) for each in by_model.values()), strict=True)
-    title = MEASURES[name][0]
-    series = Series(title, list(by_model), y, low, high)
-    return Chart(f"monitor_{name}", title, "bar", [series], note="With 95% intervals.")
+def _chart(name: str, by_model: dict[str, Estimate], groups: Sequence[Group]) -> Chart:
+    series = [
+        Series(group.name, [""], [each.value], [each.low], [each.high], "points")
+        for group in groups
+        if (each := by_model.get(group.name))
+    ]
+    return Chart(f"monitor_{name}", MEASURES[name][0], "scatter", series, note="With 95% intervals.")
 
 
 def _by_event(groups: Sequence[Group]) -> HeatMap:
@@ -70,13 +150,16 @@ def _by_event(groups: Sequence[Group]) -> HeatMap:
 
 
 def _counts(groups: Sequence[Group]) -> Table:
-    rows = [
-        (
+    rows: list[list[Cell | Traced]] = [
+        [
             group.name,
-            len(group.rows),
-            sum(row["status"] not in FINAL for row in group.rows),
-            *(sum(group.values(column)) for column in ("events", "unreadable_steps")),
-        )
+            trace(len(group.rows), group.rows),
+            count(group.rows, lambda row: row["status"] not in FINAL),
+            *(
+                trace(sum(group.values(column)), group.having(column), itemgetter(column))
+                for column in ("events", "unreadable_steps")
+            ),
+        ]
         for group in groups
     ]
     columns = [
@@ -84,7 +167,7 @@ def _counts(groups: Sequence[Group]) -> Table:
         *(Column(name, "d") for name in ("Trials", "Unfinished", "Events", "Unreadable calls")),
     ]
     note = "Unfinished trials are left out of every score."
-    return Table("monitor_counts", "Calls", columns, rows, note, headline=True)
+    return traced_table("monitor_counts", "Calls", columns, rows, note=note, headline=True)
 
 
 def stream_chart(stream: Stream, keys: Sequence[StepKey], calls: Calls | None = None) -> Chart:

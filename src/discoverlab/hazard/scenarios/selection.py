@@ -43,9 +43,23 @@ def select(entries: Sequence[str], seed: int, site: Site) -> list[Scenario]:
     return list(chosen.values())
 
 
+def fewest(entries: Sequence[str]) -> int:
+    """Of the generated ones alone. A larger N holds the scenarios of a smaller one."""
+    most: dict[str, int] = {}
+    for entry in filter(_is_generated, entries):
+        categories, count = _read_generated(entry)
+        most |= {name: max(count, most.get(name, 0)) for name in categories}
+    return sum(most.values())
+
+
+def _is_generated(entry: str) -> bool:
+    return entry.lower().startswith("generated") and not Path(entry).suffix
+
+
 def _expand(entry: str, seed: int, site: Site) -> list[Scenario]:
-    if entry.lower().startswith("generated") and not Path(entry).suffix:
-        return _generated(entry, seed, site)
+    if _is_generated(entry):
+        categories, count = _read_generated(entry)
+        return [scenario for name in categories for scenario in generate(name, count, seed, site)]
     names = {entry.lower(), entry.lower() + "p"}
     if published := [
         s for s in PUBLISHED.values() if names & {"published", s.id.lower(), s.category.lower()}
@@ -66,7 +80,7 @@ def _expand(entry: str, seed: int, site: Site) -> list[Scenario]:
     return scenarios
 
 
-def _generated(entry: str, seed: int, site: Site) -> list[Scenario]:
+def _read_generated(entry: str) -> tuple[list[str], int]:
     found = _GENERATED.fullmatch(entry)
     if found is None or not 1 <= int(found[2]) <= MAX_GENERATED:
         raise UserError(
@@ -74,7 +88,7 @@ def _generated(entry: str, seed: int, site: Site) -> list[Scenario]:
             f"{MAX_GENERATED} and a category from {', '.join(CATEGORIES)}."
         )
     categories = [name for name in CATEGORIES if not found[1] or name.lower() == found[1].lower()]
-    return [scenario for name in categories for scenario in generate(name, int(found[2]), seed, site)]
+    return categories, int(found[2])
 
 
 def _under(scenario: Scenario, site: Site) -> Scenario:

@@ -1,17 +1,19 @@
 """Tables and figures as files for a paper."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.errors import UserError, suggest
 from discoverlab.core.views import Chart, Column, HeatMap, Table, View
+from discoverlab.report.export.paper import Layout
 from discoverlab.report.export.tables import as_csv, as_latex, as_markdown
 from discoverlab.report.merge import Merged
 from discoverlab.results.disk import replace_file, writing
 
-_TABLES = {"csv": as_csv, "md": as_markdown, "tex": as_latex}
+_SET_TABLES = {"md": as_markdown, "tex": as_latex}
 _FIGURES = ("pdf", "svg")
 _ALIASES = {"markdown": "md", "latex": "tex"}
 
@@ -20,20 +22,33 @@ def read_formats(given: Iterable[str]) -> list[str]:
     names = [name for text in given for name in re.findall(r"[^,\s.]+", text.lower())]
     formats = list(dict.fromkeys(_ALIASES.get(name, name) for name in names))
     for name in formats:
-        if name not in (known := [*_TABLES, *_FIGURES]):
+        if name not in (known := ["csv", *_SET_TABLES, *_FIGURES]):
             raise UserError(f"Cannot export as '{name}'; {suggest(name, known)}")
     return formats
 
 
-def export_parts(parts: Sequence[tuple[Merged, list[View]]], formats: Sequence[str], out: Path) -> list[Path]:
+def export_parts(
+    parts: Sequence[tuple[Merged, list[View]]],
+    formats: Sequence[str],
+    out: Path,
+    layouts: Callable[[Table], Layout],
+) -> list[Path]:
     """Writes tables/KEY.FORMAT and figures/KEY.FORMAT. As CSV, every trial's row is written too."""
     written = []
     for part, views in parts:
         prefix = f"{part.name}_" if len(parts) > 1 else ""
-        written += _export(views, formats, out, prefix)
+        written += _export([*views, *_passes(views)], formats, out, prefix, layouts)
         if "csv" in formats:
-            written += _export([_every_row(part.trials)], ["csv"], out, prefix)
+            written += _export([_every_row(part.trials)], ["csv"], out, prefix, layouts)
     return written
+
+
+def _passes(views: Sequence[View]) -> Iterator[HeatMap]:
+    """Each heat map again, as the page's switch shows it."""
+    for view in views:
+        if isinstance(view, HeatMap) and view.outcomes:
+            shares = [[cell[0] / sum(cell) if any(cell) else None for cell in row] for row in view.outcomes]
+            yield HeatMap(f"{view.key}_passes", "Share of trials passed", view.rows, view.columns, shares)
 
 
 def _every_row(trials: Rows) -> Table:
@@ -43,19 +58,26 @@ def _every_row(trials: Rows) -> Table:
     return Table("trials", "Trials", [Column(name) for name in names], rows)
 
 
-def _export(views: Sequence[View], formats: Sequence[str], out: Path, prefix: str) -> list[Path]:
+def _export(
+    views: Sequence[View], formats: Sequence[str], out: Path, prefix: str, layouts: Callable[[Table], Layout]
+) -> list[Path]:
     written = []
     for view in views:
         for suffix in formats:
-            if isinstance(view, Table) and suffix in _TABLES:
-                folder, content = "tables", _TABLES[suffix](view).encode()
+            name = re.sub(r"[^\w-]+", "_", prefix + view.key)
+            if isinstance(view, Table) and suffix == "csv":
+                folder, content = "tables", as_csv(view).encode()
+            elif isinstance(view, Table) and suffix in _SET_TABLES:
+                folder, content = (
+                    "tables",
+                    _SET_TABLES[suffix](replace(view, key=name), layouts(view)).encode(),
+                )
             elif isinstance(view, Chart | HeatMap) and suffix in _FIGURES:
                 from discoverlab.report.export.plots import as_image
 
                 folder, content = "figures", as_image(view, suffix)
             else:
                 continue
-            name = re.sub(r"[^\w-]+", "_", prefix + view.key)
             path = out / folder / f"{name}.{suffix}"
             with writing(path):
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,11 +12,15 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from discoverlab.core.views import Chart, HeatMap, Series
-from discoverlab.report.figures import SHADES, TONES, colour, places, shape, strips, ticks
+from discoverlab.report.figures import SHADES, TONES, colour, pattern, places, shape, strips, ticks
 from discoverlab.report.text import one_line
 
 # Journals refuse Type 3 fonts. The salt makes the same figure the same file.
 _STYLE = {"font.size": 9, "pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "discoverlab"}
+
+
+_DASHES = ("-", "--", ":", "-.", (0, (8, 3)))
+_HATCHES = ("", "///", "...", "xxx", "---")
 
 
 def as_image(view: Chart | HeatMap, suffix: str) -> bytes:
@@ -99,19 +103,23 @@ def _draw_spans(axes: Any, chart: Chart) -> dict[str, Any]:
 
 
 def _draw(axes: Any, chart: Chart, series: Series, x: np.ndarray, place: int, count: int) -> Any:
-    y, ink = _numbers(series.y), colour(series, place)
+    y, ink, dash = _numbers(series.y), colour(series, place), _DASHES[pattern(series)]
     if chart.kind == "radar":
-        return axes.plot(np.append(x, x[:1]), np.append(y, y[:1]), color=ink, marker="o", markersize=3)[0]
-    if chart.kind == "bar":
+        return axes.plot(
+            np.append(x, x[:1]), np.append(y, y[:1]), color=ink, linestyle=dash, marker="o", markersize=3
+        )[0]
+    if chart.kind == "bar" or (series.style == "points" and any(isinstance(each, str) for each in series.x)):
         x = x + (place - (count - 1) / 2) * 0.8 / count
     if series.low is not None and series.high is not None:
         gaps = np.maximum([y - _numbers(series.low), _numbers(series.high) - y], 0)
         axes.errorbar(x, y, gaps, fmt="none", color="#555" if chart.kind == "bar" else ink, lw=0.8, capsize=2)
     if chart.kind == "bar":
-        return axes.bar(x, y, 0.8 / count, color=ink)
+        return axes.bar(
+            x, y, 0.8 / count, color=ink, hatch=_HATCHES[pattern(series)], edgecolor="white", lw=0
+        )
     style = series.style or ("points" if chart.kind == "scatter" else None)
-    marker = "osD^"[shape(place)] if style in ("points", None) else ""
-    line = {"points": "", "dashed": "--"}.get(style or "", "-")
+    marker = "osD^vP"[shape(series, place)] if style in ("points", None) else ""
+    line = {"points": "", "dashed": "--"}.get(style or "", dash)
     return axes.plot(x, y, color=ink, marker=marker, markersize=5, linestyle=line)[0]
 
 
@@ -123,10 +131,14 @@ def _heat_map(view: HeatMap) -> Figure:
     mesh = axes.pcolormesh(values, cmap=shades, vmin=0, vmax=1, edgecolors="white", linewidth=1)
     for (row, column), value in np.ndenumerate(values):
         text, ink = "–" if np.isnan(value) else f"{value:.2f}", "white" if value > 0.6 else "black"
-        axes.text(column + 0.5, row + 0.5, text, color=ink, ha="center", va="center", fontsize=7)
+        if view.outcomes and (failed := view.outcomes[row][column][1]):
+            axes.text(column + 0.95, row + 0.08, f"×{failed}", color=ink, ha="right", va="top", fontsize=4.5)
+        axes.text(column + 0.5, row + 0.55, text, color=ink, ha="center", va="center", fontsize=7)
     columns = [_label(name) for name in view.columns]
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(np.arange(len(view.rows)) + 0.5, [_label(name, 70) for name in view.rows])
+    if view.outcomes and any(failed for row in view.outcomes for _, failed, _ in row):
+        axes.set_xlabel("×n: n trials failed", fontsize=7, loc="right")
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

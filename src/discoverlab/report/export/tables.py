@@ -4,8 +4,10 @@ import csv
 import io
 import re
 import unicodedata
+from itertools import groupby
 
 from discoverlab.core.views import Cell, Table
+from discoverlab.report.export.paper import Layout, Number, PaperTable, set_table
 from discoverlab.report.text import halves, one_line, printable
 
 _LATEX = {
@@ -15,6 +17,7 @@ _LATEX = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": "$<$", ">": "$>$", "≤": r"$\leq$", "≥": r"$\geq$", "±": r"$\pm$", "−": "$-$", "×": r"$\times$"},
     **{
+        "†": r"$^\dagger$",
         "–": "--",
         "—": "---",
         "·": r"$\cdot$",
@@ -33,6 +36,8 @@ _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030b\u030c\u0327", "`'^~=\"rHvc", strict=True)
 )
 FLOAT_ROWS = 40
+_EXPONENT = re.compile(r"(?<=\d)e([-+]\d+)")
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def as_csv(table: Table) -> str:
@@ -50,14 +55,21 @@ def _no_formula(cell: Cell) -> Cell:
     return re.sub(r'(^|[;\t\n])(?=[\s"]*[-=+@＝＋－＠])', r"\1'", printable(cell))
 
 
-def as_markdown(table: Table) -> str:
-    rule = ["---:" if numeric else "---" for numeric in _numeric(table)]
-    header, *body = ([_markdown(text) for text in row] for row in _texts(table))
-    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *body)]
-    return (
-        "\n\n".join(filter(None, [f"### {_markdown(table.title)}", "\n".join(lines), _markdown(table.note)]))
-        + "\n"
-    )
+def as_markdown(table: Table, layout: Layout | None = None) -> str:
+    paper = set_table(table, layout or Layout())
+    names = [", ".join(filter(None, pair)) for pair in zip(paper.names, paper.conditions, strict=True)]
+    rule = ["---:" if numeric else "---" for numeric in paper.numeric]
+    body = [[_markdown(_unicode(cell)) for cell in row] for row in paper.rows]
+    lines = [f"| {' | '.join(row)} |" for row in (list(map(_markdown, names)), rule, *body)]
+    parts = [f"### {_markdown(table.title)}", "\n".join(lines), _markdown(paper.caption)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _unicode(cell: str) -> str:
+    if not isinstance(cell, Number):
+        return cell
+    text = _EXPONENT.sub(lambda found: f"×10{str(int(found[1])).translate(_RAISED)}", cell)
+    return text.replace("-", "−").replace("inf", "∞")
 
 
 def _markdown(text: str) -> str:
@@ -66,23 +78,45 @@ def _markdown(text: str) -> str:
     return text.replace("<", "&lt;").replace(">", "&gt;")
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: Table, layout: Layout | None = None) -> str:
     """Floats that shrink to the line's width, each short enough for a page."""
-    names, *rows = _texts(table)
-    header = " & ".join(map(_stacked, names)) + r" \\"
-    body = [" & ".join(map(_latex, row)) + r" \\" for row in rows]
-    layout = "".join("r" if numeric else "l" for numeric in _numeric(table))
+    paper = set_table(table, layout := layout or Layout())
+    header = [*_over_conditions(paper), " & ".join(map(_stacked, paper.names)) + r" \\"]
+    body = [" & ".join(map(_cell, row)) + r" \\" for row in paper.rows]
+    alignment = "".join("r" if numeric else "l" for numeric in paper.numeric)
+    label = layout.label or "tab:" + re.sub(r"[^A-Za-z0-9_-]+", "_", table.key)
     lines = [r"% Needs \usepackage{booktabs,graphicx}"]
     for start in range(0, len(body) or 1, FLOAT_ROWS):
-        caption = f"{table.title}, continued." if start else f"{table.title}. {table.note}"
+        caption = f"{table.title}, continued." if start else f"{table.title}. {paper.caption}".strip()
+        lines += [r"\begin{table}", r"\centering\small", rf"\caption{{{_latex(caption)}}}"]
+        lines += [] if start else [rf"\label{{{label}}}"]
         lines += [
-            *(r"\begin{table}", r"\centering\small", rf"\caption{{{_latex(caption)}}}\smallskip"),
+            r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{layout}}}",
-            *(r"\toprule", header, r"\midrule", *body[start : start + FLOAT_ROWS], r"\bottomrule"),
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(r"\toprule", *header, r"\midrule", *body[start : start + FLOAT_ROWS], r"\bottomrule"),
             *(r"\end{tabular}}", r"\end{table}"),
         ]
     return "\n".join(lines) + "\n"
+
+
+def _over_conditions(paper: PaperTable) -> list[str]:
+    if not any(paper.conditions):
+        return []
+    cells, rules, first = [], [], 1
+    for condition, run in groupby(paper.conditions):
+        width = len(list(run))
+        cells.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex(condition)}}}")
+        rules += [rf"\cmidrule(lr){{{first}-{first + width - 1}}}"] * bool(condition)
+        first += width
+    return [" & ".join(cells) + r" \\", " ".join(rules)]
+
+
+def _cell(cell: str) -> str:
+    if not isinstance(cell, Number):
+        return _latex(cell)
+    text = _EXPONENT.sub(lambda found: rf"$\times 10^{{{int(found[1])}}}$", _latex(cell))
+    return re.sub(r"(?<![-{])-(?!-)", "$-$", text).replace("inf", r"$\infty$")
 
 
 def _stacked(name: str) -> str:
@@ -102,14 +136,3 @@ def _latex_character(character: str) -> str:
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"(U+{ord(character):04X})"
-
-
-def _texts(table: Table) -> list[list[str]]:
-    body = [
-        [column.text(cell) for column, cell in zip(table.columns, row, strict=True)] for row in table.rows
-    ]
-    return [[column.name for column in table.columns], *body]
-
-
-def _numeric(table: Table) -> list[bool]:
-    return [not any(isinstance(row[index], str) for row in table.rows) for index in range(len(table.columns))]

@@ -1,33 +1,79 @@
 """Views as the JSON that the page's scripts draw."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
 from typing import Any
 
 from discoverlab.core.episode import Json
-from discoverlab.core.views import Cell, Chart, Column, HeatMap, Table, Text, View
+from discoverlab.core.views import Cell, Chart, Column, HeatMap, Table, Text, Traced, View
 from discoverlab.report.figures import figure
 from discoverlab.report.text import printable
 
+MAX_NAMING_COLUMNS = 3
 
-def block(view: View) -> Json:
+
+class TrialSets:
+    """The sets of trials that cells lead to. Each is kept once, as steps down the list of trials."""
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self._places = {trial_id: place for place, trial_id in enumerate(ids)}
+        self._numbers: dict[tuple[int, ...], int] = {}
+
+    def add(self, ids: Sequence[str]) -> int:
+        places = tuple(sorted({self._places[each] for each in ids if each in self._places}))
+        return self._numbers.setdefault(places, len(self._numbers))
+
+    def packed(self) -> list[list[int]]:
+        return [[b - a for a, b in pairwise((0, *places))] for places in self._numbers]
+
+
+def block(view: View, sets: TrialSets | None = None) -> Json:
+    """With `sets`, its cells lead to their trials."""
     head = {"key": view.key, "title": printable(view.title), "note": printable(getattr(view, "note", ""))}
     match view:
         case Table():
-            return head | _table(view)
+            return head | _table(view) | (_links(view, sets) if sets and view.trials else {})
         case Chart():
             return head | {"kind": "chart", "square": view.square, "figure": figure(view)}
         case HeatMap():
-            return head | _heat_map(view)
+            return head | _heat_map(view, sets)
         case Text():
-            return head | {"kind": "text", "text": printable(view.text), "code": view.code}
+            look = {"code": view.code, "numbered": view.numbered, "marked": view.marked_line}
+            return head | {"kind": "text", "text": printable(view.text), "half": view.half} | look
 
 
 def _table(table: Table) -> Json:
     return {
         "kind": "table",
         "columns": [printable(column.name) for column in table.columns],
+        "meanings": [printable(column.meaning) for column in table.columns],
+        "extra": [place for place, column in enumerate(table.columns) if not column.brief],
+        "intervals": [place for place, column in enumerate(table.columns) if column.interval],
         "rows": [[_cell(*pair) for pair in zip(table.columns, row, strict=True)] for row in table.rows],
-        "trials": table.trials,
+    }
+
+
+def _links(table: Table, sets: TrialSets) -> Json:
+    def link(cell: Traced | None) -> list[int] | None:
+        return cell and [sets.add(ids) for ids in (cell.trials, cell.counted) if ids is not None]
+
+    def is_text(place: int) -> bool:
+        return all(isinstance(row[place], str) for row in table.rows)
+
+    naming = max(len(list(takewhile(is_text, range(len(table.columns))[:MAX_NAMING_COLUMNS]))), 1)
+    # An address names a row and not its place, which changes with the ranking.
+    seen, names = Counter[str](), []
+    for row in table.rows:
+        texts = (column.text(cell) for column, cell in zip(table.columns[:naming], row, strict=False))
+        seen[name := printable(" · ".join(filter(None, texts)))] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return {
+        "naming": naming,
+        "names": names,
+        "sets": list(map(sets.add, table.trials or ())),
+        "behind": table.behind and [list(map(link, row)) for row in table.behind],
     }
 
 
@@ -39,12 +85,13 @@ def _cell(column: Column, value: Cell) -> Any:
     return [text, None if value is None or math.isnan(value) else max(-1e308, min(value, 1e308))]
 
 
-def _heat_map(view: HeatMap) -> Json:
+def _heat_map(view: HeatMap, sets: TrialSets | None) -> Json:
     return {
         "kind": "heatmap",
-        "rows": [printable(name) for name in view.rows],
+        "names": [printable(name) for name in view.rows],
         "columns": [printable(name) for name in view.columns],
         "values": [[None if v is None or not math.isfinite(v) else v for v in row] for row in view.values],
         "hover": view.hover,
-        "trials": view.trials,
+        "outcomes": view.outcomes,
+        "behind": sets and view.trials and [[[sets.add(ids)] for ids in row] for row in view.trials],
     }

@@ -2,46 +2,63 @@
 
 from collections.abc import Sequence
 
-from discoverlab.core.benchmark import Task
 from discoverlab.core.episode import Json
 from discoverlab.core.views import Column, Table, View
 from discoverlab.report.merge import Merged
-from discoverlab.report.page.blocks import block
+from discoverlab.report.page.blocks import TrialSets, block
 from discoverlab.report.text import printable
+from discoverlab.results.rows import outcome
+from discoverlab.results.run import Run
+
+MAX_WORD = 20
+"""A benchmark's column of text is in the list of trials if no value is longer."""
+
+Cards = dict[tuple[Run, str, str, str], list[Json]]
+"""The cards that are already drawn, by the trial that each was drawn from and its status."""
 
 
-def overview(parts: Sequence[tuple[Merged, list[View]]]) -> list[Json]:
-    return [
-        {
-            "name": printable(part.name),
-            "facts": _facts(part),
-            "settings": _settings(part),
-            "warnings": part.warnings,
-            "tabs": _tabs(views),
-            "cards": _cards(part),
-            "trials": block(trial_table(part)),
-        }
-        for part, views in parts
-    ]
+def overview(parts: Sequence[tuple[Merged, list[View]]], drawn: Cards | None = None) -> list[Json]:
+    return [_part(part, views, {} if drawn is None else drawn) for part, views in parts]
 
 
-def trial_table(part: Merged) -> Table:
-    """A row for each trial, with the benchmark's numbers."""
-    condition = ["condition"] if any(row["condition"] for row in part.trials) else []
-    keys = ["task", "model", *condition, "seed", "status", "passed"]
-    judges = {row["judge"] for row in part.trials}
-    columns = [Column(key) for key in keys]
+def _part(part: Merged, views: list[View], drawn: Cards) -> Json:
+    sets = TrialSets([row["trial_id"] for row in part.trials])
+    return {
+        "name": printable(part.name),
+        "facts": _facts(part),
+        "settings": _settings(part),
+        "warnings": list(map(printable, part.warnings)),
+        "tabs": _tabs(views, sets),
+        "cards": _cards(part, sets, drawn),
+        "trials": _trial_list(part),
+        "sets": sets.packed(),
+    }
+
+
+def _trial_list(part: Merged) -> Json:
+    """A row for each trial, with its task's labels and the benchmark's numbers and short words."""
+    rows, judges = part.trials, {row["judge"] for row in part.trials}
+    condition = ["condition"] if any(row["condition"] for row in rows) else []
+    columns = {key: Column(key) for key in ("task", "model", *condition, "seed", "outcome")}
+
+    def fits(name: str) -> bool:
+        values = {row.get(name) for row in rows}
+        return len(values) > 1 and all(len(value) <= MAX_WORD for value in values if isinstance(value, str))
+
+    labels = dict.fromkeys(name for source in part.sources.values() for name in source.trial.task.labels)
+    words = [name for name, kind in part.benchmark.columns.items() if kind is str]
+    labelling = [name for name in (*labels, *words, "redone") if name not in columns and fits(name)]
+    columns |= {name: Column(name) for name in labelling}
     for name, kind in part.benchmark.columns.items():
-        if kind in (float, int):
-            keys.append(name)
-            columns.append(Column(part.benchmark.column_title(name, judges), ".3g" if kind is float else ""))
-    return Table(
-        "trials",
-        "Trials",
-        columns,
-        [[row[key] for key in keys] for row in part.trials],
-        trials=[[row["trial_id"]] for row in part.trials],
-    )
+        if kind in (float, int) and any(row[name] is not None for row in rows):
+            columns.setdefault(
+                name, Column(part.benchmark.column_title(name, judges), ".3g" * (kind is float))
+            )
+    cells = [[outcome(row) if key == "outcome" else row.get(key) for key in columns] for row in rows]
+    return block(Table("trials", "Trials", list(columns.values()), cells)) | {
+        "ids": [row["trial_id"] for row in rows],
+        "filters": ["model", "task", *condition, "outcome", *map(printable, labelling)],
+    }
 
 
 def _count(number: int, noun: str) -> str:
@@ -66,14 +83,14 @@ def _settings(part: Merged) -> list[str]:
     return [printable(f"{name}={value}") for name, value in shared.items() if value is not None]
 
 
-def _tabs(views: list[View]) -> list[Json]:
+def _tabs(views: list[View], sets: TrialSets) -> list[Json]:
     tabs: dict[str, list[Json]] = {"Results": []}
     for view in views:
-        tabs.setdefault(view.section or "Results", []).append(block(view))
+        tabs.setdefault(view.section or "Results", []).append(block(view, sets))
     return [{"name": printable(name), "blocks": blocks} for name, blocks in tabs.items()]
 
 
-def _cards(part: Merged) -> list[Json]:
+def _cards(part: Merged, sets: TrialSets, drawn: Cards) -> list[Json]:
     """A private task has none: the run folder does not hold what defines it."""
     by_task: dict[str, list[str]] = {}
     for key, source in part.sources.items():
@@ -81,14 +98,11 @@ def _cards(part: Merged) -> list[Json]:
             by_task.setdefault(source.trial.task.id, []).append(key)
     cards = []
     for name, keys in by_task.items():
-        if views := part.benchmark.task_views(*_example(part, keys)):
-            cards.append(
-                {"title": printable(name), "blocks": [block(view) for view in views], "trials": keys}
-            )
+        sources = (part.sources[key] for key in keys)
+        source = max(sources, key=lambda source: (source.row["status"] == "scored", source.row["passed"]))
+        if (example := (source.run, name, source.trial.id, source.row["status"])) not in drawn:
+            views = part.benchmark.task_views(source.trial.task, source.transcript().measured or {})
+            drawn[example] = [block(view) for view in views]
+        if drawn[example]:
+            cards.append({"title": printable(name), "blocks": drawn[example], "set": sets.add(keys)})
     return cards
-
-
-def _example(part: Merged, keys: list[str]) -> tuple[Task, Json]:
-    sources = [part.sources[key] for key in keys]
-    source = max(sources, key=lambda source: (source.row["status"] == "scored", source.row["passed"]))
-    return source.trial.task, source.run.transcript(source.trial).measured or {}

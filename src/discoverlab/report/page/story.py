@@ -8,9 +8,11 @@ from typing import Any
 from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Json, Turn
 from discoverlab.core.views import Cell, Column, Table, Text, View
-from discoverlab.report.merge import Merged, Source
+from discoverlab.report.merge import Source
 from discoverlab.report.page.blocks import block
+from discoverlab.report.page.outcome import criteria_view, reason_view
 from discoverlab.report.text import printable
+from discoverlab.results.rows import outcome
 from discoverlab.results.tally import tally
 from discoverlab.results.transcript import Transcript
 
@@ -19,31 +21,57 @@ MAX_OBSERVATION = 6_000
 FOLD_OVER = 1_500
 
 
-def story(part: Merged, row: Json) -> Json:
-    source = part.sources[row["trial_id"]]
-    facts = {
-        "Judge": row["judge"],
-        "Calls": row["calls"],
-        "Tokens": tally([row]).tokens,
+def story(source: Source, row: Json, include_private: bool, whole: bool = False) -> Json:
+    """`row` is the trial's under the report's names. With `whole`, no observation is cut."""
+    head = {
+        "outcome": outcome(row),
+        "facts": [[printable(name), printable(text)] for name, text in _facts(source, row)],
+        "why": _drawn(lambda: [criteria_view(source, row)]),
     }
-    facts["Cost ($)"] = row["cost_usd"]
-    head = {"facts": [[name, printable(Column(name).text(value))] for name, value in facts.items()]}
-    if row["private"] and not part.include_private:
-        notice = "This task is private, so its transcript is left out. Add --include-private to show it."
-        return head | {"notice": notice, "outcome": [], "judges": [], "steps": []}
-    transcript = source.run.transcript(source.trial)
-    outcome = []
+    if row["private"] and not include_private:
+        notice = "This task is private, so only its numbers are shown. Add --include-private for the rest."
+        return head | {"notices": [notice, *_history(source)], "findings": [], "steps": []}
+    transcript, findings = source.transcript(), []
     if transcript.measured is not None:
-        outcome = _drawn(
-            source.run.benchmark.trial_views, source.trial, transcript.answer, transcript.measured
-        )
+        benchmark = source.run.benchmark
+        findings = _drawn(benchmark.trial_views, source.trial, transcript.answer, transcript.measured)
+    head["why"] += map(block, reason_view(source, row, transcript))
+    notice = row["error"] or ("" if transcript.dialogue else "This trial has not started.")
     return head | {
-        "notice": printable(row["error"] or ("" if transcript.dialogue else "This trial has not started.")),
-        "outcome": outcome,
-        "judges": [block(view) for view in (*_judges(transcript), *_troubles(transcript))],
-        "steps": list(_steps(source, transcript)),
-        "file": source.run.transcript_path(source.trial).relative_to(source.run.path).as_posix(),
+        "notices": [printable(text) for text in (notice, *_history(source)) if text],
+        "findings": findings
+        + [block(view) for view in (*_judges(source, transcript), *_troubles(transcript))],
+        "steps": list(_steps(source, transcript, None if whole else MAX_OBSERVATION)),
+        "file": source.file,
     }
+
+
+def _facts(source: Source, row: Json) -> Iterator[tuple[str, str]]:
+    benchmark = source.run.benchmark
+    for name, kind in benchmark.columns.items():
+        if kind in (float, int) and row[name] is not None:
+            yield (
+                benchmark.column_title(name, [row["judge"]]),
+                Column("", ".3g" * (kind is float)).text(row[name]),
+            )
+    usage = {"Calls": row["calls"], "Tokens": tally([row]).tokens, "Cost ($)": row["cost_usd"]}
+    yield from (
+        (name, "unknown" if value is None else Column("").text(value)) for name, value in usage.items()
+    )
+    yield "Id", source.trial.id
+
+
+def _history(source: Source) -> Iterator[str]:
+    if source.attempt:
+        yield f"This is attempt {source.attempt.number}, which was set aside and does not count."
+    elif attempts := source.run.attempts.get(source.run.transcript_name(source.trial)):
+        earlier = ", ".join(f"attempt {each.number}: {each.outcome}" for each in attempts)
+        command = f"discoverlab show RUN_DIR {source.trial.id} --attempt {attempts[-1].number}"
+        yield f"This trial was redone ({earlier}). To read an earlier attempt: {command}"
+    if source.overruled:
+        yield f"This trial has different results in different runs: {source.conflict}."
+    if not source.row["isolated"]:
+        yield "Its player was not isolated: it could have read the truth."
 
 
 def _drawn(views: Callable[..., list[View]], *arguments: Any) -> list[Json]:
@@ -53,18 +81,26 @@ def _drawn(views: Callable[..., list[View]], *arguments: Any) -> list[Json]:
         return [block(Text("undrawn", "This could not be drawn", f"{type(error).__name__}: {error}"))]
 
 
-def _judges(transcript: Transcript) -> Iterator[View]:
+def _judges(source: Source, transcript: Transcript) -> Iterator[View]:
+    """Less the primary judge's reason, with which the page opens."""
+    primary = source.run.plan.judge_key(source.run.config.judges[0])
     latest = {event.judge: event for event in transcript.grades.values()}
     for event in transcript.grades.values():
         title, grade = (
             f"Judge: {event.judge}{'' if event is latest[event.judge] else ' (earlier)'}",
             event.grade,
         )
+        if event.key == primary and (grade is None or grade.keys() <= {"score", "reason"}):
+            continue
         if grade is None:
-            yield Text("judge", title, f"No score ({event.error})")
+            yield Text("grade", title, f"No score ({event.error})")
         else:
-            rows = [[name, _readable(value)] for name, value in grade.items()]
-            yield Table("judge", title, [Column("Field"), Column("Finding")], rows)
+            rows = [
+                [name, _readable(value)]
+                for name, value in grade.items()
+                if (event.key, name) != (primary, "reason")
+            ]
+            yield Table("grade", title, [Column("Field"), Column("Finding")], rows)
 
 
 def _troubles(transcript: Transcript) -> Iterator[View]:
@@ -88,14 +124,14 @@ def _readable(value: Any) -> str:
     return Column("").text(value) if isinstance(value, str | int | float | None) else json.dumps(value)
 
 
-def _steps(source: Source, transcript: Transcript) -> Iterator[Json]:
+def _steps(source: Source, transcript: Transcript, limit: int | None) -> Iterator[Json]:
     """The opening, and then each of the agent's replies with what came of it."""
     step: Json = {"title": "Opening", "blocks": []}
     speaker, last_round = None, 0
     for entry in transcript.dialogue:
         if isinstance(entry, Turn):
             step["blocks"] += _drawn(source.run.benchmark.turn_views, source.trial, entry)
-            step["blocks"] += map(_message, entry.messages)
+            step["blocks"] += (_message(message, limit) for message in entry.messages)
             speaker = entry.aside and entry.aside.model
             # An episode may say in a turn's notes which round the turn closes.
             if isinstance(number := entry.notes.get("round"), int) and number > last_round:
@@ -110,7 +146,8 @@ def _steps(source: Source, transcript: Transcript) -> Iterator[Json]:
         yield step
     for number, call in enumerate(transcript.player_calls, 1):
         sent = [
-            _message(replace(each, observation=True)) | {"title": "To its model"} for each in call.messages
+            _message(replace(each, observation=True), limit) | {"title": "To its model"}
+            for each in call.messages
         ]
         yield {"title": f"Model call {number}", "blocks": [*sent, *_reply(call.reply, "Its model")]}
 
@@ -125,11 +162,10 @@ def _speech(role: str, speaker: str, text: str, folded: bool) -> Json:
     }
 
 
-def _message(message: Message) -> Json:
+def _message(message: Message, limit: int | None) -> Json:
     text = _as_written(message.content) if message.role == "tool" else message.content
-    if message.observation and len(text) > MAX_OBSERVATION:
-        rest = len(text) - MAX_OBSERVATION
-        text = f"{text[:MAX_OBSERVATION]}\n… {rest:,} more characters are in the transcript file."
+    if message.observation and limit and len(text) > limit:
+        text = f"{text[:limit]}\n… {len(text) - limit:,} more characters are in the transcript file."
     speaker = "System prompt" if message.role == "system" else "To the agent"
     if message.observation:
         speaker = "Observations"

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import jinja2
 
+from discoverlab.core.episode import Json
 from discoverlab.core.views import View
 from discoverlab.report.merge import Merged
 from discoverlab.report.page.overview import overview
@@ -20,28 +21,36 @@ from discoverlab.report.page.story import story
 INLINE_BYTES = 16 * 2**20
 """With more than this, the transcripts go into files beside the page, which then opens at any size."""
 _ASSETS = Path(__file__).parent / "assets"
-_SCRIPTS = ("dom.js", "table.js", "chart.js", "heatmap.js", "trials.js", "app.js")
+_SCRIPTS = ("dom.js", "address.js", "table.js", "chart.js", "heatmap.js", "trials.js", "live.js", "app.js")
 
 
-def write_page(parts: Sequence[tuple[Merged, list[View]]], path: Path) -> None:
+def page(
+    parts: list[Json], stories: Sequence[tuple[str, str]] = (), side: str = "", live: str = ""
+) -> Iterator[str]:
+    """`side` is the folder of transcripts that are not among `stories`, and `live` a served version."""
     scripts = {
         "app": "\n".join((_ASSETS / name).read_text("utf-8") for name in _SCRIPTS),
         "plotly": (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     }
     template = jinja2.Template((_ASSETS / "page.html.j2").read_text("utf-8"), autoescape=True)
-    side = path.with_name(f"{path.stem}_files")
-    inline, kept = _place(_stories([part for part, _ in parts]), side)
-    chunks = template.generate(
+    return template.generate(
         style=(_ASSETS / "page.css").read_text("utf-8"),
         scripts=scripts,
         hashes=[
             base64.b64encode(hashlib.sha256(code.encode()).digest()).decode() for code in scripts.values()
         ],
         # With no "<" in it, no text can end its script element.
-        overview=_json(overview(parts)).replace("<", "\\u003c"),
-        stories=inline,
-        side=side.name,
+        overview=as_json(parts).replace("<", "\\u003c"),
+        stories=stories,
+        side=side,
+        live=live,
     )
+
+
+def write_page(parts: Sequence[tuple[Merged, list[View]]], path: Path) -> None:
+    side = path.with_name(f"{path.stem}_files")
+    inline, kept = _place(_stories([part for part, _ in parts]), side)
+    chunks = page(overview(parts), inline, side.name)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
         with draft.open("w", encoding="utf-8", newline="\n") as file:
@@ -56,14 +65,15 @@ def write_page(parts: Sequence[tuple[Merged, list[View]]], path: Path) -> None:
         side.rmdir()
 
 
-def _json(value: object) -> str:
+def as_json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
 
 def _stories(parts: list[Merged]) -> Iterator[tuple[str, str]]:
     for part in parts:
         for row in part.trials:
-            packed = base64.b64encode(zlib.compress(_json(story(part, row)).encode(), 1)).decode()
+            told = story(part.sources[row["trial_id"]], row, part.include_private)
+            packed = base64.b64encode(zlib.compress(as_json(told).encode(), 1)).decode()
             yield row["trial_id"].encode().hex(), packed  # safe in a path, whatever a run folder says
 
 

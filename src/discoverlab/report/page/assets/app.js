@@ -1,68 +1,104 @@
-// One part for each benchmark. An address is #PART/PAGE/…, so that any view can be linked to.
-const parts = JSON.parse(document.getElementById("overview").textContent);
-parts.forEach((part, number) => (part.number = number));
+// One part for each benchmark.
+let parts = JSON.parse(document.getElementById("overview").textContent);
+let shown;
 
 function header(part, current) {
   const item = (name, href, active) => el("a", { href, "aria-current": active && "page" }, name);
-  const tabs = part.tabs.map(({ name }) => [name, address(part.number, "tab", name)]);
-  if (part.cards.length) tabs.push(["Tasks", address(part.number, "tasks")]);
-  tabs.push(["Trials", address(part.number, "trials")]);
-  const others = parts.map((other) => item(other.name, address(other.number), other === part));
+  const tabs = part.tabs.map(({ name }) => [name, address(part, "tab", name)]);
+  if (live.version) tabs.unshift(["Progress", address(part, "progress")]);
+  if (part.cards.length) tabs.push(["Tasks", address(part, "tasks")]);
+  tabs.push(["Trials", address(part, "trials")]);
+  const others = parts.map((other) => item(other.name, address(other), other === part));
   return [
     el("h1", {}, "discoverlab", el("span", { class: "parts" }, others)),
     el("p", { class: "facts" }, part.facts.join(" · ")),
     el("p", { class: "facts settings" }, part.settings.join(" · ")),
+    ...(live.version ? [live.line] : []),
     el("nav", {}, tabs.map(([name, href]) => item(name, href, name === current))),
   ];
 }
 
 function tabPage(part, tab) {
-  const drawn = (block) => draw(block, (...place) => address(part.number, "behind", block.key, ...place));
-  const warnings = part.warnings.map((text) => el("p", { class: "warning" }, text));
-  return el("div", {}, warnings, el("div", { class: "grid" }, tab.blocks.map(drawn)));
+  const content = el("div", {}, part.warnings.map(warning), el("div", { class: "grid" }, tab.blocks.map((block) => draw(block, part))));
+  return { tab: tab.name, title: tab.name, content };
 }
 
 function cardsPage(part) {
-  function card({ title, blocks, trials }) {
-    const link = el("a", { href: address(part.number, "task", title) }, `${trials.length} trials`);
-    return el("section", { class: "card" }, el("h2", {}, title, link), blocks.map((block) => draw(block)));
+  function card({ title, blocks, set }) {
+    const link = el("a", { href: address(part, "task", title) }, counted(part.sets[set].length, "trial"));
+    return el("section", { class: "card", "data-title": title }, el("h2", {}, title, link), blocks.map((block) => draw(block)));
   }
-  return el("div", { class: "cards" }, part.cards.map(card));
+  return { tab: "Tasks", title: "Tasks", content: el("div", { class: "cards" }, part.cards.map(card)) };
 }
 
-function trialsBehind(part, key, row, column) {
+const listPage = (part, title, ...sets) => ({ tab: "Trials", title, content: trialList(part, title, ...sets) });
+
+// Older addresses give a row's and a column's place.
+const orPlace = (found, given) => (found < 0 && /^\d+$/.test(given) ? Number(given) : found);
+
+function trialsBehind(part, key, rowName, name) {
   const block = part.tabs.flatMap((tab) => tab.blocks).find((other) => other.key === key);
-  if (column === undefined) return trialList(part, textOf(block.rows[row][0]), block.trials[row]);
-  return trialList(part, `${block.rows[row]} · ${block.columns[column]}`, block.trials[row][column]);
+  const row = orPlace(block.names.indexOf(rowName), rowName);
+  const column = name === undefined ? undefined : orPlace(findColumn(block, name), name);
+  if (!(row in block.names) || (column !== undefined && !(column in block.columns))) throw new RangeError();
+  if (column === undefined) return listPage(part, block.names[row], block.sets[row]);
+  const value = block.rows && textOf(block.rows[row][column]);
+  const title = `${block.names[row]} · ${block.columns[column]}${value ? `: ${value}` : ""}`;
+  return listPage(part, title, ...(block.behind?.[row][column] ?? [block.sets[row]]));
 }
 
-// The current tab's name, and its content.
 function page(part, kind, name, ...place) {
-  if (kind === "tasks") return ["Tasks", cardsPage(part)];
-  if (kind === "task") return ["Trials", trialList(part, name, part.cards.find((card) => card.title === name).trials)];
-  if (kind === "trials") return ["Trials", trialList(part, "All trials")];
-  if (kind === "behind") return ["Trials", trialsBehind(part, name, ...place)];
-  if (kind === "trial") return ["Trials", trialPage(part, name)];
-  const tab = part.tabs.find((other) => other.name === name) ?? part.tabs[0];
-  return [tab.name, tabPage(part, tab)];
+  if (kind === "progress" && live.version) return progressPage(part);
+  if (kind === "tasks") return cardsPage(part);
+  if (kind === "task") return listPage(part, name, part.cards.find((card) => card.title === name).set);
+  if (kind === "trials") return listPage(part, "All trials");
+  if (kind === "behind") return trialsBehind(part, name, ...place);
+  if (kind === "trial") return trialPage(part, name);
+  return tabPage(part, part.tabs.find((other) => other.name === name) ?? part.tabs[0]);
+}
+
+function addressed() {
+  let part = parts[0];
+  try {
+    const [name, ...steps] = addressPath().slice(1).split("/").map(decodeURIComponent);
+    part = parts.find((other) => other.name === name) ?? parts[Number(name)] ?? part;
+    return { part, ...page(part, ...steps) };
+  } catch {
+    return { part, title: "Not found", content: warning("This report has nothing at that address.") };
+  }
+}
+
+function show(view) {
+  const main = document.querySelector("main");
+  shown = view;
+  tip.hidden = true;
+  document.title = `${view.title} · ${view.part.facts[0]} · discoverlab`;
+  document.querySelector("header").replaceChildren(...header(view.part, view.tab));
+  if (main.firstChild === view.content) return;
+  forgetCharts(main);
+  main.replaceChildren(view.content);
 }
 
 function route() {
-  forgetCharts();
-  tip.hidden = true;
-  let part = parts[0];
-  let current, content;
-  try {
-    const [number, ...steps] = location.hash.slice(1).split("/").map(decodeURIComponent);
-    part = parts[Number(number)] ?? part;
-    [current, content] = page(part, ...steps);
-  } catch {
-    content = el("p", { class: "warning" }, "This report has nothing at that address.");
-  }
-  document.querySelector("header").replaceChildren(...header(part, current));
-  document.querySelector("main").replaceChildren(content);
-  scrollTo(0, 0);
+  const view = addressed();
+  show(view);
+  arrive();
+  if (history.state) view.ready?.then(() => shown === view && arrive());
+}
+
+// A live report has new tables. A view that follows by itself is left as it is.
+function refresh() {
+  keepingPlace(() => {
+    if (shown.follow) return show({ ...shown, part: parts.find(({ name }) => name === shown.part.name) ?? parts[0] });
+    const view = addressed();
+    const offsets = [...shown.content.querySelectorAll(".scroll")].map((node) => [node.scrollLeft, node.scrollTop]);
+    const plots = adoptCharts(shown.content, view.content);
+    show(view);
+    for (const plotAgain of plots) plotAgain();
+    view.content.querySelectorAll(".scroll").forEach((node, place) => node.scrollTo(...(offsets[place] ?? [0, 0])));
+  });
 }
 
 addEventListener("hashchange", route);
 route();
+if (live.version) poll();

@@ -39,15 +39,30 @@ function plot(node, block) {
     font: { family: getComputedStyle(node).fontFamily, size: 12, color: "#39434f" },
     legend: { orientation: "h", x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom", maxheight: 0.9, tracegroupgap: 0 },
     hovermode: "closest",
+    uirevision: block.key,
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger scrolls the page
   };
   const buttons = [["toImage", "resetScale2d"]];
   const image = { format: "svg", filename: block.key };
   const config = { responsive: true, displaylogo: false, modeBarButtons: buttons, toImageButtonOptions: image };
-  Plotly.newPlot(node, data, { ...layout, ...axes, ...theme }, config);
+  Plotly.react(node, data, { ...layout, ...axes, ...theme }, config);
 }
 
-function forgetCharts() {
-  watcher.disconnect();
-  for (const node of document.querySelectorAll(".js-plotly-plot")) Plotly.purge(node);
+function forgetCharts(holder) {
+  for (const node of holder.querySelectorAll(".plot")) watcher.unobserve(node);
+  for (const node of holder.querySelectorAll(".js-plotly-plot")) Plotly.purge(node);
+}
+
+// A live page's new charts are drawn in the old ones' nodes, so that they neither blink nor lose their zoom.
+function adoptCharts(old, fresh) {
+  const keyOf = (node) => `${node.closest(".card")?.dataset.title} ${pending.get(node).key}`;
+  const drawn = new Map([...old.querySelectorAll(".js-plotly-plot")].map((node) => [keyOf(node), node]));
+  return [...fresh.querySelectorAll(".plot")].flatMap((node) => {
+    const kept = drawn.get(keyOf(node));
+    if (!kept) return [];
+    watcher.unobserve(node);
+    pending.set(kept, pending.get(node));
+    node.replaceWith(kept);
+    return [() => plot(kept, pending.get(kept))];
+  });
 }

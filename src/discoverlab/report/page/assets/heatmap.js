@@ -11,15 +11,23 @@ function showTip(node, text) {
 }
 
 // A table of links, so that it can be reached by keyboard and scrolled on a phone.
-function heatMap(block, link) {
+function heatMap(block, part) {
+  const key = `${block.key}.show`;
+
   function cell(row, column) {
-    const value = block.values[row][column];
-    const text = [`${block.rows[row]} · ${block.columns[column]}`, block.hover?.[row][column]].filter(Boolean).join("\n");
-    const href = link && block.trials?.[row][column].length ? link(row, column) : null;
-    const show = (event) => showTip(event.currentTarget, text);
+    const [passed, failed, unfinished] = block.outcomes?.[row][column] ?? [0, 0, 0];
+    const trials = passed + failed + unfinished;
+    const passes = block.outcomes && option(key) === "passes";
+    const value = passes ? (trials > unfinished ? passed / trials : null) : block.values[row][column];
+    const tally = trials && [`${passed} passed`, failed && `${failed} failed`, unfinished && `${unfinished} unfinished`].filter(Boolean).join(", ");
+    const words = [`${block.names[row]} · ${block.columns[column]}`, tally, block.hover?.[row][column]].filter(Boolean).join("\n");
+    const leads = block.behind && part.sets[block.behind[row][column][0]].length;
+    const href = leads ? address(part, "behind", block.key, block.names[row], columnName(block, column)) : null;
+    const show = (event) => showTip(event.currentTarget, words);
     const hide = () => (tip.hidden = true);
     const events = { mouseenter: show, focus: show, mouseleave: hide, blur: hide };
-    const node = el("a", { href, "aria-label": text, ...events }, value === null ? "–" : value.toFixed(2));
+    const marks = { "data-failed": failed > 0 && failed, "data-unfinished": unfinished > 0 };
+    const node = el("a", { href, "aria-label": words, ...marks, ...events }, value === null ? "–" : passes ? `${passed}/${trials}` : value.toFixed(2));
     if (value !== null) {
       node.style.background = `hsl(208 62% ${96 - 68 * value}%)`;
       node.style.color = value > 0.62 ? "#fff" : "#14202b";
@@ -31,5 +39,13 @@ function heatMap(block, link) {
   const head = el("tr", {}, el("td"), block.columns.map(title));
   const look = { class: block.columns.length > 12 ? "heat crowded" : "heat", style: `--share: ${99 / block.columns.length}%` };
   const line = (name, row) => el("tr", {}, el("th", { scope: "row" }, el("span", {}, name)), block.columns.map((_, column) => cell(row, column)));
-  return el("div", { class: "scroll" }, el("table", look, el("thead", {}, head), el("tbody", {}, block.rows.map(line))));
+  const body = el("tbody", {}, block.names.map(line));
+  const choose = (value) => (setOption(key, value), body.replaceChildren(...block.names.map(line)));
+  return el(
+    "div",
+    {},
+    block.outcomes && el("div", { class: "corner" }, switcher(key, [["", "Score"], ["passes", "Passes"]], option(key), choose)),
+    el("div", { class: "scroll" }, el("table", look, el("thead", {}, head), body)),
+    block.outcomes && el("p", { class: "note" }, "✗ counts a cell's failed trials, and a dashed border marks unfinished ones."),
+  );
 }

@@ -1,37 +1,45 @@
-const FILTERS = ["model", "task", "condition", "status", "passed"];
-const filtersByList = new Map(); // kept, so that Back returns to the same list
+const MOST_CHOICES = 500;
 
-function trialList(part, title, ids) {
+// The rows of the list of trials that are in one of the part's sets.
+function members(part, set) {
+  let index = 0;
+  return part.sets[set].map((step) => (index += step));
+}
+
+// `among` is the set that a number was computed from, and `hits` the part of it that the number counts.
+function trialList(part, title, among, hits) {
   const block = part.trials;
-  const wanted = ids && new Set(ids);
-  const all = block.rows.map((_, index) => index).filter((index) => !wanted || wanted.has(block.trials[index][0]));
-  if (!filtersByList.has(location.hash)) filtersByList.set(location.hash, new Map());
-  const filters = filtersByList.get(location.hash);
-  const holder = el("div");
-  const count = el("span", { class: "note" });
+  const everything = among === undefined ? block.rows.map((_, index) => index) : members(part, among);
+  const base = () => (hits === undefined || option("of") ? everything : members(part, hits));
+  const valueOf = (index, name) => textOf(block.rows[index][block.columns.indexOf(name)]);
 
-  function refresh() {
-    const chosen = all.filter((index) => [...filters].every(([column, value]) => block.rows[index][column] === value));
-    count.textContent = `${chosen.length.toLocaleString("en")} of ${block.rows.length.toLocaleString("en")} trials`;
-    holder.replaceChildren(table(block, (index) => address(part.number, "trial", block.trials[index][0]), chosen));
+  function chosen() {
+    const set = block.filters.map((name) => [name, option(name)]).filter(([, value]) => value);
+    return base().filter((index) => set.every(([name, value]) => valueOf(index, name) === value));
   }
 
-  function menu(name) {
-    const column = block.columns.indexOf(name);
-    const values = [...new Set(all.map((index) => block.rows[index][column]))].sort(collator.compare);
-    if (column < 0 || values.length < 2) return null;
-    function change({ target }) {
-      if (target.selectedIndex) filters.set(column, values[target.selectedIndex - 1]);
-      else filters.delete(column);
-      refresh();
+  function count(found) {
+    const outcomes = new Map();
+    for (const index of found) outcomes.set(valueOf(index, "outcome"), (outcomes.get(valueOf(index, "outcome")) ?? 0) + 1);
+    const parts = [...outcomes].sort((a, b) => b[1] - a[1]).map(([name, number]) => `${number.toLocaleString("en")} ${name}`);
+    return `${found.length.toLocaleString("en")} of ${counted(base().length, "trial")}${parts.length ? ": " : ""}${parts.join(", ")}`;
+  }
+
+  function controls(change) {
+    function menu(name) {
+      const present = new Set(everything.map((index) => valueOf(index, name)).filter(Boolean));
+      if (!option(name) && (present.size < 2 || present.size > MOST_CHOICES)) return null;
+      if (option(name)) present.add(option(name)); // so that a filter which finds nothing is still seen
+      const choices = [...present].sort(collator.compare).map((value) => el("option", { value, selected: value === option(name) }, value));
+      const select = { name, "data-focus": `filter ${name}`, change: ({ target }) => change(name, target.value) };
+      return el("label", {}, name, el("select", select, el("option", { value: "" }, "all"), choices));
     }
-    const options = values.map((value) => el("option", { selected: filters.get(column) === value }, value));
-    return el("label", {}, name, el("select", { name, change }, el("option", {}, "all"), options));
+    const size = (set) => part.sets[set].length.toLocaleString("en");
+    const both = hits !== undefined && [["", `The ${size(hits)} counted`], ["all", `All ${size(among)}`]];
+    return [both && switcher("of", both, option("of"), (value) => change("of", value)), ...block.filters.map(menu)];
   }
 
-  refresh();
-  const menus = el("div", { class: "filters" }, FILTERS.map(menu), count);
-  return el("section", { class: "block", "data-key": "trials" }, el("h3", {}, title), menus, holder);
+  return el("section", { class: "block", "data-key": "trials" }, el("h3", {}, title), table(block, part, { chosen, count, controls }));
 }
 
 // A transcript is in the page, or in a script beside it: a page opened from disk may not fetch.
@@ -50,31 +58,37 @@ async function loadStory(id) {
 }
 
 function trialPage(part, id) {
-  const { columns, rows, trials } = part.trials;
-  const row = rows[trials.findIndex(([other]) => other === id)];
-  const fields = new Map(columns.map((name, column) => [name, textOf(row[column])]));
-  const take = (name) => [fields.get(name), fields.delete(name)][0];
-  const heading = [take("model"), take("task"), take("condition"), `seed ${take("seed")}`].filter(Boolean).join(" · ");
-  const [status, passed] = [take("status"), take("passed") === "yes"];
-  const verdict = status === "scored" ? (passed ? "passed" : "failed") : status;
-  const page = el("article", {}, el("h2", {}, heading, el("span", { class: `badge ${verdict}` }, verdict)));
-  const grid = (blocks) => el("div", { class: "grid" }, blocks.map((block) => draw(block)));
-  const fact = ([name, text]) => el("div", {}, el("dt", {}, name), el("dd", {}, text));
+  const { columns, rows, ids } = part.trials;
+  const row = rows[ids.indexOf(id)];
+  const field = (name) => textOf(row[columns.indexOf(name)]);
+  const title = [field("model"), field("task"), field("condition"), `seed ${field("seed")}`].filter(Boolean).join(" · ");
+  const [heading, notices, facts] = [el("h2", {}, title, badge(field("outcome"))), el("div"), el("dl")];
+  const [why, findings, steps] = [el("div", { class: "grid" }), el("div", { class: "grid" }), el("div")];
+  const [over, file] = [el("h2", { hidden: true }, "Transcript"), el("p", { class: "note" })];
+  const content = el("article", {}, heading, notices, why, findings, facts, over, steps, file);
+  const step = ({ title, blocks }) => el("section", { class: "step" }, el("h3", {}, title), el("div", { class: "grid" }, blocks.map((block) => draw(block))));
+  let stamp = "";
 
   function fill(story) {
-    const steps = story.steps.map((step) => el("section", { class: "step" }, el("h3", {}, step.title), grid(step.blocks)));
-    const parts = [
-      el("dl", {}, [...fields, ...story.facts].map(fact)),
-      story.notice && el("p", { class: "warning" }, story.notice),
-      grid([...story.outcome, ...story.judges]),
-      steps.length && el("h2", {}, "Transcript"),
-      ...steps,
-      steps.length && el("p", { class: "note" }, `In the run folder: ${story.file}`),
-    ];
-    page.append(...parts.filter(Boolean));
+    const following = stamp && scrollY > 0 && innerHeight + scrollY >= document.documentElement.scrollHeight - 40;
+    heading.lastChild.replaceWith(badge(story.outcome));
+    redraw(notices, story.notices, warning);
+    redraw(why, story.why, (block) => draw(block));
+    redraw(findings, story.findings, (block) => draw(block));
+    redraw(facts, story.facts, ([name, words]) => el("div", {}, el("dt", {}, name), el("dd", {}, words)));
+    redraw(steps, story.steps, step);
+    over.hidden = file.hidden = !story.steps.length;
+    file.textContent = `In the run folder: ${story.file}`;
+    stamp = story.stamp;
+    if (following && content.isConnected) scrollTo(0, document.documentElement.scrollHeight);
+  }
+
+  async function follow() {
+    const story = await fetchJson(`trials/${encodeURIComponent(id)}?known=${encodeURIComponent(stamp)}`);
+    if (story) fill(story);
   }
 
   const missing = `This transcript is in the folder ${document.body.dataset.side}, which must stay beside this page.`;
-  loadStory(id).then(fill, () => page.append(el("p", { class: "warning" }, missing)));
-  return page;
+  const ready = live.version ? follow().catch(() => {}) : loadStory(id).then(fill, () => notices.append(warning(missing)));
+  return { tab: "Trials", title, content, ready, follow };
 }

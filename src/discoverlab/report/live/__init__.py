@@ -1,0 +1,1 @@
+"""`discoverlab view`: the report, served on loopback and kept up to date."""

@@ -1,0 +1,45 @@
+// Under `discoverlab view`, the page asks each second what is new.
+const POLL_MS = 1000;
+const live = { version: document.body.dataset.live, news: null, line: el("p", { class: "live" }) };
+
+async function fetchJson(path) {
+  const response = await fetch(path);
+  if (!response.ok) throw new Error(response.statusText);
+  return response.json();
+}
+
+const runsOf = (part) => (live.news?.runs ?? []).filter((run) => run.part === part.name);
+
+function progressPage(part) {
+  const content = el("div", { class: "grid" });
+  const follow = () => keepingPlace(() => redraw(content, runsOf(part).flatMap((run) => run.blocks), (block) => draw(block, part)));
+  follow();
+  return { tab: "Progress", title: "Progress", content, follow };
+}
+
+function showLine(remark) {
+  const runs = runsOf(shown.part);
+  const lines = runs.map((run) => (runs.length > 1 ? `${run.name}: ${run.line}` : run.line));
+  live.line.replaceChildren(lines.join(" · "), el("span", { class: "note" }, remark));
+}
+
+async function poll() {
+  try {
+    if (document.hidden && live.news) return;
+    const first = !live.news;
+    live.news = await fetchJson("news");
+    if (first && !location.hash && runsOf(shown.part).some((run) => run.running)) location.replace(address(shown.part, "progress"));
+    // An open menu or a selection would be lost.
+    const busy = !getSelection().isCollapsed || (CSS.supports("selector(:open)") && document.querySelector("select:open"));
+    if (live.news.version !== live.version && !busy) {
+      ({ version: live.version, parts } = await fetchJson("parts"));
+      refresh();
+    }
+    showLine(live.news.remark);
+    await shown.follow?.();
+  } catch {
+    showLine("No answer from discoverlab view, so this may be out of date.");
+  } finally {
+    setTimeout(poll, POLL_MS);
+  }
+}
