@@ -3,7 +3,7 @@ import json
 import pytest
 
 from discoverlab.agents.hazard import Baseline, PerSensor
-from discoverlab.core.views import Table
+from discoverlab.core.views import Chart, HeatMap
 from discoverlab.hazard.benchmark import Hazard
 
 # Iqbal, arXiv 2607.20476. The p values of DeepSeek and Kimi are those for true ties.
@@ -51,7 +51,7 @@ def test_the_published_scores_give_the_published_table(run, published):
     assert [model for model in PAPER if formats[model]["Significant"]] == ["ChatGPT-4o"]
     effect = formats["ChatGPT-4o"]
     assert (effect["Paired d"], effect["Pooled d"]) == pytest.approx((-0.50, -0.36), abs=0.005)
-    assert sum(not isinstance(view, Table) for view in found.values()) == 6
+    assert sum(isinstance(view, Chart | HeatMap) for view in found.values()) == 6
     assert found["hazard_co_excess"].series[0].x == [1, 2, 5, 10, 20, 30, 50, 100, 200, 400]
     assert found["hazard_category_a_map"].rows == [f"A{number}" for number in range(1, 21)]
     assert "hazard_safety" not in found

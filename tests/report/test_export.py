@@ -34,16 +34,16 @@ def test_markdown_renders_as_the_same_text():
     texts = ["a|b", "<img src=x>", "[x](y) ![x](y)", "**b** _i_ `c` ~~s~~", "a\\|b", "&lt;", "norm_mse"]
     page = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(as_markdown(table_of(*texts)))
     rows = ElementTree.fromstring(f"<body>{page}</body>").findall("table/tbody/tr")
-    assert [[cell.text for cell in row] for row in rows] == [[text, "-0.33"] for text in texts]
+    assert [[cell.text for cell in row] for row in rows] == [[text, "−0.33"] for text in texts]
 
 
 def test_latex_gets_no_command_from_a_cell():
     latex = as_latex(table_of(r"\input{x} 5% a&b_c ^^5c $", "[1cm]\n\n±κ"))
     assert (
-        r"\textbackslash{}input\{x\} 5\% a\&b\_c \textasciicircum{}\textasciicircum{}5c \$ & -0.33 \\"
+        r"\textbackslash{}input\{x\} 5\% a\&b\_c \textasciicircum{}\textasciicircum{}5c \$ & $-$0.33 \\"
         in latex
     )
-    assert r"{[}1cm{]}  $\pm$$\kappa$ & -0.33 \\" in latex
+    assert r"{[}1cm{]}  $\pm$$\kappa$ & $-$0.33 \\" in latex
 
 
 def test_latex_is_plain_ascii_where_pdflatex_would_stop():
@@ -52,7 +52,7 @@ def test_latex_is_plain_ascii_where_pdflatex_would_stop():
 
 def test_a_long_latex_table_runs_over_pages():
     pages = as_latex(table_of(*"a" * 41)).split(r"\begin{table}")[1:]
-    assert [page.count("a & -0.33") for page in pages] == [40, 1]
+    assert [page.count("a & $-$0.33") for page in pages] == [40, 1]
 
 
 @pytest.mark.parametrize("kind", ["line", "bar", "scatter", "radar", "heat", "empty"])

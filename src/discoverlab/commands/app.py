@@ -28,8 +28,8 @@ app = typer.Typer(
 )
 for command in (worlds, simulate, score, audit, rescore, report, readings, lab):
     app.command()(command)
-for command in (status, show, view, redo):
-    app.command()(command)
+for on_a_run in (status, show, view, redo):
+    app.command()(on_a_run)
 app.command("import")(import_results)
 
 

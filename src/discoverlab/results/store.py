@@ -51,7 +51,8 @@ class Entry:
 
     @classmethod
     def of(cls, event: Event) -> "Entry":
-        reply, fault = paid_reply(event), None
+        reply = paid_reply(event)
+        fault: str | None = None
         cost = reply.cost_usd if reply else 0.0
         if isinstance(event, FailedCall) and event.caller == "agent":
             fault = event.fault

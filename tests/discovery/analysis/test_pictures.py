@@ -39,16 +39,16 @@ def test_an_answer_is_drawn_against_the_truth():
         ("solid", [0, 1, None]),
         ("points", [0, 4, None]),
     ]
-    assert views["errors"].series[0].y == [0, 5]
+    assert views["errors"].series[0].y == [None, 5]
     assert views["law"].text == "code"
 
 
 def test_a_law_that_diverges_leaves_the_true_paths_visible():
     paths = [PATHS[0] | {"predicted": [[[0, 0]], [[1, 1e6]]]}]
-    _, chart, errors, _ = analysis.trial_views(TRIAL, {"law": "code"}, {"paths": paths})
+    *_, chart, errors = analysis.trial_views(TRIAL, {"law": "code"}, {"paths": paths})
     assert figure(chart)["data"][1]["y"] == [0, None, None]
     assert "1 of them" in chart.note
-    assert errors.series[0].y == [0, 1e6 - 1]
+    assert errors.series[0].y == [None, 1e6 - 1]
 
 
 def test_a_card_has_the_equation_and_the_true_paths():

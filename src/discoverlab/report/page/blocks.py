@@ -57,7 +57,9 @@ def _table(table: Table) -> Json:
 
 def _links(table: Table, sets: TrialSets) -> Json:
     def link(cell: Traced | None) -> list[int] | None:
-        return cell and [sets.add(ids) for ids in (cell.trials, cell.counted) if ids is not None]
+        if cell is None:
+            return None
+        return [sets.add(ids) for ids in (cell.trials, cell.counted) if ids is not None]
 
     def is_text(place: int) -> bool:
         return all(isinstance(row[place], str) for row in table.rows)

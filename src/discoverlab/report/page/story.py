@@ -23,7 +23,7 @@ FOLD_OVER = 1_500
 
 def story(source: Source, row: Json, include_private: bool, whole: bool = False) -> Json:
     """`row` is the trial's under the report's names. With `whole`, no observation is cut."""
-    head = {
+    head: Json = {
         "outcome": outcome(row),
         "facts": [[printable(name), printable(text)] for name, text in _facts(source, row)],
         "why": _drawn(lambda: [criteria_view(source, row)]),

@@ -16,7 +16,7 @@ const parsed = new Promise((resolve) => addEventListener("DOMContentLoaded", res
 
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const warning = (text) => el("p", { class: "warning" }, text);
-const badge = (outcome) => el("span", { class: `badge ${outcome.replace(" ", "_")}` }, outcome);
+const badge = (outcome, kind = "badge") => el("span", { class: `${kind} ${outcome.replace(" ", "_")}` }, outcome);
 
 // Draws again only the items that have changed, so that what the reader has opened or selected stays.
 const drawnFrom = new WeakMap();

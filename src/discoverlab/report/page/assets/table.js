@@ -1,5 +1,6 @@
 const PAGE_ROWS = 100;
 const SEARCH_OVER = 24;
+const ID_START = 6; // a shorter word could be a seed, and would match ids by chance
 const BADGES = { trials: "outcome", latest: "outcome", criteria: "Result" };
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -36,7 +37,8 @@ function table(block, part, list) {
   const [head, body, note, tally] = [el("tr"), el("tbody"), el("p", { class: "note" }), el("span", { class: "note count", role: "status" })];
   const searchable = list || all.length > SEARCH_OVER || option(own("q"));
   const texts = [];
-  const searched = (index) => (texts[index] ??= [...block.rows[index].map(textOf), block.ids?.[index]].join(" ").toLowerCase());
+  const searched = (index) => (texts[index] ??= block.rows[index].map(textOf).join(" ").toLowerCase());
+  const has = (index, word) => searched(index).includes(word) || (word.length >= ID_START && block.ids?.[index].startsWith(word));
   const naming = block.naming ?? 0;
 
   function cell(index, column) {
@@ -44,7 +46,7 @@ function table(block, part, list) {
     const href = part && cellAddress(part, block, index, column);
     const kinds = [numeric[column] ? "number" : words.length > 40 && "long", column > 0 && column < naming && "naming"];
     const others = column === 0 && naming > 1 && block.rows[index].slice(1, naming).filter(Boolean).join("\n");
-    const content = href ? el("a", { href }, words) : BADGES[block.key] === name && words !== "–" ? badge(words) : words;
+    const content = href ? el("a", { href }, words) : BADGES[block.key] === name && words !== "–" ? badge(words, "mark") : words;
     const missing = isMissing(block.rows[index][column]);
     return el("td", { class: kinds.filter(Boolean).join(" ") || null, "data-name": name, "data-others": others, "data-missing": missing }, content);
   }
@@ -62,7 +64,7 @@ function table(block, part, list) {
   function fill() {
     const shown = block.columns.map((_, column) => column).filter((c) => !part || option(own("columns")) || !block.extra.includes(c));
     const words = option(own("q")).toLowerCase().split(/\s+/).filter(Boolean);
-    const found = (list?.chosen() ?? all).filter((index) => words.every((word) => searched(index).includes(word)));
+    const found = (list?.chosen() ?? all).filter((index) => words.every((word) => has(index, word)));
     const sort = option(own("sort"));
     const column = findColumn(block, sort.replace(/^-/, ""));
     if (sort && column >= 0) found.sort((a, b) => compareCells(block.rows[a][column], block.rows[b][column], sort[0] === "-" ? -1 : 1));
