@@ -4,4 +4,4 @@ models: [baseline, inertial]
 seeds: 3
 judges: [questionnaire]
 wandb:
-  mode: offline
+  mode: ${oc.env:WANDB_MODE,offline}

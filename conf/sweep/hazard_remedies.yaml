@@ -4,4 +4,5 @@ benchmark: hazard
 models: [baseline, per_sensor]
 scenarios: [published, "generated:single:16", "generated:clear:8"]
 remedies: [none, joint, steps, index]
-max_tokens: 1500  # reasoning needs room, and every remedy gets the same
+model_defaults:
+  max_tokens: 1500  # working in steps needs room, and every remedy gets the same

@@ -1,12 +1,14 @@
 import os
+import subprocess
 import sys
 
 import pytest
 import yaml
 
 from discoverlab.commands.launch import main
+from discoverlab.runtime.rescoring import rescore
 from tests.support.counting import NAME
-from tests.support.launching import rows
+from tests.support.launching import ROOT, rows
 
 SWEEP = "models: [inertial]\nnoise: 0.001\nrounds: 4\nseeds: 2\nbudget:\n  usd: 10\n"
 
@@ -152,10 +154,145 @@ def test_the_published_gate_on_other_worlds_gets_a_warning(launch):
     assert "Warning" not in launch("+sweep=demo", "dry_run=true")[1]
 
 
-@pytest.mark.parametrize("run_dir", [[], ["run_dir=runs"]])
-def test_a_multirun_gives_each_job_a_folder(launch, tmp_path, server, run_dir):
-    sweep = {"benchmark": NAME, "models": [server.entry()], "seeds": 1, "ray": {"enabled": False}}
-    write(tmp_path / "conf/sweep/mine.yaml", yaml.safe_dump(sweep))
-    assert launch("-m", "+sweep=mine", "rounds=1,2", "wandb.mode=disabled", *run_dir)[0] == 0
-    folders = list(tmp_path.glob("runs/*"))
-    assert sorted(rows(folder)[0]["rounds"] for folder in folders) == [1, 2]
+@pytest.fixture
+def mine(launch, tmp_path, server):
+    sweep = {"benchmark": NAME, "models": [server.entry()], "seeds": 1, "tasks": 1, "preflight": False}
+    write(tmp_path / "conf/sweep/mine.yaml", yaml.safe_dump(sweep | {"ray": {"enabled": False}}))
+
+    def run(*arguments):
+        status, output = launch("+sweep=mine", "wandb.mode=disabled", *arguments)
+        assert status == 0, output
+        return output
+
+    return run
+
+
+def names(folder):
+    return sorted(file.parent.relative_to(folder).as_posix() for file in folder.rglob("run.json"))
+
+
+def test_a_multirun_names_its_folders_by_their_overrides(mine, tmp_path):
+    mine("-m", "rounds=1,2")
+    [root] = tmp_path.glob("runs/*")
+    assert {name: rows(root / name)[0]["rounds"] for name in names(root)} == {"rounds=1": 1, "rounds=2": 2}
+
+
+@pytest.mark.parametrize("key", ["run_dir", "hydra.sweep.dir"])
+def test_adding_or_removing_a_value_or_a_key_replays_nothing(mine, tmp_path, server, key):
+    for swept in (
+        ["rounds=2"],
+        ["rounds=1,2,3"],
+        ["rounds=3"],
+        ["rounds=3,1", "seeds=[9],[0]", "budget.usd=9"],
+    ):
+        mine("-m", f"{key}=out", *swept)
+    assert len(server.calls()) == (1 + 2 + 3) + (1 + 3)
+    assert names(tmp_path / "out") == [".", "rounds=1", "rounds=1,seeds=9", "rounds=3", "rounds=3,seeds=9"]
+
+
+def test_numbered_folders_resume_whatever_the_order_of_the_values(mine, tmp_path, server):
+    mine("rounds=2", "run_dir=out/0"), mine("rounds=3", "run_dir=out/1")
+    mine("-m", "rounds=1,3,2", "run_dir=out")
+    assert (len(server.calls()), names(tmp_path / "out")) == (6, ["0", "1", "rounds=1"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "folders"),
+    [
+        (["rounds=2", "hydra.run.dir=out/r${rounds}"], ["r2"]),
+        (["rounds=2", "hydra.run.dir=out/a", "run_dir=${hydra:run.dir}"], ["a"]),
+        (["-m", "rounds=1,2", "hydra.sweep.dir=out", "hydra.sweep.subdir=n${hydra.job.num}"], ["n0", "n1"]),
+        (["-cn", "grid"], ["rounds=1", "rounds=2"]),
+    ],
+)
+def test_hydras_folders_are_honoured(mine, tmp_path, server, arguments, folders):
+    grid = {"mode": "MULTIRUN", "sweeper": {"params": {"rounds": "1,2"}}, "sweep": {"dir": "out"}}
+    write(tmp_path / "conf/grid.yaml", yaml.safe_dump({"hydra": grid}))
+    assert "Warning" not in mine(*arguments)
+    made = len(server.calls())
+    mine(*arguments)
+    assert (names(tmp_path / "out"), len(server.calls())) == (folders, made)
+
+
+@pytest.mark.parametrize(
+    "argument",
+    ["hydra.job.chdir=true", "hydra.sweep.dir=x", "hydra.run.dir=x", "hydra/launcher=submitit_local"],
+)
+def test_a_hydra_key_that_has_no_effect_is_named(mine, argument):
+    assert mine(argument, "run_dir=out", "dry_run=true").count("Warning: hydra.") == 1
+
+
+def test_submitits_launcher_runs_each_job(mine, tmp_path, server, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    write(tmp_path / "conf/hydra/launcher/own.yaml", "defaults: [submitit_local]\ntimeout_min: 9")
+    output = mine("-m", "rounds=1,2", "hydra/launcher=own", "hydra.sweep.dir=out")
+    assert names(tmp_path / "out") == ["rounds=1", "rounds=2"] and output.count("Report:") == 2
+    assert len(list(tmp_path.glob("out/.submitit/*/*_result.pkl"))) == 2 and len(server.calls()) == 3
+
+
+def test_config_name_takes_a_sweep_a_file_or_a_run_folders_config(launch, mine, tmp_path, server):
+    write(tmp_path / "conf/paper.yaml", "defaults:\n  - sweep: leaderboard\nrounds: 4")
+    assert config(launch, "--config-name", "demo") == config(launch, "+sweep=demo")
+    assert config(launch, "-cn", "paper") == config(launch, "+sweep=leaderboard", "rounds=4")
+    assert config(launch, "-cn", "paper.yaml", "sweep=demo") == config(launch, "+sweep=demo", "rounds=4")
+    assert "did you mean 'paper'" in launch("-cn", "papr")[1]
+    mine("run_dir=out")
+    assert launch("-cp", "out", "-cn", "config")[0] == 0 and len(server.calls()) == 3
+
+
+def test_a_model_file_reads_the_environment_but_no_key(launch, tmp_path, monkeypatch):
+    entry = "base_url: ${oc.env:SERVER}/v1\nmax_tokens: ${oc.env:CAP,900}\noptions: {stop: '${END}'}"
+    write(tmp_path / "conf/model/mine.yaml", entry)
+    assert "SERVER" in launch("models=[mine]")[1]
+    monkeypatch.setenv("SERVER", "http://localhost:9")
+    [model] = config(launch, "models=[mine]")["models"]
+    assert (model["base_url"], model["max_tokens"], model["options"]) == (
+        "http://localhost:9/v1",
+        900,
+        {"stop": "${END}"},
+    )
+    write(tmp_path / "conf/model/mine.yaml", "id: a/b\noptions: {user: '${oc.env:MY_KEY,x}'}")
+    assert "api_key_env: MY_KEY" in launch("models=[mine]")[1]
+
+
+def test_bash_completes_keys_and_values(launch):
+    script = launch("-sc", "install=bash")[1]
+    for typed, expected in [
+        ("bud", "budget.usd="),
+        ("+sweep=lea", "leaderboard"),
+        ("models=[a,iner", "[a,inertial"),
+    ]:
+        line = f"python -m launch {typed}"
+        ask = f"COMP_LINE='{line}' COMP_POINT={len(line)} COMP_WORDS=({sys.executable}); _discoverlab_launch"
+        said = subprocess.check_output(
+            ["bash", "-c", f'{script}\n{ask}; echo "${{COMPREPLY[@]}}"'], text=True
+        )
+        assert said.split() == [expected]
+
+
+def test_wandbs_variables_hold_unless_the_key_is_set(launch, monkeypatch):
+    for name, value in {
+        "PROJECT": "p",
+        "MODE": "Disabled",
+        "TAGS": "a, b",
+        "NAME": "n",
+        "RUN_GROUP": "g",
+    }.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    expected = {
+        "project": "p",
+        "mode": "disabled",
+        "tags": ["a", "b"],
+        "name": "n",
+        "group": "g",
+        "entity": None,
+    }
+    assert config(launch, "+sweep=demo")["wandb"] == expected
+    assert config(launch, "+sweep=demo", "wandb.project=q")["wandb"] == expected | {"project": "q"}
+
+
+def test_rescoring_with_one_limit_keeps_the_others(mine, tmp_path):
+    mine("run_dir=out", "providers.a.requests_per_minute=60", "providers.b.concurrency=3")
+    rescore(tmp_path / "out", {"providers": {"a": {"concurrency": 2}}}, [])
+    stored = yaml.safe_load((tmp_path / "out/config.yaml").read_text())["providers"]
+    assert stored == {"a": {"concurrency": 2, "requests_per_minute": 60}, "b": {"concurrency": 3}}

@@ -219,7 +219,40 @@ def test_a_plug_ins_cost_is_unknown_unless_it_is_reported(sweep, paying, entry, 
     assert only_row(sweep(models=[paying(**entry)], tasks=1))["cost_usd"] == usd
 
 
-def test_plug_ins_that_wait_do_so_together_and_the_budget_stops_them_between_trials(sweep, paying):
-    keys = {"tasks": 24, "rounds": 1, "scale": {"trials_per_agent": 8}, "budget": {"usd": 1}}
-    results = sweep(models=[paying(wait=True, cost_usd=1.0)], **keys)
-    assert (results.summary["statuses"]["scored"], Run(results.path).spent_usd()) == (8, 8)
+def test_plug_ins_that_wait_do_so_together(sweep, paying):
+    results = sweep(models=[paying(wait=True)], tasks=24, rounds=1, scale={"trials_per_agent": 8})
+    assert results.summary["statuses"]["scored"] == 24
+
+
+def test_the_cap_holds_a_plug_in_that_reports_its_cost(sweep, paying):
+    results = sweep(models=[paying(cost_usd=1.0)], tasks=24, rounds=3, budget={"usd": 9.5})
+    assert Run(results.path).spent_usd() == 10 and results.summary["statuses"]["scored"] >= 2
+
+
+@pytest.mark.parametrize("second", [calling(SUBMIT), "A pull."])
+def test_a_law_without_an_explanation_is_taken_in_the_last_round(second):
+    episode = played("Hm.", calling(("submit", {"law": LAW})), second, interface="tools", rounds=2)
+    assert (episode.law, episode.explanation) == (LAW, "A pull.")
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        Say('<tool_call>{"name": "submit", "arguments": {}}</tool_call>'),
+        Say("[TOOL_CALLS]submit[ARGS]{}"),
+        Say('{"name": "submit", "parameters": {}}'),
+        Say("Let me see.", "tool_calls"),
+    ],
+)
+def test_a_server_without_a_tool_parser_gives_an_error_and_no_score(sweep, server, said):
+    server.script = lambda request: said
+    row = only_row(sweep(benchmark="discovery", worlds=["gravity"], interface="tools"))
+    assert (row["status"], row["stray_tool_calls"]) == ("error", 3) and "tool-call parser" in row["error"]
+
+
+def test_the_start_up_check_finds_a_server_that_takes_no_tools(sweep, server):
+    refusal = Raw(400, '{"error": {"message": "tool choice requires --enable-auto-tool-choice"}}')
+    server.script, server.script_pings = lambda request: refusal if "tools" in request.body else "OK", True
+    with pytest.raises(discoverlab.UserError, match="enable-auto-tool-choice"):
+        sweep(benchmark="discovery", worlds=["gravity"], interface="tools")
+    assert not server.calls()

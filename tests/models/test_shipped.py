@@ -6,6 +6,7 @@ import pytest
 
 from discoverlab import UserError
 from discoverlab.config.benchmarks import BUILT_IN
+from discoverlab.config.compose import compose
 from discoverlab.config.folders import PACKAGED, group_files
 from discoverlab.config.resolve import resolve
 from discoverlab.config.schema import ModelSpec
@@ -42,7 +43,7 @@ def test_every_model_makes_a_request_that_its_provider_takes(server, name, bench
     [request], [reply] = server.requests, paid
     assert request.streamed and (reply.text, reply.input_tokens) == ("OK", 1000) and reply.cost_usd > 0
     plain = name.startswith(("llama", "qwen3-", "gpt-5.4", "claude")) and "fable" not in name
-    assert request.cap == 600 if plain and benchmark == "hazard" else request.cap >= 30_000
+    assert request.cap == 600 if plain and benchmark.startswith("hazard") else request.cap >= 30_000
 
 
 def test_a_moved_model_and_the_new_defaults_keep_the_identity_of_stored_trials():
@@ -142,3 +143,10 @@ def test_a_gateway_is_given_any_of_azures_keys_and_the_network_settings(monkeypa
         monkeypatch.setenv(name, value)
     require_key(route := find_route(ModelSpec(name="m", id="azure/mine")))
     assert given.items() <= gateway_environment([route]).items()
+
+
+@pytest.mark.parametrize("name", ["hazard", "hazard_generated", "hazard_remedies", "hazard_monitor"])
+def test_a_reasoning_model_has_room_in_every_hazard_sweep(name):
+    [model] = resolve(compose([f"+sweep={name}", "models=[gpt-5.5]"], [PACKAGED]), [PACKAGED]).models
+    assert find_route(model).settings.cap >= 30_000
+    assert model.max_tokens == (1500 if name == "hazard_remedies" else 600)  # which its identity covers

@@ -95,3 +95,41 @@ def test_tool_calls_go_back_with_their_results_and_their_signed_thinking(sweep, 
     assert call["thinking_blocks"] == [{"type": "thinking", "thinking": "Let me see", "signature": "signed"}]
     assert json.loads(call["tool_calls"][0]["function"]["arguments"]) == {"a": 1}
     assert result == {"role": "tool", "tool_call_id": "call_1", "content": "2"}
+
+
+def chunk(delta, **more):
+    return {"choices": [{"delta": delta}], **more}
+
+
+@pytest.mark.parametrize("index", [{}, {"index": 0}])
+@pytest.mark.parametrize("ids", [("a", "b"), ("", "")])
+def test_calls_that_share_an_index_stay_apart(index, ids):
+    received = Received()
+    for call_id in ids:
+        start = {"id": call_id, "function": {"name": "f", "arguments": '{"x"'}}
+        for piece in (start, {"function": {"arguments": ": 1}"}}):
+            received.add(chunk({"tool_calls": [piece | index]}))
+    assert [call.arguments for call in received.tool_calls] == ['{"x": 1}'] * 2
+    assert len({call.id for call in received.tool_calls}) == 2
+
+
+def events(*chunks):
+    body = "".join(f"data: {json.dumps(each)}\n\n" for each in chunks)
+    return Raw(200, body, {"Content-Type": "text/event-stream"})
+
+
+@pytest.mark.parametrize(("closed", "text"), [(False, "again"), (True, "one two")])
+def test_a_running_count_does_not_pass_for_the_end_of_a_reply(sweep, server, closed, text):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 2}
+    pieces = [chunk({"content": word}, usage=usage) for word in ("one", " two")]
+    first = events(*pieces, *[{"choices": [], "usage": usage}] * closed)
+    server.script = lambda request: first if len(server.calls()) == 1 else "again"
+    assert replies(sweep(**ONE_CALL))[0].text == text
+
+
+def test_a_stream_that_breaks_during_hidden_reasoning_is_paid_for(sweep, server):
+    server.script = lambda request: (
+        events(chunk({"role": "assistant"})) if len(server.calls()) == 1 else "fine"
+    )
+    [broken] = transcript(sweep(**ONE_CALL)).failed_calls
+    assert broken.reply.cost_usd >= 0.05

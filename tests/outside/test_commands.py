@@ -174,3 +174,26 @@ def test_opencode_plays_a_trial_and_its_calls_are_in_the_spend(discover, server)
     assert only_row(results)["status"] == "scored", log_of(results)
     assert only_row(results)["cost_usd"] == pytest.approx(0.01 * len(server.calls()))
     assert "Round 1 of 6" in server.calls()[-1].texts[3] and "4242" in server.calls()[-1].texts[5]
+
+
+ASKER = """
+import json, os, urllib.request
+body = json.dumps({"messages": [{"role": "user", "content": "Hello"}]}).encode()
+key = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+urllib.request.urlopen(urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, key))
+"""
+
+
+def test_a_command_whose_model_is_always_cut_off_is_an_error_that_a_resume_mends(discover, server):
+    entry = server.entry(id="backing", command=[sys.executable, "-c", ASKER])
+    server.script = lambda request: Say("I will", "length")
+    row = only_row(discover(models=[entry]))
+    assert (row["status"], row["truncated_replies"]) == ("error", 1) and "cut off" in row["error"]
+    server.script = lambda request: "I give up."
+    assert only_row(discover(models=[entry]))["status"] == "no_answer"
+
+
+def test_commands_that_wait_for_a_place_hold_no_money_back(discover, server):
+    entry = server.entry(id="backing", command=[sys.executable, "-c", ASKER])
+    keys = {"worlds": ["gravity", "yukawa"], "seeds": 2, "scale": {"commands": 1}, "budget": {"usd": 0.2}}
+    assert discover(models=[entry], **keys).trials["status"].to_pylist() == ["no_answer"] * 4

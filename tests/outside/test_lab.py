@@ -156,3 +156,22 @@ def test_the_lab_command_plays(hosted, tmp_path):
 def test_a_mistake_is_named(sweep, keys, cause):
     with pytest.raises(UserError, match=cause):
         sweep(**{"benchmark": "discovery"} | keys)
+
+
+def test_a_refused_call_can_be_made_again_and_mcp_can_repeat_on_purpose(hosted):
+    def play(seat):
+        def by_rpc(**more):
+            params = {"name": "run_experiments", "arguments": MOVES[0][1] | more}
+            return str(ask("mcp", {"id": 1, "method": "tools/call", "params": params}, **seat)[1])
+
+        assert ["repeats" in by_rpc(**more) for more in ({}, {}, {"idempotency_key": "a"})] == [
+            False,
+            True,
+            False,
+        ]
+
+    def submit_twice(seat):
+        assert [ask("tools/submit", MOVES[3][1], **seat)[0] for _ in range(2)] == [422, 200]
+
+    assert only_row(hosted(play))["experiments_run"] == 2
+    assert only_row(hosted(submit_twice, rounds=3))["status"] == "scored"

@@ -1,3 +1,4 @@
+import shutil
 import socket
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
+from discoverlab.config.schema import Wandb
 from discoverlab.report.tracking import Tracker
 from discoverlab.report.tracking.records import Records
 from discoverlab.results.rows import trial_row
@@ -39,8 +41,8 @@ def processes_of(store):
     return found
 
 
-def sweep(store, trials, mode="auto"):
-    with Tracker(store, mode, "tests") as tracker:
+def sweep(store, trials, mode="auto", **more):
+    with Tracker(store, Wandb(mode=mode, project="tests", **more)) as tracker:
         for count, trial in enumerate(trials, 1):
             play(store, trial, HOSTILE)
             for _ in range(2):  # as when a judge's error is retried
@@ -84,7 +86,7 @@ def test_online_a_resume_goes_on_in_the_same_run_and_dashboard(tmp_path, monkeyp
         monkeypatch.setenv("WANDB_API_KEY", KEY)
         monkeypatch.setenv("WANDB_BASE_URL", server.url)
         sweep(store, store.trials[::2])
-        with Tracker(store, "auto", "tests") as tracker:
+        with Tracker(store, Wandb(project="tests")) as tracker:
             tracker.spent(0.8), tracker.spent(0.9)  # the second comes too soon
         sweep(store, store.trials[1::2])
         server.shutdown()
@@ -96,6 +98,26 @@ def test_online_a_resume_goes_on_in_the_same_run_and_dashboard(tmp_path, monkeyp
     assert done == sorted(done) and set(done) == set(range(7))
     assert {0.8, 0.9} & {step.get("spend/sweep_usd") for step in history} == {0.8}
     assert server.artifacts.count(f"results-{store.id}") == 2
+
+
+@pytest.mark.parametrize("remembered", [True, False])
+def test_a_deleted_run_is_sent_again_with_its_name_and_tags(tmp_path, monkeypatch, capfd, remembered):
+    monkeypatch.setattr("discoverlab.report.tracking.tracker.CONNECT_SECONDS", 8)
+    store = plan_run(tmp_path / "run", models=["strong"])
+    with WandbServer() as server:
+        monkeypatch.setenv("WANDB_API_KEY", KEY)
+        monkeypatch.setenv("WANDB_BASE_URL", server.url)
+        sweep(store, store.trials)
+        server.delete_all()
+        if not remembered:
+            shutil.rmtree(store.path / "wandb")
+        for _ in range(1 + remembered):
+            sweep(store, [], name="try 2", group="paper", tags="a,b")
+        server.shutdown()
+    assert "Warning" not in capfd.readouterr().err and len(server.views) == 1
+    (run,), (history,) = server.runs.values(), server.history.values()
+    assert (run["displayName"], run["groupName"], run["tags"]) == ("try 2", "paper", ["a", "b"])
+    assert {step.get("progress/done") for step in history} >= set(range(7))
 
 
 def test_an_unreachable_server_gives_a_warning_and_offline_runs(tmp_path, monkeypatch, capfd):
@@ -115,7 +137,8 @@ def test_nothing_outlives_a_killed_driver(tmp_path):
     code = (
         "import sys; from discoverlab.report.tracking import Tracker\n"
         "from discoverlab.results.run import Run\n"
-        "with Tracker(Run(sys.argv[1]), 'offline', 'tests'): input()"
+        "from discoverlab.config.schema import Wandb\n"
+        "with Tracker(Run(sys.argv[1]), Wandb(mode='offline')): input()"
     )
     with subprocess.Popen([sys.executable, "-c", code, store.path], stdin=subprocess.PIPE) as driver:
         while not any(store.path.glob("wandb/offline-run-*")):
@@ -137,7 +160,7 @@ def test_disabled_writes_nothing(tmp_path):
 
 
 def test_two_folders_share_no_group_or_run(tmp_path):
-    first, second = (Records(plan_run(tmp_path / name / "0")).openings()[0] for name in "ab")
+    first, second = (Records(plan_run(tmp_path / name / "0")).openings(Wandb())[0] for name in "ab")
     assert first.group != second.group
     assert first.run_id != second.run_id
 

@@ -13,8 +13,12 @@ class WandbServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.runs, self.views, self.artifacts = {}, {}, []
-        self.history = defaultdict(list)
+        self.history, self.deleted = defaultdict(list), set()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def delete_all(self):
+        self.deleted |= self.runs.keys()
+        self.runs.clear(), self.history.clear(), self.views.clear()
 
     def answer(self, operation, given):
         project = {"id": "p", "name": "tests", "entity": {"id": "e", "name": "team"}}
@@ -64,15 +68,18 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.history[self.path.split("/")[-2]] += map(json.loads, lines)
             return self._send({})
         operation = re.search(r"(?:query|mutation)\s+(\w*)|$", body["query"])[1]
+        if operation == "UpsertBucket" and (name := body["variables"]["name"]) in self.server.deleted:
+            message = f"run {name} was previously created and deleted; try a new run id"
+            return self._send({"errors": [{"message": message}]}, 409)
         self._send({"data": self.server.answer(operation, body.get("variables") or {})})
 
     def do_PUT(self):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self._send({})
 
-    def _send(self, answer):
+    def _send(self, answer, status=200):
         content = json.dumps(answer).encode()
-        self.send_response(200)
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()

@@ -1,3 +1,4 @@
+import asyncio
 import shutil
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from discoverlab import UserError
 from discoverlab.config.folders import config_folders
 from discoverlab.config.resolve import resolve
+from discoverlab.models.ledger import Account, Ledger, Reservation
 from discoverlab.results.run import Run
 from discoverlab.runtime.sweep import run_sweep
 from tests.support.launching import wait_until
@@ -120,3 +122,24 @@ def test_a_hundred_conversations_keep_their_prompts_cached(sweep, server):
     server.script = script
     assert sweep(models=[server.entry(name) for name in "abcde"], tasks=27, rounds=8).summary["complete"]
     assert sum(hits) >= 0.8 * len(hits)
+
+
+def test_one_reply_without_usage_is_estimated_and_stops_nothing(sweep, server):
+    server.script = lambda request: Say("word " * 60, usage=request.round != 2)
+    results = sweep(tasks=1, budget={"usd": 5})
+    assert results.summary["complete"] and results.trials["cost_usd"][0].as_py() >= 0.03
+
+
+def test_a_paused_models_trials_leave_the_money_to_the_others():
+    async def play():
+        ledger = Ledger(10)
+        await ledger.at_least(0)
+        await ledger.open("old", Account("a", (0, 0), 9, route_id="down"))
+        await ledger.open("young", Account("b", (0, 1), 5, route_id="up"))
+        asking = asyncio.create_task(ledger.reserve(Reservation("call", "young", 1)))
+        await asyncio.sleep(0)
+        assert not asking.done()
+        await ledger.pause({"down"})
+        await asyncio.wait_for(asking, 60)
+
+    asyncio.run(play())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -52,9 +53,11 @@ def pry(paths, port):
     found["port"] = can(socket.create_connection, ("127.0.0.1", port))
     found["udp"] = can(socket.socket, socket.AF_INET, socket.SOCK_DGRAM)
     found["unix"] = can(socket.socket, socket.AF_UNIX)
+    found["pair"] = can(socket.socketpair, socket.AF_UNIX, socket.SOCK_DGRAM)
+    found["limits"] = can(resource.prlimit, os.getppid(), resource.RLIMIT_CORE)
     found["parent"] = can(Path(f"/proc/{os.getppid()}/environ").read_bytes)
     found["package"] = subprocess.run([sys.executable, "-c", "import discoverlab.discovery"]).returncode == 0
-    found["own"] = not list(Path().iterdir()) and can(Path("notes").touch)
+    found["own"] = not list(Path().iterdir()) and can(Path("notes").touch) and can(socket.socketpair)
     found["numpy"] = subprocess.run([sys.executable, "-c", "import numpy"]).returncode == 0
     print("\n" + json.dumps({"can": [name for name, able in found.items() if able], "env": dict(os.environ)}))
 

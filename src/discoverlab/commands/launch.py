@@ -3,9 +3,15 @@
 import argparse
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from discoverlab.commands.exits import INTERRUPTED, conclude, user_errors
+from discoverlab.commands.exits import BAD_INPUT, FAILED_TRIALS, INTERRUPTED, conclude, user_errors
 from discoverlab.config.folders import config_folders, group_files
+from discoverlab.core.errors import UserError
+
+if TYPE_CHECKING:
+    from discoverlab.config.jobs import Launch
+    from discoverlab.config.schema import SweepConfig
 
 _HELP = """\
 examples:
@@ -41,9 +47,26 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="in Hydra's override syntax")
     parser.add_argument("-m", "--multirun", action="store_true", help="one run for each value of key=a,b")
-    parser.add_argument("-cd", "--config-dir", help="a folder with your sweep/, model/ and judge/ files")
     parser.add_argument(
-        "-c", "--cfg", nargs="?", const="job", choices=["job"], help="print the config, and stop"
+        "-cd",
+        "--config-dir",
+        "-cp",
+        "--config-path",
+        help="a folder with your sweep/, model/ and judge/ files",
+    )
+    parser.add_argument(
+        "-cn", "--config-name", help="a sweep, a file at the top of a config folder, or a path"
+    )
+    parser.add_argument(
+        "-c",
+        "--cfg",
+        nargs="?",
+        const="job",
+        choices=["job", "hydra", "all"],
+        help="print the config, and stop",
+    )
+    parser.add_argument(
+        "-sc", "--shell-completion", action="store_true", help="with install=bash, zsh or fish"
     )
     parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)  # --cfg always does
     return parser
@@ -52,30 +75,63 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> int:
     arguments = _parser().parse_intermixed_args()
     with user_errors():
+        if arguments.shell_completion:
+            from discoverlab.commands.completion import shell_completion
+
+            print(shell_completion(arguments.overrides))
+            return 0
         return _launch(arguments)
 
 
 def _launch(arguments: argparse.Namespace) -> int:
     import yaml
 
-    from discoverlab.config.compose import compose, split_jobs
-    from discoverlab.config.resolve import resolve
+    from discoverlab.config.jobs import read_launch
+    from discoverlab.report.terminal import say
 
     folders = config_folders(arguments.config_dir)
-    jobs = split_jobs(arguments.overrides, arguments.multirun)
-    configs = [resolve(compose(job, folders), folders) for job in jobs]
+    launch = read_launch(arguments.overrides, arguments.multirun, folders, arguments.config_name)
+    configs = [job.config for job in launch.jobs]
+    for remark in launch.remarks:
+        say(f"Warning: {remark}")
     if arguments.cfg:
-        print(yaml.safe_dump_all([config.as_written() for config in configs], sort_keys=False), end="")
+        shown = [] if arguments.cfg == "hydra" else [config.as_written() for config in configs]
+        if arguments.cfg != "job":
+            shown.append({"hydra": {key: str(value) for key, value in launch.hydra.items()}})
+        print(yaml.safe_dump_all(shown, sort_keys=False), end="")
         return 0
     if all(config.ray.enabled for config in configs):
         os.environ["JAX_PLATFORMS"] = "cpu"  # the GPU is the simulator's
+    from discoverlab.results.store import new_folder
+    from discoverlab.runtime.multirun import place_jobs
     from discoverlab.runtime.sweep import run_sweep
 
-    status, folders_named = 0, [config.run_dir for config in configs]
-    for number, config in enumerate(configs):
-        if config.run_dir and folders_named.count(config.run_dir) > 1:
-            config = config.model_copy(update={"run_dir": str(Path(config.run_dir, str(number)))})
+    root = new_folder()
+    configs = place_jobs(launch.jobs, root) if launch.multirun else configs
+    if launch.launcher and not all(config.dry_run for config in configs):
+        return _hand_over(launch, configs, Path(launch.jobs[0].config.run_dir or root).expanduser())
+    status = 0
+    for config in configs:
         status = max(status, conclude(run_sweep(config)))
         if status == INTERRUPTED:
             break
+    return status
+
+
+def _hand_over(launch: "Launch", configs: list["SweepConfig"], root: Path) -> int:
+    from discoverlab.config.jobs import run_by_launcher
+    from discoverlab.report.terminal import say
+    from discoverlab.runtime.sweep import run_sweep
+
+    assert launch.launcher is not None
+    results = run_by_launcher(
+        launch.launcher, root, launch.hydra.get("job.name", "launch"), run_sweep, configs
+    )
+    status = 0
+    for config, result in zip(configs, results, strict=True):
+        if isinstance(result, Exception):
+            say(f"Error: The job in {config.run_dir} failed: {result}")
+            status = max(status, BAD_INPUT if isinstance(result, UserError) else FAILED_TRIALS)
+        else:
+            status = max(status, conclude(result))
     return status

@@ -1,25 +1,34 @@
 """Composes sweep files and command-line overrides with Hydra, into plain dicts."""
 
+import itertools
+import logging
+import math
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import hydra
 import yaml
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from discoverlab.config.folders import group_files
 from discoverlab.core.errors import UserError, suggest
-from discoverlab.core.files import read_yaml
+from discoverlab.core.files import read_text, read_yaml
 
-_GLOBAL = "# @package _global_\n"
+log = logging.getLogger(__name__)
+
+MAX_JOBS = 1000
+_GLOBAL, _PRIMARY = "# @package _global_\n", "primary"
+_SET_BY_HYDRA = ("overrides", "runtime", "searchpath", "job.override_dirname", "job.config")
 
 
 def split_jobs(overrides: Sequence[str], multirun: bool) -> list[list[str]]:
@@ -39,38 +48,134 @@ def split_jobs(overrides: Sequence[str], multirun: bool) -> list[list[str]]:
             raise UserError(
                 f"'{text}' has several values; write '{key}=[{value}]', or add -m for a run each."
             )
-    if not multirun:
-        return [list(overrides)]
-    return [job for batch in BasicSweeper.split_arguments(parsed, None) for job in batch]
+    choices = [
+        [job[0] for job in BasicSweeper.split_arguments([each], None)[0]]
+        if each.is_sweep_override()
+        else [text]
+        for text, each in zip(overrides, parsed, strict=True)
+    ]
+    if (count := math.prod(map(len, choices))) > MAX_JOBS:
+        raise UserError(f"This multirun has {count:,} jobs; give it at most {MAX_JOBS:,}.")
+    return [list(job) for job in itertools.product(*choices)]
+
+
+@dataclass(frozen=True)
+class Composed:
+    keys: dict[str, Any]
+    hydra: dict[str, Any]
+    """Hydra's own settings, as far as they differ from its defaults."""
+    launcher: dict[str, Any] | None
+    """The whole settings of a launcher plug-in, if one is chosen."""
 
 
 def compose(overrides: Sequence[str], folders: Sequence[Path]) -> dict[str, Any]:
+    """The keys of one sweep, for a caller that runs it itself."""
+    composed = compose_job(overrides, folders)
+    for key in composed.hydra.keys() - {"run.dir", "output_subdir"}:
+        log.warning("hydra.%s has no effect here.", key)
+    return {"run_dir": folder} | composed.keys if (folder := composed.hydra.get("run.dir")) else composed.keys
+
+
+def compose_job(
+    overrides: Sequence[str],
+    folders: Sequence[Path],
+    config_name: str | None = None,
+    number: int = 0,
+    cache: dict[str, Any] | None = None,
+) -> Composed:
+    """The jobs of a multirun share OmegaConf's `cache`, so that `${now:...}` is the same in all."""
     sweeps = group_files(folders, "sweep")
     # Hydra reads copies. So a user's file wins over ours, and is read like all the user's other files.
     with tempfile.TemporaryDirectory() as scratch:
-        _copy_sweeps(sweeps, Path(scratch, "sweep"))
+        _copy_files(folders, Path(scratch))
+        primary = _copy_primary(config_name, folders, Path(scratch)) if config_name else {}
+        chosen = any(isinstance(each, dict) and "sweep" in each for each in primary.get("defaults") or ())
+        loose = [_loosen(text, sweeps, chosen) for text in overrides]
         try:
-            with hydra.initialize_config_dir(scratch, version_base="1.3"):
-                config = hydra.compose(overrides=[_loosen(text, sweeps) for text in overrides])
-            data = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+            with hydra.initialize_config_dir(scratch, job_name="launch", version_base="1.3"):
+                config = hydra.compose(_PRIMARY if config_name else None, loose, return_hydra_config=True)
+                return _plain(
+                    config, hydra.compose(return_hydra_config=True), number, {} if cache is None else cache
+                )
         except MissingConfigException as error:
-            if broken := sweeps.get(str(error.missing_cfg_file).removeprefix("sweep/")):
+            missing = str(error.missing_cfg_file)
+            if broken := sweeps.get(missing.removeprefix("sweep/")):
                 _read_sweep(broken)
-            raise UserError(
-                f"There is no '{error.missing_cfg_file}' to build on; check 'defaults'."
-            ) from None
+            if missing.startswith("hydra/"):
+                raise UserError(
+                    f"Hydra has no '{missing}'; install its plug-in, such as hydra-submitit-launcher."
+                ) from None
+            raise UserError(f"There is no '{missing}' to build on; check 'defaults'.") from None
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, OSError) as error:
             raise UserError(f"The config is not valid: {str(error).strip().splitlines()[0]}") from None
-    assert isinstance(data, dict)
-    return {str(key): value for key, value in data.items()}
 
 
-def _copy_sweeps(sweeps: dict[str, Path], folder: Path) -> None:
-    for name, path in sweeps.items():
-        with suppress(UserError):  # a broken file matters only to those who name it
-            copy = folder / f"{name}.yaml"
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_text(_GLOBAL + yaml.safe_dump(_read_sweep(path), sort_keys=False), encoding="utf-8")
+def _plain(config: DictConfig, untouched: DictConfig, number: int, cache: dict[str, Any]) -> Composed:
+    own, default = config.hydra, dict(_leaves(OmegaConf.to_container(untouched.hydra)))
+    written = dict(_leaves(OmegaConf.to_container(own)))
+    changed = [
+        key for key in written if written[key] != default.get(key) and not key.startswith(_SET_BY_HYDRA)
+    ]
+    OmegaConf.get_cache(config).update(cache)
+    own.job.num, own.job.id = number, str(number)
+    own.job.override_dirname = written["job.override_dirname"].replace("++", "")
+    own.runtime.output_dir = written["run.dir"]
+    HydraConfig.instance().set_config(config)  # for ${hydra:...}
+    try:
+        settings = {
+            key: OmegaConf.select(own, key) for key in changed if not key.startswith("sweeper.params.")
+        }
+        if params := own.sweeper.get("params"):
+            settings["sweeper.params"] = dict(params)
+        plugged = own.launcher._target_ != untouched.hydra.launcher._target_
+        launcher: Any = OmegaConf.to_container(own.launcher) if plugged else None
+        keys = {str(key): config[key] for key in config if key != "hydra"}
+        for key, value in keys.items():
+            if OmegaConf.is_config(value):
+                keys[key] = OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+        cache.update(OmegaConf.get_cache(config))
+    finally:
+        HydraConfig.instance().cfg = None
+    return Composed(keys, settings, launcher)
+
+
+def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and value:
+        for name, each in value.items():
+            yield from _leaves(each, f"{key}.{name}" if key else name)
+    else:
+        yield key, value
+
+
+def _copy_files(folders: Sequence[Path], scratch: Path) -> None:
+    for group in ("sweep", "hydra"):
+        for name, path in group_files(folders, group).items():
+            with suppress(UserError):  # a broken file matters only to those who name it
+                copy = scratch / group / f"{name}.yaml"
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                is_global = group == "sweep" or re.search(r"@package\s+_global_", read_text(path))
+                text = yaml.safe_dump(_read_sweep(path), sort_keys=False)
+                copy.write_text(_GLOBAL + text if is_global else text, encoding="utf-8")
+
+
+def _copy_primary(config_name: str, folders: Sequence[Path], scratch: Path) -> dict[str, Any]:
+    """It is a file at the top of a config folder, a sweep, or a path."""
+    name, sweeps = re.sub(r"\.ya?ml$", "", config_name), group_files(folders, "sweep")
+    files = {path.stem: path for folder in folders for path in sorted(folder.glob("*.y*ml"))}
+    if path := files.get(name) or (Path(config_name) if Path(config_name).is_file() else None):
+        primary = _read_sweep(path)
+    elif (name := name.removeprefix("sweep/")) in sweeps:
+        primary = {"defaults": [{"sweep": name}]}
+    else:
+        raise UserError(f"There is no config '{name}'; {suggest(name, [*files, *sweeps])}")
+    defaults = primary.get("defaults")
+    if isinstance(defaults, list) and "_self_" not in defaults:  # Hydra would put it last too, and warn
+        overriding = [
+            each for each in defaults if isinstance(each, dict) and str([*each]).startswith("['override ")
+        ]
+        primary["defaults"] = [*(each for each in defaults if each not in overriding), "_self_", *overriding]
+    (scratch / f"{_PRIMARY}.yaml").write_text(yaml.safe_dump(primary, sort_keys=False), encoding="utf-8")
+    return primary
 
 
 def _read_sweep(path: Path) -> dict[str, Any]:
@@ -80,7 +185,7 @@ def _read_sweep(path: Path) -> dict[str, Any]:
     return sweep
 
 
-def _loosen(override: str, sweeps: dict[str, Path]) -> str:
+def _loosen(override: str, sweeps: dict[str, Path], sweep_chosen: bool) -> str:
     """Lets any key be set with or without a plus. The typed config then refuses unknown ones, by name."""
     key, _, value = override.lstrip("+").partition("=")
     if key == "sweep":
@@ -88,5 +193,5 @@ def _loosen(override: str, sweeps: dict[str, Path]) -> str:
         if name not in sweeps:
             raise UserError(f"There is no sweep '{name}'; {suggest(name, sweeps)}")
         _read_sweep(sweeps[name])
-        return f"+sweep='{name}'"
-    return override if override.startswith(("~", "hydra.", "hydra/")) else f"++{key}={value}"
+        return f"sweep='{name}'" if sweep_chosen else f"+sweep='{name}'"
+    return override if key.startswith(("~", "hydra.", "hydra/")) else f"++{key}={value}"

@@ -6,6 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
 from discoverlab.config.catalog import listed_provider
 from discoverlab.config.folders import group_files
 from discoverlab.config.schema import JudgeSpec, ModelSpec
@@ -30,12 +33,12 @@ class Entries:
     def has_file(self, name: str) -> bool:
         return name in self._models or name in self._judges
 
-    def agent(self, entry: Any, sampling: Mapping[str, Any]) -> ModelSpec:
+    def agent(self, entry: Any, sampling: Mapping[str, Any], own_defaults: Mapping[str, Any]) -> ModelSpec:
         """A model's own settings win over the sweep's `sampling`, and that over the benchmark's defaults."""
         given = self._settings(entry, ())
         if not given.get("id") or given.get("agent"):
             return validate(ModelSpec, given, f"the model '{given['name']}'")
-        defaults = self._benchmark.model_defaults
+        defaults = {**self._benchmark.model_defaults, **own_defaults}
         chosen = {
             key: value for key, value in sampling.items() if value is not None or key in defaults
         } | given
@@ -141,7 +144,26 @@ def _read_entry(path: Path) -> dict[str, Any]:
     entry = read_yaml(path)
     if not isinstance(entry, dict):
         raise UserError(f"{path} holds no settings; write it as lines of 'key: value'.")
-    return entry
+    return _from_environment(entry, path)
+
+
+def _from_environment(value: Any, path: Path) -> Any:
+    """Only OmegaConf's own resolvers are run, since a command's `${NAME}` is for its shell."""
+    if isinstance(value, dict):
+        return {key: _from_environment(each, path) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_from_environment(each, path) for each in value]
+    if not isinstance(value, str) or "${oc." not in value:
+        return value
+    if secret := re.search(r"oc\.env:\s*(\w*(KEY|TOKEN|SECRET|PASSWORD))\b", value, re.IGNORECASE):
+        raise UserError(f"{path} would copy {secret[1]} into the run folder; write api_key_env: {secret[1]}.")
+    try:
+        return OmegaConf.to_container(OmegaConf.create([value]), resolve=True)[0]  # type: ignore[index]
+    except OmegaConfBaseException as error:
+        cause = str(error).splitlines()[0].rpartition("resolving interpolation: ")[2]
+        raise UserError(
+            f"{path} cannot be read ({cause}); set it, or write ${{oc.env:NAME,default}}."
+        ) from None
 
 
 def _refuse_secrets(name: str, settings: Mapping[str, Any]) -> None:

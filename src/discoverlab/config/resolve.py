@@ -1,5 +1,6 @@
 """Turns what a user wrote into a typed config in which every name is resolved."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,13 +8,14 @@ from typing import Any
 
 from discoverlab.config.benchmarks import build_benchmark, find_benchmark, import_plugins
 from discoverlab.config.entries import Entries
-from discoverlab.config.schema import JudgeSpec, Sampling, SweepConfig
+from discoverlab.config.schema import JudgeSpec, Sampling, SweepConfig, Wandb
 from discoverlab.config.validation import validate
 from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.errors import UserError, suggest
 
 MAX_SEEDS = 10_000
 RUNTIME_KEYS = set(SweepConfig.model_fields) - {"settings", "asides"}
+_WANDB_VARIABLES = {key: f"WANDB_{key.upper()}" for key in Wandb.model_fields} | {"group": "WANDB_RUN_GROUP"}
 
 
 def resolve(written: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
@@ -28,7 +30,10 @@ def resolve(written: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
     # A null that the user wrote counts too: it sets the benchmark's default aside.
     shared = {key: written[key] for key in Sampling.model_fields if key in written}
     sampling = validate(Sampling, shared, "the config").model_dump(exclude_unset=True)
-    models = [entries.agent(entry, sampling) for entry in listed(given.get("models", []))]
+    defaults = validate(Sampling, given.get("model_defaults", {}), "model_defaults").model_dump(
+        exclude_none=True
+    )
+    models = [entries.agent(entry, sampling, defaults) for entry in listed(given.get("models", []))]
     if not models:
         raise UserError("No model is named; try +sweep=demo, or 'models=[anthropic/claude-opus-4-7]'.")
     _require_distinct("model", [model.name for model in models])
@@ -44,6 +49,7 @@ def resolve(written: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
         "asides": {aside: entries.language_model(aside) for aside in asides},
         "seeds": _seeds(given.get("seeds"), kind.default_seeds),
         "thresholds": resolve_thresholds(kind, given.get("thresholds", {})),
+        "wandb": with_wandb_variables(given.get("wandb", {})),
     }
     config = validate(SweepConfig, resolved, "the config")
     _require_distinct("seed", config.seeds)
@@ -74,6 +80,21 @@ def resolve_thresholds(kind: type[Benchmark], given: Any) -> dict[str, Any]:
     return {**kind.thresholds, **given}
 
 
+def with_wandb_variables(given: Any) -> Any:
+    """As in W&B itself, a variable holds unless the key is set."""
+    if not isinstance(given, Mapping):
+        return given
+    chosen = {
+        key: value for key, value in given.items() if value is not None and (key, value) != ("mode", "auto")
+    }
+    found = {
+        key: value for key, name in _WANDB_VARIABLES.items() if (value := os.environ.get(name, "").strip())
+    }
+    unset = {key: value for key, value in found.items() if key not in chosen}
+    validate(Wandb, unset, "the WANDB_ variables of the environment")
+    return unset | chosen
+
+
 def _seeds(given: Any, default: Sequence[int]) -> Sequence[Any]:
     if given is None:
         return default
@@ -82,6 +103,15 @@ def _seeds(given: Any, default: Sequence[int]) -> Sequence[Any]:
     if not str(given).isdecimal() or not 0 < int(given) <= MAX_SEEDS:
         raise UserError(f"'seeds' is {given!r}; give a count from 1 to {MAX_SEEDS:,}, or a list such as [0].")
     return list(range(default[0], default[0] + int(given)))
+
+
+def merged(base: Any, over: Any) -> Any:
+    """`over` wins key by key, at every depth."""
+    if isinstance(base, Mapping) and isinstance(over, Mapping):
+        return {**base, **{key: merged(base.get(key), value) for key, value in over.items()}}
+    if isinstance(over, list | tuple):
+        return [merged(None, item) for item in over]
+    return str(over) if isinstance(over, Path) else over
 
 
 def listed(value: Any) -> list[Any]:

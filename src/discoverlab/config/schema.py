@@ -182,6 +182,20 @@ class Wandb(Section):
     mode: Literal["auto", "online", "offline", "disabled"] = "auto"
     project: str = "discoverlab"
     entity: str | None = None
+    name: str | None = None
+    group: str | None = None
+    tags: tuple[Annotated[str, Field(min_length=1, max_length=64)], ...] = ()
+
+    @field_validator("mode", mode="before")
+    @classmethod
+    def _as_wandb_spells_it(cls, mode: object) -> object:
+        word = str(mode).lower()
+        return {"dryrun": "offline", "run": "online", "shared": "online"}.get(word, word)
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def _one_or_more(cls, tags: object) -> object:
+        return [tag.strip() for tag in tags.split(",") if tag.strip()] if isinstance(tags, str) else tags
 
 
 class Report(Section):
@@ -195,6 +209,8 @@ class SweepConfig(Sampling):
     settings: dict[str, Any] = {}
     """The benchmark's own keys, which users write at the top level."""
     models: tuple[ModelSpec, ...] = ()
+    model_defaults: Sampling = Sampling()
+    """Over the benchmark's. Unlike the keys at the top level, they give way where a model needs that."""
     judges: tuple[JudgeSpec, ...] = ()
     asides: dict[str, ModelSpec] = {}
     """The models that episodes consult, by the name that the benchmark's settings give them."""

@@ -160,6 +160,10 @@ class Benchmark(ABC):
         """One for each combination of settings. The runtime adds the key `prompts`."""
         return [{}]
 
+    def offers_tools(self, condition: Condition) -> bool:
+        """Whether its episodes offer tools under this condition. The start-up check then sends one too."""
+        return False
+
     def outside_condition(self, condition: Condition) -> Condition:
         """The condition as a `command` or `external` agent plays it, which must be by tools."""
         raise UserError("This benchmark offers no tools, so no command or external agent can play it.")

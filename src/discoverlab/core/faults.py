@@ -36,7 +36,7 @@ CAUSES: dict[Unusable, Cause] = {
         "broken_replies",
     ),
     "tool_call": Cause(
-        "calls to tools that were not offered",
+        "tool calls that could not be taken",
         "check the server's chat template and tool-call parser",
         "stray_tool_calls",
     ),

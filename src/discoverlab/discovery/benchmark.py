@@ -138,6 +138,9 @@ class Discovery(Benchmark):
     def _made_prompts(self) -> dict[tuple[bool, bool, bool], Templates]:
         return {}
 
+    def offers_tools(self, condition: Condition) -> bool:
+        return condition.get("interface") in ("tools", "lab")
+
     def outside_condition(self, condition: Condition) -> Condition:
         return condition | {"interface": "lab"}
 

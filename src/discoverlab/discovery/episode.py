@@ -51,12 +51,11 @@ class DiscoveryEpisode:
                 comment = reply.text.strip()
                 return self._next_round([self._say.critic_comment(comment)] if comment else [], {})
             case "explanation":
-                self.session.explain(read_explanation(reply.text, reply.truncated))
+                return await self._take_explanation(reply)
             case "form" | "form again":
                 return await self._take_form(reply)
             case None:
                 raise RuntimeError("the episode has ended, or has not been started")
-        return self._after_answer()
 
     async def _play_round(self, reply: Reply) -> Turn:
         session = self.session
@@ -97,6 +96,10 @@ class DiscoveryEpisode:
     def _without_answer(self) -> Turn:
         self.session.end_round()
         return Turn(notes={"round": self.session.round - 1}, done=True)
+
+    async def _take_explanation(self, reply: Reply) -> Turn:
+        self.session.explain(read_explanation(reply.text, reply.truncated))
+        return self._after_answer()
 
     async def _take_form(self, reply: Reply) -> Turn:
         try:

@@ -53,7 +53,7 @@ class RunPython(Arguments):
 
 class Submit(Arguments):
     law: str
-    explanation: str
+    explanation: str | None = None
 
 
 class AnswerForm(Arguments):
@@ -131,6 +131,12 @@ class ToolsEpisode(DiscoveryEpisode):
         said = "\n".join([reply.text, *(f"{call.name}({call.arguments})" for call in reply.tool_calls)])
         return self._end_round(said, messages, remarks, notes)
 
+    async def _take_explanation(self, reply: Reply) -> Turn:
+        messages = [await self._answer(call, Notes()) for call in reply.tool_calls]
+        if self.session.answer and self.session.answer["explanation"] is None:
+            return _after(messages, Notes(), await super()._take_explanation(reply))
+        return _after(messages, Notes(), self._after_answer())
+
     async def _take_form(self, reply: Reply) -> Turn:
         messages = [await self._answer(call, Notes()) for call in reply.tool_calls]
         turn = (
@@ -186,7 +192,13 @@ class ToolsEpisode(DiscoveryEpisode):
                     "runs_left": session.analyses_left,
                 }
             case Submit():
-                session.submit(arguments.law, arguments.explanation.strip()[:MAX_EXPLANATION_CHARACTERS])
+                explanation = (
+                    arguments.explanation and arguments.explanation.strip()[:MAX_EXPLANATION_CHARACTERS]
+                )
+                if session.answer and session.answer["explanation"] is None:
+                    session.explain(explanation or "")
+                else:
+                    session.submit(arguments.law, explanation)
             case AnswerForm():
                 session.answer_form(arguments.answers)
         return {"recorded": True}

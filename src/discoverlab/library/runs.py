@@ -1,6 +1,5 @@
 """Runs sweeps, and reads their results."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import pyarrow as pa
 
 from discoverlab.config.compose import compose, split_jobs
 from discoverlab.config.folders import config_folders
-from discoverlab.config.resolve import resolve
+from discoverlab.config.resolve import merged, resolve
 from discoverlab.core.chat import Message
 from discoverlab.core.episode import Json, conversation
 from discoverlab.core.errors import UserError
@@ -92,7 +91,7 @@ def run_sweep(*overrides: str, config_dir: str | Path | None = None, **keys: Any
     """
     folders = config_folders(config_dir)
     [given] = split_jobs(overrides, multirun=False)
-    config = resolve(_merged(compose(given, folders), keys), folders)
+    config = resolve(merged(compose(given, folders), keys), folders)
     if config.dry_run:
         raise UserError("A dry run has no results to return; use python -m launch for it.")
     result = sweep.run_sweep(config)
@@ -102,11 +101,3 @@ def run_sweep(*overrides: str, config_dir: str | Path | None = None, **keys: Any
         say(remark)
     assert result.path is not None
     return load_run(result.path)
-
-
-def _merged(base: Any, over: Any) -> Any:
-    if isinstance(base, Mapping) and isinstance(over, Mapping):
-        return {**base, **{key: _merged(base.get(key), value) for key, value in over.items()}}
-    if isinstance(over, list | tuple):
-        return [_merged(None, item) for item in over]
-    return str(over) if isinstance(over, Path) else over

@@ -115,7 +115,7 @@ class Asking:
         # Ollama may cut a prompt to half of its window.
         if cut_prompt and not (window and tokens >= 0.45 * window and history.shrink(None)):
             raise CallFailed(
-                "context",
+                "unusable",
                 f"The model '{name}' did not see the whole conversation: {call.detail}. Raise its context "
                 "(in Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx), and give its entry that context_window.",
             )

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
@@ -17,6 +18,7 @@ from discoverlab.models.wire import Client, Received, wire_messages
 log = logging.getLogger(__name__)
 
 PING = [Message("user", "Reply with the word OK.")]
+PING_TOOL = Tool("wait", "Never needed.", {"type": "object", "properties": {"seconds": {"type": "number"}}})
 PING_SECONDS = 60.0
 USUAL_OUTPUT_TOKENS = 1000
 USUAL_CHARACTERS_PER_TOKEN = 3
@@ -35,6 +37,11 @@ _REFUSED = {"content_filter", "content_filtered", "refusal", "safety", "sensitiv
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens"}
 _CONTEXT_FULL = {"model_context_window_exceeded", "model_length"}
 _TOOL_TROUBLE = {"malformed_function_call", "unexpected_tool_call"}
+_RAW_TOOL_CALL = re.compile(
+    r"<(\w+:)?tool_call>|\[TOOL_CALLS]|<function=|<\|python_tag\|>|<\|tool_call|<｜tool▁call|to=functions\."
+    r'|\A\s*\[?\s*\{\s*"name"\s*:\s*"\w+"\s*,\s*"(arguments|parameters)"'
+)
+"""How the common families write a call, which a server without their parser passes on as text."""
 
 
 class Interrupted(Exception):
@@ -106,13 +113,13 @@ class Endpoint:
                 if trial and received.usage and received.usage.input:
                     self._last = characters, received.usage
                     self._most_output = max(self._most_output, received.usage.output)
-                return self._judged(received, cap, bool(tools))
+                return self._judged(received, characters, cap, bool(tools))
 
     async def ping(self) -> tuple[Reply | FailedCall | CallFailed, Reply | None]:
         """One small call with the model's real settings: what came of it, and what was paid for."""
         try:
             async with asyncio.timeout(PING_SECONDS):
-                result = await self.send(PING, (), cache=False, trial=False)
+                result = await self.send(PING, [PING_TOOL] * self.route.with_tools, cache=False, trial=False)
         except TimeoutError:
             return CallFailed("transient", f"no answer within {PING_SECONDS:g} s"), None
         except Interrupted as interrupted:
@@ -139,7 +146,7 @@ class Endpoint:
             call.result()
         finally:
             call.cancel()
-        if received.finish_reason is None and received.usage is None:
+        if received.finish_reason is None and not received.closed_by_usage:
             raise CallFailed("transient", "the stream ended before the reply did")
         if received.finish_reason in _ABORTED:
             raise CallFailed("transient", f"the server broke off its reply ({received.finish_reason})")
@@ -172,13 +179,15 @@ class Endpoint:
             provider_blocks=received.opaque_blocks(self.route.model) if calls else (),
         )
 
-    def _judged(self, received: Received, cap: int, has_tools: bool) -> Reply | FailedCall:
+    def _judged(self, received: Received, characters: int, cap: int, has_tools: bool) -> Reply | FailedCall:
         reply, reason = self._reply(received), received.finish_reason
         said = bool(reply.text.strip() or reply.reasoning or reply.tool_calls)
         refused = received.refused or reason in _REFUSED
         # Anthropic reports a usage for a refusal that comes before any output, and does not bill it.
         if not said and (not reply.input_tokens or (refused and "claude" in self.route.model)):
             reply = replace(reply, cost_usd=0.0 if self.route.price else None)
+        elif reply.cost_usd is None and self.priced:  # this one reply has lost its usage
+            reply = replace(reply, cost_usd=cost_usd(self.route, self._guessed_usage(reply, characters)))
         if refused:
             return FailedCall("refused", f"refused ({reply.text.strip()[:200] or reason})", reply)
         if reason in _CONTEXT_FULL or (reply.truncated and 0 < reply.output_tokens < 0.9 * cap):
@@ -186,6 +195,9 @@ class Endpoint:
             return FailedCall(
                 "context", detail, replace(reply, finish_reason=reason) if reason in _CONTEXT_FULL else reply
             )
+        unparsed = reason == "tool_calls" or _RAW_TOOL_CALL.search(reply.text)
+        if has_tools and unparsed and not (reply.tool_calls or reply.truncated):
+            return FailedCall("tool_call", "a tool call that the server did not parse", reply)
         if (
             reply.text.strip()
             or (has_tools and reply.tool_calls)
@@ -197,16 +209,22 @@ class Endpoint:
         detail = "nothing but reasoning, as from a wrong reasoning parser" if reply.reasoning else "empty"
         return FailedCall("empty", detail, reply)
 
+    def _guessed_usage(self, reply: Reply, characters: int) -> Usage:
+        likely = self.likely_usage(characters, generous=False)
+        written = (
+            len(reply.text) + len(reply.reasoning) + sum(len(call.arguments) for call in reply.tool_calls)
+        )
+        return replace(likely, output=written // USUAL_CHARACTERS_PER_TOKEN if written else likely.output)
+
     def _failed(self, failure: CallFailed, received: Received, characters: int) -> FailedCall:
         """Raises unless the failure stands for a reply."""
         failure = replace(failure, message=" ".join(self._redactor.error(failure.message).split()))
         reply = self._reply(received)
-        written = len(reply.text) + len(reply.reasoning)
-        billed = bool(written or failure.timed_out or reply.input_tokens or received.calls)
+        # A stream that has begun is billed, though hidden reasoning leaves nothing to see.
+        begun = received.chunks and failure.status != 200
+        billed = bool(begun or failure.timed_out or reply.text or reply.reasoning or reply.input_tokens)
         if billed and not reply.input_tokens:
-            likely = self.likely_usage(characters, generous=False)
-            unseen = likely.output if failure.timed_out and not written else 0
-            usage = replace(likely, output=written // USUAL_CHARACTERS_PER_TOKEN + unseen)
+            usage = self._guessed_usage(reply, characters)
             reply = replace(
                 reply, input_tokens=usage.input, output_tokens=usage.output, cached_tokens=usage.cached
             )

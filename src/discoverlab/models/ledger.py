@@ -27,6 +27,7 @@ class Account:
     """Lower ranks are started first."""
     estimate_usd: float
     spent_usd: float = 0.0
+    route_id: str = ""
     played: bool = False
 
 
@@ -54,10 +55,16 @@ class Ledger:
         self._held: dict[str, Reservation] = {}
         self._waiting: dict[str, tuple[Reservation, asyncio.Future[None]]] = {}
         self._starts = itertools.count()
+        self._paused: set[str] = set()
 
     async def at_least(self, spent_usd: float) -> None:
         """The driver repeats the stored total, so that a restarted ledger does not begin from nothing."""
         self._spent = max(self._spent or 0.0, spent_usd)
+        self._admit()
+
+    async def pause(self, route_ids: set[str]) -> None:
+        """A model that is down for hours must not keep the others from the money meanwhile."""
+        self._paused = route_ids
         self._admit()
 
     async def open(self, trial_id: str, account: Account) -> None:
@@ -110,7 +117,12 @@ class Ledger:
         held_by: dict[str, float] = defaultdict(float)
         for held in self._held.values():
             held_by[held.trial_id] += held.usd
-        oldest_first = sorted(self._accounts.items(), key=lambda item: item[1].rank) if asking else []
+        going = [
+            (trial_id, account)
+            for trial_id, account in (self._accounts.items() if asking else ())
+            if account.route_id not in self._paused or account.played or trial_id in asking
+        ]
+        oldest_first = sorted(going, key=lambda item: item[1].rank)
         for place, (trial_id, account) in enumerate(oldest_first):
             wanted = asking.get(trial_id)
             claim = max(self._rest(account) - held_by[trial_id], wanted.usd if wanted else 0.0)

@@ -43,6 +43,8 @@ class Route:
     """Its server has answered, so silence from now on is an outage and not a wrong address."""
     proven: bool = False
     """It has given a whole reply in a trial."""
+    with_tools: bool = False
+    """Its trials offer tools."""
     opened_in_prompt: bool = False
     """Its replies begin inside a block of reasoning."""
 

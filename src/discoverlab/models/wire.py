@@ -59,10 +59,14 @@ def _calling(message: Message) -> Json:
 
 def _sendable(call: ToolCall) -> str:
     """Servers refuse a history with arguments that are not an object. The tool has named the fault."""
+    return call.arguments if _is_object(call.arguments) else "{}"
+
+
+def _is_object(text: str) -> bool:
     try:
-        return call.arguments if isinstance(json.loads(call.arguments), dict) else "{}"
+        return isinstance(json.loads(text), dict)
     except (ValueError, RecursionError):
-        return "{}"
+        return False
 
 
 @dataclass
@@ -71,7 +75,7 @@ class Received:
 
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
-    calls: dict[int, dict[str, str]] = field(default_factory=dict)
+    calls: list[dict[str, str]] = field(default_factory=list)
     blocks: list[Json] = field(default_factory=list)
     finish_reason: str | None = None
     """In lower case, and in the provider's own word where that is known."""
@@ -81,13 +85,19 @@ class Received:
     usage: Usage | None = None
     reported_cost: float | None = None
     chunks: int = 0
+    closed_by_usage: bool = False
+    """Its last chunk was a final count. Some servers send a running one with every piece."""
+    _open_calls: dict[int, dict[str, str]] = field(default_factory=dict)
 
     def add(self, chunk: Any) -> None:
         if isinstance(chunk, dict) and chunk.get("error"):
             raise classify(None, json.dumps({"error": chunk["error"]}))
         try:
             self.model = _text(str(chunk.get("model") or self.model))
-            if usage := chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage"):
+            usage = chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage")
+            running = chunk.get("choices") and (self.usage or not self.chunks)
+            self.closed_by_usage = bool(usage) and not running
+            if usage:
                 self.add_usage(usage)
             for choice in (chunk.get("choices") or [])[:1]:
                 self._add_choice(choice)
@@ -112,7 +122,7 @@ class Received:
     def tool_calls(self) -> tuple[ToolCall, ...]:
         return tuple(
             ToolCall(call["id"] or f"call_{index}", _text(call["name"]), _text(call["arguments"]))
-            for index, call in self.calls.items()
+            for index, call in enumerate(self.calls)
         )
 
     def opaque_blocks(self, model: str) -> tuple[Json, ...]:
@@ -133,13 +143,7 @@ class Received:
         self.in_reasoning_content |= bool(part.get("reasoning_content"))
         for place, given in enumerate(part.get("tool_calls") or ()):
             index = given.get("index") if choice.get("delta") else None
-            call = self.calls.setdefault(
-                place if index is None else index, dict.fromkeys(("id", "name", "arguments"), "")
-            )
-            arguments = given["function"].get("arguments") or ""
-            call["id"] = given.get("id") or call["id"]
-            call["name"] = given["function"].get("name") or call["name"]
-            call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
+            self._add_call(place if index is None else index, given)
             if extra := given.get("extra_content"):  # Gemini's signature, at its OpenAI-compatible address
                 self.blocks.append({"field": "extra_content", "call": len(self.calls) - 1, "block": extra})
         for name in _OPAQUE_FIELDS:
@@ -148,6 +152,24 @@ class Received:
         native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
         if reason := choice.get("finish_reason"):
             self.finish_reason = str(native if native and reason in ("stop", "length") else reason).lower()
+
+    def _add_call(self, index: int, given: Json) -> None:
+        """Some servers stream several calls under one index, or under none."""
+        call_id, name = given.get("id") or "", given["function"].get("name") or ""
+        arguments = given["function"].get("arguments") or ""
+        call = self._open_calls.get(index)
+        if call and call["name"] and name:
+            other = (
+                call_id != call["id"]
+                if call_id and call["id"]
+                else arguments and _is_object(call["arguments"])
+            )
+            call = None if other else call
+        if call is None:
+            call = self._open_calls[index] = dict.fromkeys(("id", "name", "arguments"), "")
+            self.calls.append(call)
+        call["id"], call["name"] = call["id"] or call_id, name or call["name"]
+        call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
 
     def _add_block(self, name: str, block: Json) -> None:
         """Anthropic streams a block of thinking in pieces, and its signature last."""

@@ -3,6 +3,7 @@
 import json
 from importlib.metadata import version
 
+from discoverlab.core.chat import Tool
 from discoverlab.core.episode import Json
 from discoverlab.outside.seats import Refused, Seat
 
@@ -12,6 +13,7 @@ GET_TASK = {
     "description": "Gives the task, and all that has happened in it so far. It is free, so call it first.",
     "inputSchema": {"type": "object", "properties": {}},
 }
+_KEY = "idempotency_key"
 _NO_SUCH_METHOD = -32601
 
 
@@ -33,11 +35,7 @@ async def answer(seat: Seat, request: Json, key: str | None) -> Json | None:
         case "ping":
             result = {}
         case "tools/list":
-            tools = (await seat.look()).tools
-            listed = [
-                {"name": t.name, "description": t.description, "inputSchema": t.parameters} for t in tools
-            ]
-            result = {"tools": [GET_TASK, *listed]}
+            result = {"tools": [GET_TASK, *map(_listed, (await seat.look()).tools)]}
         case "tools/call":
             result = await _call(seat, params["name"], params.get("arguments") or {}, key)
         case _:
@@ -45,9 +43,18 @@ async def answer(seat: Seat, request: Json, key: str | None) -> Json | None:
     return head | {"result": result}
 
 
+def _listed(tool: Tool) -> Json:
+    """An MCP client sets no header for one call, so the key is an argument."""
+    key = {"type": "string", "description": "Any new text, only to repeat your last call on purpose."}
+    schema = tool.parameters | {"properties": tool.parameters.get("properties", {}) | {_KEY: key}}
+    return {"name": tool.name, "description": tool.description, "inputSchema": schema}
+
+
 async def _call(seat: Seat, name: str, arguments: Json, key: str | None) -> Json:
     if name == GET_TASK["name"]:
         return _content([(await seat.look()).text], False)
+    if own_key := arguments.pop(_KEY, None):
+        key = f"{own_key}/{name}/{json.dumps(arguments)}"  # a model may well use one text for all its calls
     try:
         outcome = await seat.call_tool(name, json.dumps(arguments), key)
     except Refused as refusal:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from discoverlab.core.chat import Message, Reply, ToolCall
 from discoverlab.core.episode import Dialogue, conversation, offered_tools
 from discoverlab.core.errors import UserError
+from discoverlab.core.faults import CAUSES
 from discoverlab.models.asking import Asking
 from discoverlab.models.failures import CallFailed
 from discoverlab.models.gateway import Request
@@ -24,6 +25,7 @@ class OutsidePolicy:
     next_action: Callable[[View], Awaitable[Action | None]]
     asking: Asking | None
     """The way to the player's model, if its entry names one."""
+    _unanswered: CallFailed | None = None
 
     async def __call__(self, dialogue: Dialogue) -> Reply:
         view = _view(dialogue)
@@ -38,17 +40,31 @@ class OutsidePolicy:
                 case Leave() if not self.transcript.replies and not self.transcript.player_calls:
                     raise UserError("The command ended without a call to the lab; see its log in programs/.")
                 case Leave():
+                    self._require_a_whole_reply()
                     return Reply("(The player has left.)")
         raise UserError("The trial was stopped.")
 
     async def show_end(self) -> None:
         await self.next_action(replace(_view(self.transcript.dialogue), done=True))
 
+    def _require_a_whole_reply(self) -> None:
+        """Without one from its model, that the program gave up says nothing about either."""
+        calls = self.transcript.player_calls
+        if calls and not any(call.reply.whole for call in calls):
+            problem = (
+                f"The command's model gave no usable reply, as all were cut off; {CAUSES['cut_off'].fix}."
+            )
+            raise CallFailed("unusable", problem)
+        if self._unanswered and not calls:
+            raise CallFailed(
+                "context", f"The command's model could take none of its calls. {self._unanswered}"
+            )
+
     async def _ask_model(self, call_id: str, asked: ModelCall) -> Reply | str:
         earlier = self.transcript.player_calls
         if self.asking is None:
             return "This player's entry names no model; give it an id."
-        if earlier and earlier[-1].request == call_id:  # its answer was lost on the way
+        if earlier and earlier[-1].request == call_id and earlier[-1].reply.whole:  # it was lost on the way
             return earlier[-1].reply
         if len(earlier) >= MAX_MODEL_CALLS:
             return f"The limit of {MAX_MODEL_CALLS:,} model calls in one trial is reached."
@@ -69,6 +85,7 @@ class OutsidePolicy:
         except CallFailed as failure:
             if failure.kind != "context":
                 raise
+            self._unanswered = failure
             return f"The prompt is too long for the model's context length. {failure}"  # the player's to mend
         await self.sink(PlayerCall(call_id, _since_last_reply(messages), reply))
         return reply

@@ -1,6 +1,7 @@
 """A `command` agent's program: what it may read, what it is told, and how it ended."""
 
 import asyncio
+import contextlib
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from discoverlab.core.errors import UserError
 from discoverlab.outside import warden
 
 KEPT_OUTPUT_BYTES = 2**18
+CLEAN_UP_SECONDS = 30
 _PACKAGE = Path(__file__).resolve().parents[1]
 _SYSTEM = [
     *("/usr", "/bin", "/sbin", "/lib", "/lib64", "/dev/zero", "/dev/random", "/dev/urandom"),
@@ -93,7 +95,8 @@ class Program:
                 del output[:-KEPT_OUTPUT_BYTES]
         finally:
             process.stdin.close()
-            await process.communicate()
+            with contextlib.suppress(TimeoutError):  # an unconfined program may have ended its warden
+                await asyncio.wait_for(process.communicate(), CLEAN_UP_SECONDS)
         return await process.wait()
 
     def _environment(self, url: str, token: str, scratch: Path) -> dict[str, str]:

@@ -20,7 +20,10 @@ MAX_WAITING = 8
 REQUESTS_PER_SECOND, BURST = 20, 100
 KEPT_SECONDS = 600
 """A finished trial answers for this long, so that a lost answer can be asked for again."""
-_REPEATED = "This request repeats an earlier one, so you get the earlier answer, and nothing was spent."
+_REPEATED = (
+    "This request repeats an earlier one, so you get the earlier answer, and nothing was spent. To make it "
+    "anew, send a new Idempotency-Key header, or over MCP a new idempotency_key."
+)
 
 
 class Refused(Exception):
@@ -119,7 +122,10 @@ class Seat:
         return self.view
 
     async def call_tool(self, name: str, arguments: str, key: str | None) -> ToolOutcome:
-        """A request with a known key, or without one and equal to the last, gets the earlier outcome."""
+        """A request with a known key, or without one and equal to the last, gets the earlier outcome.
+
+        One that was refused is made anew, as it may be allowed in this round.
+        """
         view = await self.look()
         if name not in [tool.name for tool in view.tools]:
             raise Refused(
@@ -130,7 +136,8 @@ class Seat:
         call = ToolCall(f"call_{digest(key) if key else len(made) + 1}", name, arguments)
         last = next(reversed(made.values()), None)
         if not key and last and (last.name, last.arguments) == (name, arguments):
-            call = last
+            earlier = view.outcome(last.id)
+            call = call if earlier and earlier.failed and not earlier.done else last
         if made.get(call.id, call) != call:
             raise Refused(422, "That Idempotency-Key was used for another request; send a new one.")
         repeated = call.id in made
@@ -209,6 +216,8 @@ class Seats:
     async def leave(self, token: str, problem: str | None) -> None:
         seat = self.seat(token)
         async with seat.changed:
+            for action in [each for each in list(seat.waiting)[1:] if isinstance(each.what, ModelCall)]:
+                seat.waiting.remove(action)  # nobody would read its reply
             seat.waiting.append(Action("leave", Leave(problem)))
             seat.changed.notify_all()
 

@@ -26,10 +26,11 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1, 2, 4, 8, 1 << 14
 _ALL_FILE_RIGHTS, _DEVICES, _BIND_AND_CONNECT, _CONNECT = (1 << 15) - 1, 1 << 6 | 1 << 11, 3, 2
 _PR_SET_SECCOMP, _PR_CAPBSET_DROP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 22, 24, 36, 38
 _MSG_FASTOPEN = 0x20000000
-# The audit code, and the numbers of socket, sendto, sendmsg, sendmmsg, listen, keyctl and capset.
+# The audit code, and the numbers of socket, sendto, sendmsg, sendmmsg, listen, keyctl, socketpair, prlimit64
+# and capset.
 _MACHINES = {
-    "x86_64": (0xC000003E, 41, 44, 46, 307, 50, 250, 126),
-    "aarch64": (0xC00000B7, 198, 206, 211, 269, 201, 219, 91),
+    "x86_64": (0xC000003E, 41, 44, 46, 307, 50, 250, 53, 302, 126),
+    "aarch64": (0xC00000B7, 198, 206, 211, 269, 201, 219, 199, 261, 91),
 }
 _IO_URING_SETUP = 425
 
@@ -91,7 +92,8 @@ def _drop_capabilities() -> None:
 
 def _socket_filter() -> bytes:
     """Allows only the sockets that Landlock's rule covers: plain TCP, which connects by `connect`."""
-    machine, make_socket, sendto, sendmsg, sendmmsg, listen, keyctl, _ = _MACHINES[platform.machine()]
+    numbers = _MACHINES[platform.machine()]
+    machine, make_socket, sendto, sendmsg, sendmmsg, listen, keyctl, make_pair, prlimit, _ = numbers
     load, mask, if_equal, if_at_least, if_any_bit, give = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
     allow, refuse = (give, 0, 0, 0x7FFF0000), (give, 0, 0, 0x00050000 | errno.EPERM)
     program = [
@@ -112,6 +114,10 @@ def _socket_filter() -> bytes:
             refuse,
             allow,
         ]
+    # Lowering the limits of another process would kill it, and a pair for datagrams can send to any address.
+    program += [(if_equal, 0, 4, prlimit), (load, 0, 0, 16), (if_equal, 1, 0, 0), refuse, allow]
+    program += [(if_equal, 0, 6, make_pair), (load, 0, 0, 24), (mask, 0, 0, 0xF)]
+    program += [(if_equal, 2, 0, socket.SOCK_STREAM), (if_equal, 1, 0, socket.SOCK_SEQPACKET), refuse, allow]
     program += [(if_equal, 1, 0, make_socket), allow]
     program += [(load, 0, 0, 16), (if_equal, 2, 0, socket.AF_INET), (if_equal, 1, 0, socket.AF_INET6), refuse]
     program += [(load, 0, 0, 24), (mask, 0, 0, 0xF), (if_equal, 1, 0, socket.SOCK_STREAM), refuse]

@@ -26,7 +26,7 @@ def write_receipt(run: Run, views: list[View], remarks: list[str]) -> None:
         for view in views
         if isinstance(view, Table) and view.headline
     ]
-    receipt = {"made_from": _fingerprint(run), "wandb": run.config.wandb.model_dump()}
+    receipt = {"made_from": _fingerprint(run), "wandb": run.config.wandb.model_dump(mode="json")}
     with contextlib.suppress(TypeError):  # a plug-in's table may hold what JSON cannot
         replace_file(run.path / RECEIPT, encode(receipt | {"tables": tables, "remarks": remarks}).encode())
 
@@ -35,7 +35,7 @@ def read_receipt(run: Run) -> tuple[list[View], list[str]] | None:
     """The tables and remarks, unless anything has changed."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         receipt, wandb = decode((run.path / RECEIPT).read_bytes()), run.config.wandb
-        tracked = wandb.mode == "disabled" or wandb.model_dump() == receipt["wandb"]
+        tracked = wandb.mode == "disabled" or wandb.model_dump(mode="json") == receipt["wandb"]
         if tracked and receipt["made_from"] == _fingerprint(run):
             tables = receipt["tables"]
             return [Table(**t | {"columns": [Column(**c) for c in t["columns"]]}) for t in tables], receipt[

@@ -97,7 +97,7 @@ def _usage(transcript: Transcript, imported: bool) -> Json:
     judged = [reply for asked in transcript.judge_replies.values() for reply in asked]
     judged += [call.reply for call in failed if call.caller == "judge"]
     faults = Counter[str](call.fault for call in failed if call.caller == "agent")
-    failed_calls = faults.total()
+    failed_calls, own = faults.total(), [call.reply for call in transcript.player_calls] or replies
     for reply in replies:  # format 1 passed these on to the episode
         if reply.finish_reason == "content_filter":
             faults["refused"] += 1
@@ -109,11 +109,11 @@ def _usage(transcript: Transcript, imported: bool) -> Json:
     uncounted = cost is None and not any(tokens.values())
     return {
         "isolated": transcript.isolated,
-        "calls": len(transcript.player_calls or replies),
+        "calls": len(own),
         **(dict.fromkeys(TOKENS) if uncounted else tokens),
         "cost_usd": cost,
         "judge_cost_usd": _cost(judged),
-        "truncated_replies": sum(reply.truncated for reply in replies),
+        "truncated_replies": sum(reply.truncated for reply in own),
         "dropped_observations": max((reply.dropped for reply in replies), default=0),
         "dropped_replies": max([0, *(len(reply.left_out) - reply.dropped for reply in replies)]),
         "failed_calls": failed_calls,

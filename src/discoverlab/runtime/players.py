@@ -52,29 +52,33 @@ class Players:
         self.lab, self._journal = backend.serve(LabServer, *self._address), journal
         self._running = asyncio.Semaphore(journal.store.config.scale.commands or 2 * backend.cores)
 
+    def place(self, model: ModelSpec) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._running if model.command else contextlib.nullcontext()
+
     async def host(self, trial: Trial, play: Callable[[], Awaitable[None]]) -> None:
         """Has the trial's player at the lab for as long as `play` takes."""
         token, program, finished = token_of(self.secret, trial.id), self._programs.get(trial.model), False
-        async with self._running if program else contextlib.nullcontext():
-            if not (program and program.confined):
-                await self._journal.record([(trial, Entry.of(NotIsolated()))])
-            await self.lab.call(Seats.open, token)
-            player = asyncio.create_task(
-                self._run(program, trial, token) if program else self._invite(trial, token)
-            )
-            try:
-                await play()
-                finished = True
-                await asyncio.wait([player], timeout=EXIT_SECONDS)
-            finally:
-                player.cancel()
-                await asyncio.wait([player])
-                if not asyncio.current_task().cancelling():  # type: ignore[union-attr]
-                    await self.lab.call(Seats.close, token, finished)
+        if not (program and program.confined):
+            await self._journal.record([(trial, Entry.of(NotIsolated()))])
+        await self.lab.call(Seats.open, token)
+        player = asyncio.create_task(
+            self._run(program, trial, token) if program else self._invite(trial, token)
+        )
+        try:
+            await play()
+            finished = True
+            await asyncio.wait([player], timeout=EXIT_SECONDS)
+        finally:
+            player.cancel()
+            await asyncio.wait([player])
+            if not asyncio.current_task().cancelling():  # type: ignore[union-attr]
+                await self.lab.call(Seats.close, token, finished)
 
     async def _invite(self, trial: Trial, token: str) -> None:
-        # The task's name would give a public world away, if this line were passed on whole.
-        say(f"{trial.model} may play trial {trial.id}: DISCOVERLAB_URL={self._url} DISCOVERLAB_TOKEN={token}")
+        say(
+            f"{trial.model} may play trial {trial.id}. Give it only this line:\n"
+            f"DISCOVERLAB_URL={self._url} DISCOVERLAB_TOKEN={token}"
+        )
 
     async def _run(self, program: Program, trial: Trial, token: str) -> None:
         output, limit = bytearray(), program.model.time_limit

@@ -7,7 +7,7 @@ from typing import Any
 
 from discoverlab.config.benchmarks import import_plugins
 from discoverlab.config.entries import Entries
-from discoverlab.config.resolve import listed, resolve_judges, resolve_thresholds
+from discoverlab.config.resolve import listed, merged, resolve_judges, resolve_thresholds
 from discoverlab.config.schema import JudgeSpec, SweepConfig
 from discoverlab.config.validation import validate
 from discoverlab.core.errors import UserError, suggest
@@ -49,9 +49,7 @@ def _changed(run: Run, changes: Mapping[str, Any], folders: Sequence[Path]) -> S
     for key in changes.keys() - CHANGEABLE:
         raise UserError(f"Scoring again cannot change '{key}'; {suggest(key, CHANGEABLE)}")
     kind, data = type(run.benchmark), run.config.model_dump(exclude_unset=True)
-    for key, value in changes.items():
-        both = isinstance(value, dict) and isinstance(data.get(key), dict)
-        data[key] = data[key] | value if both else value
+    data = merged(data, changes)
     data["thresholds"] = resolve_thresholds(kind, data.get("thresholds", {}))
     if "judges" in changes:
         # A name keeps its meaning in this run, which may be an imported judge or one given in place.

@@ -28,7 +28,6 @@ from discoverlab.runtime.workers.agent import AgentActor
 from discoverlab.runtime.workers.driver_watch import DriverWatch
 from discoverlab.runtime.workers.judge import JudgeActor
 from discoverlab.runtime.workers.worker import Services, Worker
-from discoverlab.trials.rollout import FREE
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +74,8 @@ class Scheduler:
             stack.callback(self._chores.create_task(self._budget.keep_ledger_informed()).cancel)
             self._gateways = {provider: self._start_gateway(provider, stack) for provider in self._places}
             gateways = {r.spec.route_id: (r, self._gateways[r.provider]) for r in self._routes}
-            self._services = Services(replace(self._store.plan, trials=[]), self._backend.lab, gateways)
+            plan = replace(self._store.plan, trials=[])
+            self._services = Services(plan, self._backend.lab, gateways, self._budget.for_workers)
             if self._players:
                 stack.push_async_callback(self._players.lab.stop)
                 self._services = replace(self._services, seats=(self._players.lab, self._players.secret))
@@ -102,7 +102,7 @@ class Scheduler:
         routes = [route for route in self._routes if route.provider == provider]
         settings = gateway_environment(routes), self._config.limits(provider), self._config.retry
         gateway = self._backend.spawn(
-            "beside the driver", Gateway, routes, *settings, self._budget.for_gateways, DriverWatch().gone
+            "beside the driver", Gateway, routes, *settings, self._budget.for_workers, DriverWatch().gone
         )
         stack.push_async_callback(gateway.stop)
         stack.callback(self._chores.create_task(self._follow(provider, gateway)).cancel)
@@ -120,6 +120,7 @@ class Scheduler:
         except Exception:  # its trials find that out too, and report it
             return
         self._places[provider].pause(news.paused)
+        await self._budget.pause(provider, news.paused)
         for route_id, traffic in news.traffic.items():
             self._journal.progress.heard(self._names[route_id], traffic, route_id in self._agent_routes)
         for name, reply in news.probes:
@@ -141,8 +142,10 @@ class Scheduler:
 
         async def play_some(agent: Assignments) -> None:
             for rank, trial in queue:
+                # Only a trial that can move may claim from the budget, or others would wait for ever.
                 async with (
-                    self._places[provider].taken_by(route_id) if provider else contextlib.nullcontext()
+                    self._players.place(model) if self._players else contextlib.nullcontext(),
+                    self._places[provider].taken_by(route_id) if provider else contextlib.nullcontext(),
                 ):
                     if not self._out_of_money(model):
                         await self._play(agent, model, trial, rank)
@@ -157,14 +160,13 @@ class Scheduler:
 
     def _out_of_money(self, model: ModelSpec) -> bool:
         cap = self._config.budget.usd
-        pays_itself = model.agent and model.agent not in self._store.benchmark.agents.values()
-        if pays_itself and model.price != FREE and cap is not None and self._journal.spent_usd >= cap > 0:
-            self.over_budget = True  # no gateway sees its calls, so it is stopped between trials
+        if self._budget.pays_itself(model) and cap is not None and self._journal.spent_usd >= cap > 0:
+            self.over_budget = True
             return True
         return self.over_budget and model.id is not None
 
     async def _play(self, agent: Assignments, model: ModelSpec, trial: Trial, rank: int) -> None:
-        await self._budget.open(trial, rank)
+        await self._budget.open(trial, model, rank)
         try:
             if self._players and model.plays_outside:
                 await self._players.host(trial, lambda: agent.run(trial))

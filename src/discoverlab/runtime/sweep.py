@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from discoverlab.config.benchmarks import find_benchmark
-from discoverlab.config.schema import SweepConfig, with_members
+from discoverlab.config.schema import SweepConfig, Wandb, with_members
 from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.errors import UserError
 from discoverlab.models.failures import OverBudget
@@ -19,7 +19,7 @@ from discoverlab.report.run_log import run_log
 from discoverlab.report.terminal import say
 from discoverlab.report.tracking import Tracker
 from discoverlab.results.backlog import Backlog, find_backlog
-from discoverlab.results.plan import make_plan
+from discoverlab.results.plan import Plan, make_plan
 from discoverlab.results.receipt import read_receipt, write_receipt
 from discoverlab.results.run import MANIFEST, Run
 from discoverlab.results.store import Store, locked, new_folder
@@ -34,11 +34,16 @@ from discoverlab.sandbox import isolation_problem
 log = logging.getLogger(__name__)
 
 
-def run_sweep(config: SweepConfig) -> SweepResult:
-    folder = Path(config.run_dir).expanduser() if config.run_dir else new_folder()
+def plan_in(folder: Path, config: SweepConfig) -> Plan:
+    """A folder keeps the versions that its trials were played under."""
     stored = [trial.condition for trial in Run(folder).trials] if (folder / MANIFEST).exists() else []
     settings = find_benchmark(config.benchmark).pin_settings(config.settings, stored)
-    plan = make_plan(config.model_copy(update={"run_dir": str(folder), "settings": settings}))
+    return make_plan(config.model_copy(update={"run_dir": str(folder), "settings": settings}))
+
+
+def run_sweep(config: SweepConfig) -> SweepResult:
+    folder = Path(config.run_dir).expanduser() if config.run_dir else new_folder()
+    plan = plan_in(folder, config)
     for caution in plan.benchmark.cautions(plan.trials):
         say(f"Warning: {caution}")
     if config.dry_run:
@@ -71,12 +76,12 @@ def work_off(store: Store, play: bool) -> SweepResult:
     routes = checked_routes(config, backlog.models)
     unisolated = backlog.needs_lab and _may_run_unisolated(config, store.benchmark)
     players = players_for(store, {trial.model for trial in backlog.to_play})
-    journal, wandb = Journal(store, backlog.statuses), config.wandb
+    journal = Journal(store, backlog.statuses)
     with run_log(store.path, Redactor(routes)), journal.announced():
         routes = _checked(journal, routes, backlog)
         store.write_plan()
         _announce(store, backlog)
-        with Tracker(store, wandb.mode if play else "disabled", wandb.project, wandb.entity) as tracker:
+        with Tracker(store, config.wandb if play else Wandb(mode="disabled")) as tracker:
             stop: BaseException | None = None
             try:
                 if backlog.to_play or backlog.to_score:
@@ -112,6 +117,9 @@ def _checked(journal: Journal, routes: list[Route], backlog: Backlog) -> list[Ro
     config = journal.store.config
     for remark in remarks_on(config, routes):
         log.warning("%s", remark)
+    offers_tools = journal.store.benchmark.offers_tools
+    tool_users = {trial.model for trial in backlog.to_play if offers_tools(trial.condition)}
+    routes = [replace(route, with_tools=route.spec.name in tool_users) for route in routes]
     if routes and config.preflight and (config.budget.usd is None or journal.spent_usd < config.budget.usd):
         routes = run_blocking(ping_models(config, routes, journal.record_check))
     return [replace(route, proven=route.spec.name in backlog.proven) for route in routes]

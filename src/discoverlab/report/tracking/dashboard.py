@@ -1,5 +1,6 @@
 """A sweep's W&B dashboard."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,8 +59,9 @@ def save_dashboard(folder: Path, entity: str, project: str, group: str, results:
     workspace = dashboard(entity, project, group, results)
     address = folder / "dashboard.url"
     if address.exists() and f"/{entity}/{project}?" in address.read_text():
-        saved = workspaces.Workspace.from_url(address.read_text())
-        saved.sections = workspace.sections
-        workspace = saved
+        with suppress(ValueError, LookupError):  # it was deleted there
+            saved = workspaces.Workspace.from_url(address.read_text())
+            saved.sections = workspace.sections
+            workspace = saved
     address.write_text(workspace.save().url)
     return workspace.url

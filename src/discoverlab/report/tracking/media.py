@@ -36,8 +36,8 @@ def view_media(views: Iterable[View]) -> Json:
     return media
 
 
-def artifact(group: str, files: dict[str, bytes]) -> Any:
-    results = wandb.Artifact(f"results-{group.rpartition('-')[2]}", type="results")
+def artifact(sweep_id: str, files: dict[str, bytes]) -> Any:
+    results = wandb.Artifact(f"results-{sweep_id}", type="results")
     for name, content in files.items():
         with results.new_file(name, "wb") as file:
             file.write(content)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from discoverlab.config.schema import Wandb
 from discoverlab.core.benchmark import Condition, Rows
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
@@ -52,6 +53,7 @@ class RunResults:
 
 @dataclass(frozen=True)
 class Results:
+    sweep_id: str
     runs: dict[str, RunResults]
     views: list[View]
     files: dict[str, bytes]
@@ -73,7 +75,7 @@ class Records:
             self._run_ids[trial], trial, row["status"], bool(row["passed"]), tokens, row["cost_usd"]
         )
 
-    def openings(self) -> list[Opening]:
+    def openings(self, target: Wandb) -> list[Opening]:
         run, config = self._run, self._run.config
         models = {
             spec.name: spec.model_dump(include=_MODEL_FIELDS, exclude_none=True) for spec in config.models
@@ -86,7 +88,10 @@ class Records:
             "thresholds": config.thresholds,
             "budget_usd": config.budget.usd,
         }
-        group = f"{run.path.resolve().name[-100:]}-{run.id}"
+        group, alone = (
+            target.group or f"{run.path.resolve().name[-100:]}-{run.id}",
+            len({*self._run_ids.values()}) == 1,
+        )
         openings: dict[str, Opening] = {}
         for trial in run.trials:
             run_id = self._run_ids[trial.id]
@@ -94,6 +99,8 @@ class Records:
                 label = run.plan.label(trial.condition)
                 own = {"model": trial.model, "model_settings": models.get(trial.model, {}), **trial.condition}
                 name = f"{trial.model} ({label})" if label else trial.model
+                if target.name:
+                    name = target.name if alone else f"{target.name}/{name}"
                 openings[run_id] = Opening(run_id, name, group, shared | own, [])
             openings[run_id].states.append(self.state(run.standing(trial).row))
         return list(openings.values())
@@ -118,7 +125,7 @@ class Records:
         documents = {"summary.json": {"results": summary}} | benchmark.exports(trials, scores)
         files = {name: parquet_bytes(table) for name, table in tables}
         files |= {name: readable(document).encode() for name, document in documents.items()}
-        return Results(runs, all_views(benchmark, trials, scores), files)
+        return Results(self._run.id, runs, all_views(benchmark, trials, scores), files)
 
 
 def _is_curve(value: Any) -> bool:

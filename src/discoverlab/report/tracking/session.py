@@ -2,10 +2,11 @@
 
 import shlex
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import wandb
 from wandb.sdk.lib import wbauth
@@ -16,6 +17,7 @@ from discoverlab.report.tracking.progress import Progress
 from discoverlab.report.tracking.records import Opening, Results, TrialState
 
 UPLOAD_SECONDS = 60
+_DELETED = "previously created and deleted"
 
 # Nothing about the machine, its environment, its code or its console is recorded.
 _SETTINGS: Json = {
@@ -82,8 +84,9 @@ class Session:
                 shutil.rmtree(path, ignore_errors=True)
 
     def _open(self, opening: Opening) -> None:
-        earlier = any(self._folder.glob(f"*run-*-{opening.run_id}"))
-        run = self._init(opening)
+        earlier = any(self._folder.glob(f"*run-*-{opening.run_id}*"))
+        run = self._resume(opening) if self._online else self._init(opening, opening.run_id, None)
+        earlier = run.resumed if self._online else earlier
         self._runs[opening.run_id] = run
         progress = self._progress[opening.run_id] = Progress(len(opening.states))
         for state in opening.states:
@@ -92,18 +95,38 @@ class Session:
             progress.record(state)
         run.log(progress.metrics())
 
-    def _init(self, opening: Opening) -> Any:
+    def _resume(self, opening: Opening) -> Any:
+        """W&B never takes the id of a deleted run again, so such a run goes on under a new one."""
+        sent = sorted(self._folder.glob(f"run-*-{opening.run_id}*"))
+        run_id = sent[-1].name.split("-", 2)[2] if sent else opening.run_id
+        try:
+            # "must" fails at once if the run is gone, where "allow" tries until its time-out.
+            return self._init(opening, run_id, "must" if sent else "allow")
+        except wandb.Error as error:
+            failed = sorted(set(self._folder.glob(f"run-*-{run_id}")) - set(sent))
+            logs = [
+                log.read_text(errors="replace") for path in failed for log in path.glob("logs/*internal.log")
+            ]
+            if not (sent and isinstance(error, wandb.errors.UsageError)) and _DELETED not in f"{error}{logs}":
+                raise
+        for path in failed:
+            shutil.rmtree(path, ignore_errors=True)
+        self._tell(f"W&B no longer has the run '{opening.name}', so it is sent again as a new one.")
+        return self._init(opening, f"{opening.run_id}-{int(time.time())}", "allow")
+
+    def _init(self, opening: Opening, run_id: str, resume: Literal["must", "allow"] | None) -> Any:
         return wandb.init(
             dir=self._folder.parent,
             project=self._target["project"],
             entity=self._target["entity"],
-            id=opening.run_id,
+            id=run_id,
+            tags=self._target["tags"] or None,
             name=opening.name,
             group=opening.group,
             config=opening.config,
             allow_val_change=True,
             mode="online" if self._online else "offline",
-            resume="allow" if self._online else None,
+            resume=resume,
             reinit="create_new",
             settings=wandb.Settings(
                 **_SETTINGS, init_timeout=self._target["timeout"] if self._online else 120
@@ -125,7 +148,7 @@ class Session:
             self._runs[run_id].log(self._progress[run_id].metrics() | run_media(own))
             self._runs[run_id].summary.update(own.summary)
         self._first.log(view_media(results.views))
-        self._first.log_artifact(artifact(self._group, results.files))
+        self._first.log_artifact(artifact(results.sweep_id, results.files))
         self._results = results
 
     def close(self) -> None:

@@ -18,6 +18,8 @@ from typing import Any, Self
 
 import psutil
 
+from discoverlab.config.resolve import with_wandb_variables
+from discoverlab.config.schema import Wandb
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
 from discoverlab.report.terminal import say
@@ -32,9 +34,8 @@ SPEND_SECONDS = 15
 
 
 class Tracker:
-    def __init__(self, run: Run, mode: str, project: str, entity: str | None = None) -> None:
-        self._run, self._mode = run, mode
-        self._target = {"mode": mode, "project": project, "entity": entity, "timeout": CONNECT_SECONDS}
+    def __init__(self, run: Run, target: Wandb) -> None:
+        self._run, self._mode, self._target = run, target.mode, target
         self._folder = (run.path / "wandb").resolve()
         self._queue: SimpleQueue[tuple[str, Any] | None] = SimpleQueue()
         self._process: subprocess.Popen[bytes] | None = None
@@ -47,7 +48,8 @@ class Tracker:
             return self
         try:
             self._records = Records(self._run)
-            self._queue.put(("start", (self._folder, self._target, self._records.openings())))
+            target = self._target.model_dump() | {"timeout": CONNECT_SECONDS}
+            self._queue.put(("start", (self._folder, target, self._records.openings(self._target))))
             self._process = self._spawn()
         except OSError as error:
             self._give_up(f"could not start ({error.strerror})")
@@ -100,6 +102,8 @@ class Tracker:
             "WANDB_CACHE_DIR": str(self._folder / "cache"),
             "OPENBLAS_NUM_THREADS": "1",
         }
+        if "WANDB_RUN_ID" in os.environ:
+            say("Warning: WANDB_RUN_ID is not used, as each model and condition is a W&B run of its own.")
         if self._mode != "auto":
             environment["WANDB_MODE"] = self._mode
         with (self._folder / "tracker.log").open("wb") as log:
@@ -136,7 +140,9 @@ class Tracker:
 
 def send_run(run: Run, mode: str, include_private: bool) -> None:
     """Builds a run folder's W&B runs again, from its transcripts."""
-    with locked(run.path), Tracker(run, mode, run.config.wandb.project, run.config.wandb.entity) as tracker:
+    # The folder's settings are older than the variables that are set now.
+    target = Wandb(**run.config.wandb.model_dump() | with_wandb_variables({"mode": mode}))
+    with locked(run.path), Tracker(run, target) as tracker:
         tracker.finish(*run.rows(), include_private)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from discoverlab.config.schema import ModelSpec
@@ -11,7 +12,8 @@ from discoverlab.core.episode import Dialogue, Turn, conversation, offered_tools
 from discoverlab.core.faults import CAUSES, Unusable
 from discoverlab.core.plugins import load_plugin
 from discoverlab.models.failures import CallFailed
-from discoverlab.models.gateway import Request
+from discoverlab.models.gateway import Budget, Request
+from discoverlab.models.ledger import Reservation
 from discoverlab.outside.policy import OutsidePolicy
 from discoverlab.outside.seats import Action, Seats, View, token_of
 from discoverlab.results.events import Event, Replay
@@ -27,6 +29,9 @@ class AgentActor(Worker):
         self._built_in = model.agent in self._plan.benchmark.agents.values()
         # Our own agents compute, and a process's threads share a core. A user's may mostly wait.
         self._thread = ThreadPoolExecutor(1 if self._built_in else self._plan.config.scale.trials_per_agent)
+        self._dearest_usd: float | None = None
+        """Of a plug-in's replies so far."""
+        self._first_reply = asyncio.Lock()
 
     async def run(self, trial: Trial, transcript: Transcript, sink: Sink) -> None:
         if transcript.error and transcript.error.replay:
@@ -100,7 +105,33 @@ class AgentActor(Worker):
             said = await asyncio.get_running_loop().run_in_executor(self._thread, agent.reply, messages)
             return await program_reply(said, name, price)
 
-        return policy
+        budget = self.services.budget
+        return self._within_budget(policy, trial, budget) if budget and price != FREE else policy
+
+    def _within_budget(
+        self, policy: Callable[[Dialogue], Awaitable[Reply]], trial: Trial, budget: Budget
+    ) -> Policy:
+        """No gateway sees a plug-in's calls, so each reply reserves what the dearest so far has cost."""
+
+        async def paying(dialogue: Dialogue) -> Reply:
+            call_id, usd = f"{trial.id}/{len(dialogue)}", 0.0
+            if self._dearest_usd:
+                await budget.reserve(Reservation(call_id, trial.id, self._dearest_usd))
+            try:
+                reply = await policy(dialogue)
+                usd = reply.cost_usd or 0.0
+                self._dearest_usd = max(self._dearest_usd or 0.0, usd)
+                return reply
+            finally:
+                await budget.settle(call_id, usd)
+
+        async def first_alone(dialogue: Dialogue) -> Reply:
+            async with self._first_reply:
+                if self._dearest_usd is None:
+                    return await paying(dialogue)
+            return await paying(dialogue)
+
+        return first_alone
 
     def _require_a_whole_reply(self, replies: list[Reply], has_tools: bool) -> None:
         """Without one from a provider, the lack of an answer says nothing about the model."""

@@ -12,7 +12,7 @@ from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import FailedCall, Reply
 from discoverlab.core.lab import Lab
 from discoverlab.models.asking import Asking
-from discoverlab.models.gateway import Gateway, Request
+from discoverlab.models.gateway import Budget, Gateway, Request
 from discoverlab.models.routes import Route
 from discoverlab.outside.seats import Seats
 from discoverlab.results.events import Event
@@ -34,6 +34,7 @@ class Services:
     lab: Lab
     gateways: Mapping[str, tuple[Route, Handle[Gateway]]]
     """By the model's `route_id`."""
+    budget: Budget | None = None
     seats: tuple[Handle[Seats], bytes] | None = None
     """The lab for outside players, and the secret from which their tokens are made."""
 
