@@ -78,8 +78,7 @@ def speed():
             batch = [world.apparatus.random_experiment(rng) for _ in range(8)]
             for each in batch:
                 each |= {"background_velocity_scale": 1.0} if "background_velocity_scale" in each else {}
-            system = simulator._system(world, world.scene(batch[0]))
-            adaptive._resolver(system, "cpu")._stretch.cache_clear()
+            adaptive._stretch.cache_clear()
             rows.append([seconds(physics, batch) for physics in (world, Resolved(world), Resolved(world))])
         old, first, new = (1e3 * statistics.median(column) for column in zip(*rows[1:], strict=True))
         print(f"| `{world.id}` | {old:.1f} | {new:.1f} | {new / old:.2f} | {first / old:.2f} |", flush=True)

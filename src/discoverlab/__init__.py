@@ -4,6 +4,7 @@ The names below are the public API; all else may change. Each is imported at its
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
     from discoverlab.discovery.api import simulate
     from discoverlab.library.environment import DiscoveryEnv
     from discoverlab.library.episodes import Played, play, score_law
+    from discoverlab.library.openenv_adapter import openenv_app
     from discoverlab.library.runs import Results, load_run, run_sweep
+    from discoverlab.library.trl_adapter import trl_environment
+    from discoverlab.library.vector_environment import DiscoveryVectorEnv
     from discoverlab.physics.terms import Boost, Delay, Factor, Field, Kernel
     from discoverlab.sandbox.job import Case, Job
 
@@ -28,7 +32,10 @@ _MODULES = {
     "discovery.api": ["simulate"],
     "library.environment": ["DiscoveryEnv"],
     "library.episodes": ["Played", "play", "score_law"],
+    "library.openenv_adapter": ["openenv_app"],
     "library.runs": ["Results", "load_run", "run_sweep"],
+    "library.trl_adapter": ["trl_environment"],
+    "library.vector_environment": ["DiscoveryVectorEnv"],
     "physics.terms": ["Boost", "Delay", "Factor", "Field", "Kernel"],
     "sandbox.job": ["Case", "Job"],
 }
@@ -43,6 +50,7 @@ __all__ = [
     "Column",
     "Delay",
     "DiscoveryEnv",
+    "DiscoveryVectorEnv",
     "Episode",
     "Factor",
     "Field",
@@ -62,11 +70,16 @@ __all__ = [
     "Turn",
     "UserError",
     "load_run",
+    "openenv_app",
     "play",
     "run_sweep",
     "score_law",
     "simulate",
+    "trl_environment",
 ]
+
+if sys.modules.get("gymnasium"):  # which is too slow to import for this alone
+    importlib.import_module("discoverlab.envs")
 
 
 def __getattr__(name: str) -> Any:

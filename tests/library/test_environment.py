@@ -4,7 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from discoverlab import DiscoveryEnv, UserError
-from discoverlab.library.environment import trajectory_score
+from discoverlab.discovery.reward import trajectory_score
 from tests.support.scientist import ANSWER, EXPERIMENT, asking
 
 
@@ -27,8 +27,8 @@ def test_the_reward_comes_last_from_the_law_and_the_form(env):
         assert ["world" in step[4] for step in steps] == [False, False, True]
         return [step[1] for step in steps]
 
-    assert rewards({}) == [0, 0, 0.5]
-    assert 0.5 < rewards({"falloff": "power_law", "direction": "attracts"})[-1] < 1
+    assert rewards({}) == [0, 0, 0.75]
+    assert 0.75 < rewards({"falloff": "power_law", "direction": "attracts"})[-1] < 1
 
 
 def test_no_answer_earns_nothing_and_ends_the_episode(env):

@@ -8,6 +8,8 @@ from discoverlab.commands.audit import audit
 from discoverlab.commands.exits import user_errors
 from discoverlab.commands.importing import import_results
 from discoverlab.commands.lab import lab
+from discoverlab.commands.openenv import openenv
+from discoverlab.commands.pool import pool
 from discoverlab.commands.readings import readings
 from discoverlab.commands.redo import redo
 from discoverlab.commands.report import report
@@ -26,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (worlds, simulate, score, audit, rescore, report, readings, lab):
+for command in (worlds, simulate, score, audit, pool, rescore, report, readings, lab, openenv):
     app.command()(command)
 for on_a_run in (status, show, view, redo):
     app.command()(on_a_run)

@@ -11,9 +11,10 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from discoverlab.core.errors import UserError, describe_invalid, suggest
-from discoverlab.core.files import read_yaml
+from discoverlab.core.files import read_text, read_yaml
 from discoverlab.discovery.held_out.cases import with_cases
 from discoverlab.discovery.levels import LEVELS
+from discoverlab.discovery.pools import Pool, is_pool
 from discoverlab.discovery.worlds import World
 
 T = TypeVar("T")
@@ -45,6 +46,10 @@ def find_world(name: str | Path) -> World:
         return _private_world(int(match[2]), match[1])
     if match := _LADDER_ID.fullmatch(text):
         return _ladder_world(int(match[2]), int(match[3]), match[1])
+    if pooled := _pooled_worlds(text):
+        if len(pooled) > 1:
+            raise UserError(f"{text} holds several worlds; name one of them, as in {text}#{pooled[0].id}.")
+        return pooled[0]
     if text.lower().endswith((".yaml", ".yml", ".json")) or "/" in text:
         return _read_world(Path(text).expanduser())
     if text in _SUITES or text.startswith(("private:", "ladder:")):
@@ -52,6 +57,11 @@ def find_world(name: str | Path) -> World:
             f"'{text:.60}' names several worlds; give one id from `discoverlab worlds {text:.60}`."
         )
     raise UserError(f"There is no world '{text:.60}'; {suggest(text[:60], [*shipped(), *_SUITES])}")
+
+
+def is_test_world(name: str) -> bool:
+    """Whether this is the id of a world made from a secret."""
+    return bool(_PRIVATE_ID.fullmatch(name) or _LADDER_ID.fullmatch(name))
 
 
 def select_worlds(spec: str | Sequence[str]) -> list[World]:
@@ -81,15 +91,31 @@ def _expand(name: str) -> list[World]:
         return _private_worlds(name.partition(":")[2].strip())
     if name == "ladder" or name.startswith("ladder:"):
         return [_ladder_world(*place) for place in _shown(ladder_places(name), "Making the ladder")]
-    return [find_world(name)]
+    return (name not in shipped() and _pooled_worlds(name)) or [find_world(name)]
 
 
-def ladder_places(name: str) -> list[tuple[int, int]]:
+def _pooled_worlds(name: str) -> list[World]:
+    """Those of a pool, or the one that FILE#ID names. None if the name is not a pool's."""
+    file, _, wanted = (name, "", "") if is_pool(Path(name).expanduser()) else name.rpartition("#")
+    if not is_pool(path := Path(file).expanduser()):
+        if name.lower().endswith(".jsonl"):
+            read_text(path := Path(name).expanduser())
+            raise UserError(f"{path} is no pool of worlds; make one with `discoverlab pool`.")
+        return []
+    pool = Pool(path)
+    if wanted and wanted not in pool:
+        raise UserError(
+            f"{path} has no world '{wanted:.64}'; list its worlds with `discoverlab worlds {path}`."
+        )
+    return [pool[each] for each in ([wanted] if wanted else pool.ids)]
+
+
+def ladder_places(name: str, limit: int = MAX_PRIVATE) -> list[tuple[int, int]]:
     """The level and the number of each world in `ladder:N` or `ladder:L:N`."""
-    if not (match := re.fullmatch(r"ladder:(?:(\d{1,4}):)?(\d{1,4})", "".join(name.split()))):
+    if not (match := re.fullmatch(r"ladder:(?:(\d{1,4}):)?(\d{1,6})", "".join(name.split()))):
         raise UserError(f"'{name:.30}' needs a count, as in ladder:5, or a level and a count: ladder:3:5.")
     levels = [_known_level(int(match[1]))] if match[1] else range(1, len(LEVELS) + 1)
-    if not 1 <= int(match[2]) <= (most := MAX_PRIVATE // len(levels)):
+    if not 1 <= int(match[2]) <= (most := limit // len(levels)):
         raise UserError(f"'{name:.30}' needs a count from 1 to {most}.")
     return [(level, index) for level in levels for index in range(int(match[2]))]
 

@@ -7,22 +7,23 @@ held-out cases where it matters most. The overall strength may be off without an
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from discoverlab.discovery.chamber import found
 from discoverlab.discovery.held_out.candidates import STEP, scored_rows
 from discoverlab.discovery.held_out.cases import strict_cases
-from discoverlab.discovery.held_out.variants import Variant, simpler_bodies
+from discoverlab.discovery.held_out.variants import Releases, Variant, simpler_bodies
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.bodies import Bodies, Species
-from discoverlab.physics import Factor, Kernel, Pair, Term
+from discoverlab.physics import Kernel, Term
+from discoverlab.physics.caching import shared_cache
+from discoverlab.physics.factors import Tilt
 from discoverlab.physics.kernels import Images, Poisson, Yukawa
-from discoverlab.physics.sketch import sketch
-from discoverlab.physics.terms import Array
+from discoverlab.physics.law import Scene
+from discoverlab.physics.sketch import sketch_paths
 
 CLEARLY = 4.0
 """How many times larger the squared error must be without a part."""
@@ -37,14 +38,6 @@ TILTS = (1.0, 0.5, -0.5, -1.0)
 
 Choice = tuple[int, ...]
 """For each part, 0 if it is there, or else which of its absences stands in its place, from 1."""
-
-
-class _Tilt(Factor):
-    power: float
-    pivot: float
-
-    def apply(self, xp: Any, pair: Pair) -> Array:
-        return (pair.r / self.pivot) ** self.power
 
 
 @dataclass(frozen=True)
@@ -70,7 +63,7 @@ def parts_of(world: World) -> list[Part]:
             absences.append((Poisson(strength=term.strength),))
         if kernels == [term]:  # without it nothing would be left of the other parts
             pivot = 2.0 if bodies.visible == 2 else 6.0
-            absences += [(term, _Tilt(power=power, pivot=pivot)) for power in TILTS]
+            absences += [(term, Tilt(power=power, pivot=pivot)) for power in TILTS]
         name = f"{term.name} fall-off" if isinstance(term, Kernel) else term.name
         twins = sum(part.name.startswith(name) for part in parts)
         parts.append(Part(f"{name} {twins + 1}" if twins else name, index, tuple(absences)))
@@ -116,7 +109,7 @@ class _Rebuilder:
         self._case = np.repeat(np.arange(len(counts)), counts)
         self._starts = np.cumsum([0, *counts[:-1]])
         self._times = np.concatenate([case["measurement_times"] for case in self._cases])
-        self._paths = lru_cache(maxsize=256)(self._integrate)
+        self._releases, self._paths = Releases(world, self._cases), shared_cache(256)(self._integrate)
         self._whole = (0,) * len(self._parts)
         coasting = self._integrate(self._whole, free=True)[0]
         bends = np.sum((self._paths(self._whole)[STRENGTHS.index(1.0)] - coasting) ** 2, axis=(-2, -1))
@@ -170,16 +163,16 @@ class _Rebuilder:
     def _integrate(self, choice: Choice, free: bool = False) -> np.ndarray:
         """Strengths × readings × scored bodies × 2. `free` is the law of no force."""
         variant, strengths = without(self._world, self._parts, choice), STRENGTHS[: 1 if free else None]
-        scenes = variant.scenes(self._world, self._cases * len(strengths))
+        scenes = Scene(*(np.tile(each, len(strengths)) for each in self._releases.of(variant)))
         scenes = scenes._replace(strengths=scenes.strengths * np.repeat(strengths, len(self._cases)))
-        steps = np.rint(self._times / STEP).astype(int)
-        x, v = sketch(() if free else variant.law, scenes, STEP, int(steps.max()), smooth=True)
-        columns = np.arange(len(strengths))[:, None] * len(self._cases) + self._case
-        read = x[steps, :, :, columns] + v[steps, :, :, columns] * (self._times - STEP * steps)[:, None, None]
-        return read[..., scored_rows(self._world)].swapaxes(-2, -1)
+        steps, law = np.rint(self._times / STEP).astype(int), () if free else variant.law
+        ends = np.tile(np.maximum.reduceat(steps, self._starts), len(strengths))
+        paths = sketch_paths(law, scenes, scored_rows(self._world), STEP, ends, smooth=True)
+        read = paths.read(steps, np.arange(len(strengths))[:, None] * len(self._cases) + self._case)
+        return read[..., :2] + read[..., 2:] * (self._times - STEP * steps)[:, None, None]
 
 
-_rebuilder = lru_cache(maxsize=128)(_Rebuilder)
+_rebuilder = shared_cache(512)(_Rebuilder)
 
 
 def _merged(bodies: Bodies, pairs: Sequence[tuple[float, ...]]) -> Bodies:

@@ -1,6 +1,7 @@
 """Runs experiments in a world, without noise."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,10 +10,13 @@ from discoverlab.discovery.apparatus import Experiment, Output, SimulationFailur
 from discoverlab.discovery.chamber import simulation as in_chamber
 from discoverlab.discovery.protocols import Resolved
 from discoverlab.discovery.worlds import World
-from discoverlab.physics.adaptive import resolve
+from discoverlab.physics.adaptive import resolve, structure_of
+from discoverlab.physics.devices import gpu_problem
+from discoverlab.physics.forks import safe_in_forks
 from discoverlab.physics.law import Scene
 from discoverlab.physics.layout import System
-from discoverlab.physics.solve import UNTRACEABLE, compute_in_calling_threads, solve
+from discoverlab.physics.program import UNTRACEABLE
+from discoverlab.physics.solve import compute_in_calling_threads, solve
 
 _FAILURE = SimulationFailure("The readings overflowed; use more moderate values or earlier times.")
 _UNRESOLVED = SimulationFailure(
@@ -26,29 +30,58 @@ def prepare() -> None:
     compute_in_calling_threads()
 
 
+@safe_in_forks
+def require_gpu() -> None:
+    if problem := gpu_problem():
+        raise UserError(
+            f"scale.gpu is true, but JAX can use no GPU here ({problem:.200}); install discoverlab[cuda] and "
+            "NVIDIA's driver, or leave the key out."
+        )
+
+
 def simulate(
     physics: World | Resolved, experiments: Sequence[Experiment]
 ) -> list[Output | SimulationFailure]:
     """One result for each parsed experiment. It does not depend on the others in the batch."""
+    return simulate_mixed([physics] * len(experiments), experiments)
+
+
+@lru_cache(maxsize=1024)
+def family(physics: World | Resolved | None) -> Hashable:
+    """Under strict 2, worlds with the same bodies run in one program, and can share a batch."""
+    if not isinstance(physics, Resolved) or physics.world.parts:
+        return physics
+    world = physics.world
+    system = _system(world, world.scene(world.apparatus.parse(world.apparatus.example)))
+    return structure_of(system), system.sources, system.held, physics.tolerance, physics.max_steps
+
+
+@safe_in_forks
+def simulate_mixed(
+    physics: Sequence[World | Resolved], experiments: Sequence[Experiment], gpu: bool = True
+) -> list[Output | SimulationFailure]:
+    """Each experiment in its own world. They are all of one family. Without `gpu`, only the CPU is used."""
     if not experiments:
         return []
-    world = physics.world if isinstance(physics, Resolved) else physics
+    first, worlds = physics[0], [each.world if isinstance(each, Resolved) else each for each in physics]
+    world = worlds[0]
     if world.parts:
-        return in_chamber.simulate(physics, experiments)
-    scenes = [world.scene(experiment) for experiment in experiments]
+        return in_chamber.simulate(first, experiments)
+    scenes = list(map(World.scene, worlds, experiments))
     system, times = _system(world, scenes[0]), [experiment["measurement_times"] for experiment in experiments]
     paths: Sequence[np.ndarray | None]
     try:
-        if isinstance(physics, Resolved):
-            paths = resolve(system, scenes, times, physics.tolerance, physics.max_steps)
+        if isinstance(first, Resolved):
+            laws = [each.law for each in worlds]
+            paths = resolve(system, scenes, times, first.tolerance, first.max_steps, laws)
         else:
-            paths = solve(system, scenes, [[round(time / world.step) for time in row] for row in times])
+            paths = solve(system, scenes, [[round(time / world.step) for time in row] for row in times], gpu)
     except UNTRACEABLE as error:
         raise UserError(
             f"A term of '{world.id}' cannot be compiled ({type(error).__name__}); write its `apply` with xp "
             "in place of np and math, and xp.where in place of if."
         ) from error
-    return [_report(world, *each) for each in zip(experiments, scenes, paths, strict=True)]
+    return list(map(_report, worlds, experiments, scenes, paths))
 
 
 def cost(physics: World | Resolved, experiment: Experiment) -> float:

@@ -14,7 +14,7 @@ from discoverlab.discovery.benchmark import Discovery
 from discoverlab.discovery.catalogue import find_world
 from discoverlab.discovery.parts import share_found
 from discoverlab.discovery.protocols import find_protocol
-from discoverlab.library.local_trial import LocalTrial, plan_and_lab
+from discoverlab.library.local_trial import LocalTrial, episode_plan
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.local_lab import LocalLab
 from discoverlab.trials.rollout import program_reply
@@ -76,8 +76,9 @@ def play(
         messages, answer = conversation(trial.transcript.dialogue), trial.transcript.answer or {}
         return Played(messages, answer.get("law"), answer.get("explanation"), await trial.score())
 
-    plan, lab = plan_and_lab(settings, allow_unisolated or isinstance(agent, str))
-    with lab:
+    unisolated = allow_unisolated or isinstance(agent, str)
+    plan = episode_plan(settings, unisolated)
+    with LocalLab(Discovery.simulator, unisolated, workers=1) as lab:
         return run_blocking(finish(LocalTrial(plan, lab, find_world(world), seed)))
 
 

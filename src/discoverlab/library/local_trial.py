@@ -8,18 +8,18 @@ from discoverlab.config.validation import validate
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
+from discoverlab.core.lab import Lab
 from discoverlab.discovery.benchmark import QUESTIONNAIRE, Discovery, as_task
 from discoverlab.discovery.worlds import World
 from discoverlab.results.events import Event
 from discoverlab.results.plan import Plan
 from discoverlab.results.transcript import Transcript
-from discoverlab.runtime.local_lab import LocalLab
 from discoverlab.sandbox import isolation_problem
 from discoverlab.trials.judging import Judging
 from discoverlab.trials.rollout import Policy, rollout
 
 
-def plan_and_lab(settings: Mapping[str, Any], allow_unisolated: bool) -> tuple[Plan, LocalLab]:
+def episode_plan(settings: Mapping[str, Any], allow_unisolated: bool) -> Plan:
     checked = validate(Discovery.Settings, settings, "the episode's settings").model_dump(mode="json")
     judges, thresholds = (JudgeSpec(name=QUESTIONNAIRE),), dict(Discovery.thresholds)
     config = SweepConfig(settings=Discovery.pin_settings(checked, []), judges=judges, thresholds=thresholds)
@@ -32,11 +32,11 @@ def plan_and_lab(settings: Mapping[str, Any], allow_unisolated: bool) -> tuple[P
         raise UserError(
             f"A law cannot be isolated here ({problem}); accept the risk with allow_unisolated=True."
         )
-    return plan, LocalLab(Discovery.simulator, allow_unisolated, workers=1)
+    return plan
 
 
 class LocalTrial:
-    def __init__(self, plan: Plan, lab: LocalLab, world: World, seed: int) -> None:
+    def __init__(self, plan: Plan, lab: Lab, world: World, seed: int) -> None:
         [condition] = plan.benchmark.conditions()
         self._plan, self._lab, self._trial = (
             plan,
@@ -44,7 +44,7 @@ class LocalTrial:
             Trial("local", "agent", as_task(world), condition, seed),
         )
         self._episode = plan.benchmark.episode(self._trial, lab, [QUESTIONNAIRE])
-        self.transcript = Transcript()
+        self.world, self.transcript = world, Transcript()
 
     async def play(self, policy: Policy) -> None:
         await rollout(self._episode, self.transcript.dialogue, policy, self._keep)

@@ -20,21 +20,21 @@ def bessel_k1(xp: Any, z: Array) -> Array:
     i1, regular, tail = _coefficients()
     inverse, half = 1 / z, xp.minimum(z, 2.0) / 2
     q = half * half
-    near = inverse + half * (_log(half) * _polynomial(i1, q) - _polynomial(regular, q))
-    far = xp.exp(-z) * xp.sqrt(inverse) * _polynomial(tail, xp.minimum(4 * inverse - 1, 1.0))
+    near = inverse + half * (vector_log(half) * polynomial(i1, q) - polynomial(regular, q))
+    far = xp.exp(-z) * xp.sqrt(inverse) * polynomial(tail, xp.minimum(4 * inverse - 1, 1.0))
     return xp.where(z <= 2, near, far)
 
 
-def _log(x: Array) -> Array:
+def vector_log(x: Array, series: Sequence[float] = _TWICE_ATANH) -> Array:
     """For positive float64. XLA's own logarithm is a call for each element, and has no vector form."""
     bits = x.view("int64")
     exponent = (bits - _ROOT_OF_HALF) >> 52
     mantissa = (bits - (exponent << 52)).view("float64")  # from √½ to √2
     s = (mantissa - 1) / (mantissa + 1)
-    return exponent.astype("int32") * math.log(2) + s * _polynomial(_TWICE_ATANH, s * s)
+    return exponent.astype("int32") * math.log(2) + s * polynomial(series, s * s)
 
 
-def _polynomial(coefficients: Sequence[Array], x: Array) -> Array:
+def polynomial(coefficients: Sequence[Array], x: Array) -> Array:
     """By Estrin's scheme, in which few operations wait for each other."""
     terms = list(coefficients)
     while len(terms) > 1:

@@ -18,6 +18,8 @@ from pathlib import Path
 import jax
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
+from discoverlab.physics.devices import Device, cpu
+
 MAX_FILES = 1000
 
 
@@ -30,11 +32,14 @@ def _software() -> str:
 _SOFTWARE = _software()
 
 
-def kept_on_disk(identity: str, compile_anew: Callable[[], jax.stages.Compiled]) -> jax.stages.Compiled:
+def kept_on_disk(
+    identity: str, compile_anew: Callable[[], jax.stages.Compiled], device: Device | None = None
+) -> jax.stages.Compiled:
     """The program with this identity. A cache that is damaged or cannot be written costs only time."""
-    name = hashlib.sha256(f"{_SOFTWARE} {_machine()} {identity}".encode()).hexdigest() + ".xla"
+    device = device or cpu()
+    name = hashlib.sha256(f"{_SOFTWARE} {_machine(device)} {identity}".encode()).hexdigest() + ".xla"
     with suppress(Exception):
-        return _load(_folder() / name)
+        return _load(_folder() / name, device)
     compiled = compile_anew()
     with suppress(Exception):
         if _software() == _SOFTWARE:  # after an upgrade, the program may be a mix of old code and new
@@ -51,12 +56,12 @@ def _folder() -> Path:
     return folder
 
 
-def _load(path: Path) -> jax.stages.Compiled:
+def _load(path: Path, device: Device) -> jax.stages.Compiled:
     # zlib's checksum catches a damaged file.
     code, inputs, outputs = pickle.loads(zlib.decompress(path.read_bytes()))
     with suppress(OSError):
         os.utime(path)
-    return deserialize_and_load(code, inputs, outputs, execution_devices=jax.local_devices()[:1])
+    return deserialize_and_load(code, inputs, outputs, backend=device.client, execution_devices=[device])
 
 
 def _save(path: Path, compiled: jax.stages.Compiled) -> None:
@@ -69,9 +74,8 @@ def _save(path: Path, compiled: jax.stages.Compiled) -> None:
 
 
 @cache
-def _machine() -> str:
+def _machine(device: Device) -> str:
     """Unlike machines may share a home folder."""
-    device = jax.local_devices()[0]
     return repr(
         [device.device_kind, device.client.platform_version, _processor(), os.environ.get("XLA_FLAGS")]
     )

@@ -144,3 +144,13 @@ class LowAcceleration(Boost):
     def traits(self) -> Traits:
         blurred: Traits = dict.fromkeys(("falloff", "far_exponent", "p1_role", "p2_role"))
         return {"low_acceleration_boost": True, "boost_scale": self.scale, **blurred}
+
+
+class Tilt(Factor):
+    """Turns a fall-off into a steeper or a flatter one. It has no name, as no world holds it."""
+
+    power: float
+    pivot: float
+
+    def apply(self, xp: Any, pair: Pair) -> Array:
+        return (pair.r / self.pivot) ** self.power

@@ -22,7 +22,7 @@ def block_accelerations(
         return total + offset * (size * _column(strengths, index))
 
     # XLA would sum over an axis of sources without vectors, and in an order of its own choice.
-    unroll = layout.sources <= 2 or platform != "cpu"
+    unroll = layout.sources <= 2 or platform == "gpu"
     pull = lax.fori_loop(0, layout.sources, add_source, jnp.zeros_like(x), unroll=unroll)
     return jnp.stack(respond(jnp, system.law, Body(t, x[0], x[1], v[0], v[1], responses), pull[0], pull[1]))
 
@@ -37,11 +37,14 @@ def scene_accelerations(
     clock = table[6, 0] + t
     places = others if given == sources else jnp.hstack([others, x])
 
+    # All pairs at once and in one row, so that a law which is data is read once, and computed with vectors.
+    offsets = places[:, :sources, None] - x[:, None]
+    px, py, dx, dy = (jnp.broadcast_to(each, offsets.shape[1:]).ravel() for each in (x[0], x[1], *offsets))
+    sizes = pull_per_distance(jnp, law, clock, px, py, dx, dy, smooth=True).reshape(sources, -1)
+
     def add_source(index: Array, total: Array) -> Array:
-        offset = lax.dynamic_index_in_dim(places, index, 1, allow_negative_indices=False) - x
-        size = pull_per_distance(jnp, law, clock, x[0], x[1], offset[0], offset[1], smooth=True)
-        return total + offset * (
-            size * lax.dynamic_index_in_dim(table[4], index, allow_negative_indices=False)
+        return total + _column(offsets, index)[:, 0] * (
+            _column(sizes, index) * _column(table[4, :, None], index)
         )
 
     pull = lax.fori_loop(0, sources, add_source, jnp.zeros_like(x), unroll=sources <= 2)

@@ -7,6 +7,9 @@ import pydantic
 from discoverlab.physics.bessel import bessel_k1
 from discoverlab.physics.terms import Array, Kernel, Positive, Traits
 
+IMAGES = 20
+"""On each side, as `Images.apply` sums them."""
+
 
 def _power_law(exponent: float) -> Traits:
     return {"falloff": "power_law", "near_exponent": exponent, "far_exponent": exponent}

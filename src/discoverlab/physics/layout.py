@@ -4,8 +4,8 @@ A block is a table of quantities × columns × lanes. Lanes are independent scen
 the held ones, then the other sources, then those that pull nothing. Probes pull nothing, so scenes that
 differ only in their probes share a lane, with one copy of the background and a seat for each scene's probes.
 
-All blocks of a system have one shape on a device. So a system compiles once, and a scene goes through the
-same instructions alone as in any batch, which gives the same bits.
+Blocks have a fixed shape, in which every lane goes through the same vector instructions. So a system compiles
+once for a device, or twice if it has two bodies, and a scene has the same bits alone as in any batch.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from discoverlab.physics.law import Law, Scene
 
 QUANTITIES = 7
 """The rows of a table: x, y, vx, vy, strength, response, and the clock at release."""
+FEW_LANES = 8
 Block = list[list[int]]
 """For each lane, the indices of the scenes in its seats."""
 
@@ -100,11 +101,18 @@ def lay_out(system: System, platform: str) -> Layout:
     return Layout(lanes, seats, len(system.held), len(sources), body, seat, np.array(columns), background)
 
 
+def few(system: System) -> int:
+    """Up to so many scenes of two bodies get a narrow block, which has the same bits and costs far less."""
+    return FEW_LANES if system.bodies == 2 and not system.probes else 0
+
+
 def _widths(system: System, platform: str) -> tuple[int, int]:
     """Lanes and seats. A lone scene pays for a whole block, so a CPU gets just enough to keep it busy.
 
     On a GPU a step costs a few kernel launches whatever their size, so it gets thousands of bodies at once.
     """
+    if platform == "few":
+        return few(system), 1
     if system.probes:
         return (1, 8) if platform == "cpu" else (32, 16)
     if platform != "cpu":

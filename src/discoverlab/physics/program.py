@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,16 +11,19 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from discoverlab.physics.compilations import kept_on_disk
+from discoverlab.physics.devices import Device
 from discoverlab.physics.forces import block_accelerations
 from discoverlab.physics.layout import Layout, System
 from discoverlab.physics.terms import Array
 
 Program = Callable[..., Array]
 STOPS = 256
-Shapes = tuple[jax.ShapeDtypeStruct, ...]
+UNTRACEABLE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
+"""What compiling raises for a term that JAX cannot follow."""
+Shapes = tuple[Any, ...]
 
 
-def build_program(system: System, layout: Layout, platform: str) -> Program:
+def build_program(system: System, layout: Layout, platform: str, device: Device) -> Program:
     """Call this with float64 enabled.
 
     The program takes a table, the step number that it is at followed by STOPS later ones, and how many of
@@ -32,27 +36,27 @@ def build_program(system: System, layout: Layout, platform: str) -> Program:
     return compile_program(
         partial(_visit_stops, accelerate, system, layout.held),
         (table, floats(STOPS + 1), jax.ShapeDtypeStruct((), "int64")),
-        platform,
-        None if system.private else (scheme, accelerate, (table, floats(), free, free)),
+        device,
+        None if system.private else f"{scheme} {traced(accelerate, table, floats(), free, free)}",
     )
 
 
-def compile_program(
-    run: Program, arguments: Shapes, platform: str, identity: tuple[str, Callable[..., Array], Shapes] | None
-) -> Program:
-    """`identity` is the scheme, the forces and their arguments. Without it, nothing is kept on disk."""
+def compile_program(run: Program, arguments: Shapes, device: Device, identity: str | None) -> Program:
+    """`identity` must tell it from every other program. Without one, nothing is kept on disk."""
 
     def compile_anew() -> jax.stages.Compiled:
-        if platform == "cpu":
-            with suppress(jax.errors.JaxRuntimeError):  # a term that sorts, say, needs XLA's runtime
-                return jax.jit(_as_one_function(run)).lower(*arguments).compile()
-        return jax.jit(run).lower(*arguments).compile()
+        with jax.default_device(device):
+            if device.platform == "cpu":
+                with suppress(jax.errors.JaxRuntimeError):  # a term that sorts, say, needs XLA's runtime
+                    return jax.jit(_as_one_function(run)).lower(*arguments).compile()
+            return jax.jit(run).lower(*arguments).compile()
 
-    if identity is None:
-        return compile_anew()
-    # The traced forces identify a law exactly, even one whose plug-in has been edited.
-    scheme, accelerate, shapes = identity
-    return kept_on_disk(f"{scheme} {jax.jit(accelerate).lower(*shapes).as_text()}", compile_anew)
+    return compile_anew() if identity is None else kept_on_disk(identity, compile_anew, device)
+
+
+def traced(function: Program, *arguments: Any) -> str:
+    """This text identifies a law exactly, even one whose plug-in has been edited."""
+    return str(jax.jit(function).lower(*arguments).as_text())
 
 
 def _visit_stops(
@@ -82,3 +86,7 @@ def _as_one_function(run: Program) -> Program:
 
 def floats(*shape: int) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(shape, "float64")
+
+
+def whole_numbers(*shape: int) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(shape, "int32")

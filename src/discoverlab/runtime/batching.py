@@ -1,7 +1,8 @@
 """Joins many agents' experiments into batches, for the simulator.
 
 Serve's own batching has one queue and a fixed wait. Here a lone request waits for nothing, and each
-world, length of experiment and size of request has its own lane, so that long work holds up no short work.
+family of worlds, length of experiment and size of request has its own lane, so that long work holds up no
+short work.
 """
 
 import asyncio
@@ -12,7 +13,7 @@ from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from discoverlab.core.errors import UserError
 
@@ -25,12 +26,25 @@ QUICK_SECONDS = 0.01
 """Work shorter than this may run on the event loop. That saves two changes of thread."""
 IDLE_SECONDS = 0.001
 
-Request = tuple[Sequence[Any], "asyncio.Future[list[Any]]"]
+
+class Request(NamedTuple):
+    world: Any
+    experiments: Sequence[Any]
+    future: "asyncio.Future[list[Any]]"
 
 
 class Batcher:
-    def __init__(self, simulator: str) -> None:
-        self._simulator = importlib.import_module(simulator)
+    """Beyond what `Benchmark.simulator` describes, the module may have these.
+
+    With `family(world)` and `simulate_mixed(worlds, experiments, gpu)`, worlds of one family share batches.
+    `require_gpu()` raises UserError if it has none that works.
+    """
+
+    def __init__(self, simulator: str, gpu: bool | None = None) -> None:
+        self._simulator, self._gpu = importlib.import_module(simulator), gpu
+        self._mixes = hasattr(self._simulator, "simulate_mixed")
+        if gpu and hasattr(self._simulator, "require_gpu"):
+            self._simulator.require_gpu()
         self._threads = ThreadPoolExecutor(64)
         self._lanes: dict[Hashable, list[Request]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -44,26 +58,27 @@ class Batcher:
         if not experiments:
             return []
         longest = max(self._simulator.cost(world, experiment) for experiment in experiments)
-        lane = (world, _magnitude(longest), _magnitude(len(experiments) / 16))
+        family = self._simulator.family(world) if self._mixes else world
+        lane = (family, _magnitude(longest), _magnitude(len(experiments) / 16))
         future: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
         fresh: list[Request] = []
         waiting = self._lanes.setdefault(lane, fresh)
-        waiting.append((experiments, future))
+        waiting.append(Request(world, experiments, future))
         if waiting is fresh:
-            task = asyncio.create_task(self._drain(lane, world, waiting))
+            task = asyncio.create_task(self._drain(lane, waiting))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         return await future
 
-    async def _drain(self, lane: Hashable, world: Any, waiting: list[Request]) -> None:
+    async def _drain(self, lane: Hashable, waiting: list[Request]) -> None:
         try:
             while waiting:
                 batch, size = [], 0
                 while waiting and size < MAX_BATCH:
                     batch.append(waiting.pop(0))
-                    size += len(batch[-1][0])
+                    size += len(batch[-1].experiments)
                 started = time.monotonic()
-                await self._run(lane, world, batch)
+                await self._run(lane, batch)
                 if 0 < len(waiting) < FULL_ENOUGH:  # others want this world, and a batch costs what one does
                     await asyncio.sleep(min(2 * (time.monotonic() - started), MAX_REST_SECONDS))
                 await self._linger(waiting)
@@ -77,11 +92,12 @@ class Batcher:
             seen = len(waiting)
             await asyncio.sleep(QUIET_SECONDS)
 
-    async def _run(self, lane: Hashable, world: Any, batch: list[Request]) -> None:
+    async def _run(self, lane: Hashable, batch: list[Request]) -> None:
         self.batch_sizes[len(batch)] += 1
-        joined = [experiment for experiments, _ in batch for experiment in experiments]
+        worlds = [request.world for request in batch for _ in request.experiments]
+        joined = [experiment for request in batch for experiment in request.experiments]
         try:
-            computed = list(await self._compute(lane, world, joined))
+            computed = list(await self._compute(lane, worlds, joined))
             if len(computed) != len(joined):
                 counts = f"{len(computed)} result(s) for {len(joined)} experiment(s)"
                 raise UserError(
@@ -90,26 +106,24 @@ class Batcher:
         except Exception as error:
             if len(batch) > 1:  # find the request at fault, and let the others through
                 for request in batch:
-                    await self._run(lane, world, [request])
-            elif not batch[0][1].done():
-                batch[0][1].set_exception(error)
+                    await self._run(lane, [request])
+            elif not batch[0].future.done():
+                batch[0].future.set_exception(error)
             return
         results = iter(computed)
-        for experiments, future in batch:
+        for _, experiments, future in batch:
             share = [next(results) for _ in experiments]
             if not future.done():
                 future.set_result(share)
 
-    async def _compute(self, lane: Hashable, world: Any, experiments: list[Any]) -> list[Any]:
-        start, run = time.monotonic(), partial(self._simulator.simulate, world, experiments)
+    async def _compute(self, lane: Hashable, worlds: list[Any], experiments: list[Any]) -> list[Any]:
+        start, run = time.monotonic(), partial(self._simulator.simulate, worlds[0], experiments)
+        if self._mixes:
+            run = partial(self._simulator.simulate_mixed, worlds, experiments, self._gpu is not False)
         if was_quick := lane in self._quick:
             self._quick.remove(lane)
         idle = start - self._last_end > IDLE_SECONDS  # in a burst the loop must stay free, to gather it
-        if (
-            was_quick
-            and idle
-            and sum(self._simulator.cost(world, e) for e in experiments) < 1e3 * QUICK_SECONDS
-        ):
+        if was_quick and idle and sum(map(self._simulator.cost, worlds, experiments)) < 1e3 * QUICK_SECONDS:
             results = run()
         else:
             results = await asyncio.get_running_loop().run_in_executor(self._threads, run)

@@ -17,17 +17,22 @@ class LocalLab:
     """The simulator and the sandbox each start at their first use."""
 
     def __init__(
-        self, simulator: str | None, allow_unisolated: bool = False, workers: int | None = None
+        self,
+        simulator: str | None,
+        allow_unisolated: bool = False,
+        workers: int | None = None,
+        gpu: bool | None = None,
     ) -> None:
         self._simulator, self._allow_unisolated = simulator, allow_unisolated
         self._workers = workers or local_cores()
-        self._batcher: Batcher | None = None
+        self._gpu = gpu
+        self._batcher = Batcher(simulator, gpu) if gpu and simulator else None  # which checks for one
         self._sandbox: Sandbox | None = None
 
     async def simulate(self, world: Any, experiments: Sequence[Any]) -> list[Any]:
         if self._simulator is None:
             raise UserError("This benchmark names no simulator; set its attribute simulator to a module.")
-        self._batcher = self._batcher or Batcher(self._simulator)
+        self._batcher = self._batcher or Batcher(self._simulator, self._gpu)
         return await self._batcher.simulate(world, experiments)
 
     async def run_law(self, job: Job) -> Outcome:

@@ -144,7 +144,7 @@ def _backend(store: Store, needs_lab: bool, unisolated: bool, on_ray: bool) -> I
     config, benchmark = store.config, store.benchmark
     simulator = benchmark.simulator if needs_lab else None
     if not on_ray:
-        with LocalLab(simulator, unisolated, config.scale.sandboxes) as lab:
+        with LocalLab(simulator, unisolated, config.scale.sandboxes, config.scale.gpu) as lab:
             yield LocalBackend(lab, local_cores())
         return
     from discoverlab.runtime.ray_cluster.connection import connect

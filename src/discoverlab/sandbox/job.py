@@ -83,6 +83,8 @@ class Job:
     """A law of one body that has an argument `times` is called once a case, and returns a row for each."""
     instrument: "Instrument | None" = None
     """For a fit to what this instrument read. `observed` is then times × its numbers."""
+    overtakes: bool = False
+    """It does not wait behind jobs that have proved slow, but gets a spare worker."""
 
 
 @dataclass(frozen=True)

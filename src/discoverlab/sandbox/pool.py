@@ -1,9 +1,11 @@
 """A pool of warm workers."""
 
 import asyncio
+import math
 import threading
 from collections import Counter, deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ from discoverlab.sandbox.job import Job, JobResult, SandboxError
 from discoverlab.sandbox.process import WorkerProcess
 
 SPARE_WORKERS = 16
-"""How many more may start, for owners that have none."""
+"""How many more may start, for owners that have none and for jobs that overtake."""
 
 
 class _Waiting(NamedTuple):
@@ -40,6 +42,7 @@ class Sandbox:
         self._running: Counter[str] = Counter()
         self._idle: list[WorkerProcess] = []
         self._busy: set[WorkerProcess] = set()
+        self._slow: set[WorkerProcess] = set()
         self._closed = False
 
     async def run(self, job: Job) -> JobResult:
@@ -72,7 +75,10 @@ class Sandbox:
         """Starts the jobs whose turn it is. The caller holds the lock."""
         while self._queues:
             owner = min(self._queues, key=lambda each: self._running[each])
-            if self._running.total() >= self._workers + (0 if self._running[owner] else SPARE_WORKERS):
+            spare = (
+                len(self._slow) * self._queues[owner][0].job.overtakes if self._running[owner] else math.inf
+            )
+            if self._running.total() >= self._workers + min(spare, SPARE_WORKERS):
                 return
             queue = self._queues.pop(owner)
             waiting = queue.popleft()
@@ -95,7 +101,7 @@ class Sandbox:
         worker, sound = None, False
         try:
             worker = self._take()
-            result = worker.run(job, cancelled)
+            result = worker.run(job, cancelled, partial(self._note_slow, worker))
             sound = True
             return result
         except OSError as error:
@@ -103,6 +109,11 @@ class Sandbox:
         finally:
             if worker is not None:
                 self._release(worker, sound)
+
+    def _note_slow(self, worker: WorkerProcess) -> None:
+        with self._lock:
+            self._slow.add(worker)
+            self._dispatch()
 
     def _take(self) -> WorkerProcess:
         with self._lock:
@@ -117,6 +128,7 @@ class Sandbox:
     def _release(self, worker: WorkerProcess, sound: bool) -> None:
         with self._lock:
             self._busy.remove(worker)
+            self._slow.discard(worker)
             if sound and not self._closed:
                 self._idle.append(worker)
             else:

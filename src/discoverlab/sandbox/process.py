@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
@@ -21,6 +22,8 @@ from discoverlab.sandbox.job import GRACE_SECONDS, Job, JobResult, Limits, Sandb
 from discoverlab.sandbox.reading import read_result
 
 TICK_SECONDS = 0.1
+SLOW_SECONDS = 0.5
+"""About what it costs to start another worker."""
 START_SECONDS = 300.0
 _OUT_OF_TIME = "the law ran past its limit of CPU time"
 _ONE_THREAD = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -57,14 +60,14 @@ class WorkerProcess:
         with self._stopping:
             return self._process.poll() is None
 
-    def run(self, job: Job, cancelled: threading.Event) -> JobResult:
-        """Blocks until the job ends."""
+    def run(self, job: Job, cancelled: threading.Event, on_slow: Callable[[], None]) -> JobResult:
+        """Blocks until the job ends. `on_slow` is called, again and again, once it has taken a while."""
         plain = {**vars(job), "cases": [vars(case) for case in job.cases], "limits": vars(job.limits)}
         with _nameless_file() as job_file, _nameless_file() as result_file:
             pickle.dump(plain, job_file)
             job_file.seek(0)
             socket.send_fds(self._control, [b"j"], [job_file.fileno(), result_file.fileno()])
-            ending, cpu_seconds = self._watch(self._await_start(cancelled), job.limits, cancelled)
+            ending, cpu_seconds = self._watch(self._await_start(cancelled), job.limits, cancelled, on_slow)
             result_file.seek(0)
             written = result_file.read(job.limits.output_mb << 20)
         if len(written) == job.limits.output_mb << 20:
@@ -92,7 +95,9 @@ class WorkerProcess:
                 return int(message["pid"])
         raise SandboxError(f"A sandbox worker did not start within {START_SECONDS:g} s.")
 
-    def _watch(self, pid: int, limits: Limits, cancelled: threading.Event) -> tuple[str, float]:
+    def _watch(
+        self, pid: int, limits: Limits, cancelled: threading.Event, on_slow: Callable[[], None]
+    ) -> tuple[str, float]:
         """Waits for the fork. Gives the words for an early end, and the CPU time."""
         idle, used = 0.0, 0.0
         while not (end := self._receive(cancelled)):
@@ -105,6 +110,8 @@ class WorkerProcess:
                 if fork.memory_info().rss > limits.memory_mb << 20:
                     self.kill()
                     return "the law ran out of memory", used
+            if used + idle > SLOW_SECONDS:
+                on_slow()
             if used > limits.cpu_seconds + GRACE_SECONDS:
                 self.kill()
                 return _OUT_OF_TIME, used

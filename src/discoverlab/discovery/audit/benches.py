@@ -10,19 +10,21 @@ from discoverlab.core.lab import Lab
 from discoverlab.discovery.apparatus import Experiment, SimulationFailure
 from discoverlab.discovery.audit.source import law_source
 from discoverlab.discovery.held_out.candidates import STEP, scored_rows, substeps
-from discoverlab.discovery.held_out.variants import Variant, no_force, true_law
+from discoverlab.discovery.held_out.variants import Releases, Variant, no_force, true_law
 from discoverlab.discovery.protocols import Protocol, Resolved
 from discoverlab.discovery.scoring import score_law
 from discoverlab.discovery.worlds.world import World
-from discoverlab.physics.sketch import sketch
+from discoverlab.physics.sketch import sketch_paths
 
 
 class SketchBench:
-    """NumPy alone, with a coarse step. It screens generated worlds, and fits the power law."""
+    """With a coarse step, and no sandbox. It screens generated worlds, and fits the power law."""
 
     def __init__(self, world: World, cases: Sequence[Experiment]) -> None:
         self.world, self.cases = world, cases
-        self._steps = [np.rint(np.array(case["measurement_times"]) / STEP).astype(int) for case in cases]
+        steps = [np.rint(np.array(case["measurement_times"]) / STEP).astype(int) for case in cases]
+        self._releases, self._ends = Releases(world, cases), np.array([max(each) for each in steps])
+        self._readings = np.concatenate(steps), np.repeat(range(len(cases)), list(map(len, steps)))
         self.truth = self.positions(true_law(world), substeps(world))
         self.no_force_mse = self.mse(no_force(world))
 
@@ -33,13 +35,12 @@ class SketchBench:
         """The standard deviation of the scored coordinates."""
         return float(self.truth.std())
 
-    def positions(self, variant: Variant, divisions: int = 1, copies: int = 1) -> np.ndarray:
-        """Copies × readings × scored bodies × 2, with each step cut into `divisions`."""
-        scenes, last = variant.scenes(self.world, [*self.cases] * copies), max(map(max, self._steps))
-        x = sketch(variant.law, scenes, STEP, last, divisions)[0]
-        x = x[:, :, scored_rows(self.world)].transpose(3, 0, 2, 1)
-        readings = np.concatenate([path[steps] for path, steps in zip(x, self._steps * copies, strict=True)])
-        return readings.reshape(copies, -1, *readings.shape[1:])
+    def positions(self, variant: Variant, divisions: int = 1) -> np.ndarray:
+        """Readings × scored bodies × 2, with each step cut into `divisions`."""
+        scenes, rows = self._releases.of(variant), scored_rows(self.world)
+        return sketch_paths(variant.law, scenes, rows, STEP, self._ends, divisions).read(*self._readings)[
+            ..., :2
+        ]
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def discreet(checks: Sequence[Check]) -> list[Check]:
 
 
 def screen(world: World) -> bool:
-    """The strict audit with tighter limits, in NumPy alone: quick enough to sift generated worlds."""
+    """The strict audit with tighter limits and a coarse step: quick enough to sift generated worlds."""
     return all(check.passes(SCREEN_MARGIN) for check in _sketched_checks(world))
 
 

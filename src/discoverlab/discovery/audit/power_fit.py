@@ -1,42 +1,31 @@
 """Finds the single power law that comes nearest to a world's own law."""
 
-from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from discoverlab.discovery.audit.benches import SketchBench
 from discoverlab.discovery.held_out.variants import Variant, power_law
-from discoverlab.physics import Kernel
-from discoverlab.physics.terms import Array
+from discoverlab.physics.sketch import load_compiled_sketch
 
 _NUDGE = 1e-5
 _MIDDLE = 3.0
 """A point is the pull at this distance and the exponent, which barely trade off against each other."""
 
 
-class _Powers(Kernel):
-    """Another power law in each scene, so that one integration tries several."""
-
-    pulls: Array
-    exponents: Array
-
-    def apply(self, xp: Any, r: Array) -> Array:
-        return self.pulls * (_MIDDLE / r) ** self.exponents
-
-
 def best_power_law(bench: SketchBench) -> Variant | None:
     """Fitted to the held-out cases themselves, which no agent can better. None if the truth is one."""
     from scipy.optimize import least_squares
 
-    if (plain := power_law(bench.world)) is None:
+    load_compiled_sketch()
+    if power_law(bench.world) is None:
         return None
 
     def misses(points: np.ndarray) -> np.ndarray:
-        pulls, exponents = np.repeat(points, len(bench.cases), axis=0).T
-        variant = replace(plain, law=(_Powers(pulls=pulls, exponents=exponents),))
-        gaps = bench.positions(variant, copies=len(points)) - bench.truth
+        laws = (
+            power_law(bench.world, pull * _MIDDLE**exponent, exponent) for pull, exponent in points.tolist()
+        )
+        gaps = np.array([bench.positions(variant) for variant in laws if variant]) - bench.truth
         return np.clip(np.nan_to_num(gaps, nan=1e3), -1e3, 1e3).reshape(len(points), -1)
 
     @lru_cache(maxsize=1)

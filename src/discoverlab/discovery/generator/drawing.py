@@ -10,6 +10,7 @@ from discoverlab.discovery.audit.checks import screen
 from discoverlab.discovery.generator.recipes import Dice
 from discoverlab.discovery.held_out.cases import with_cases
 from discoverlab.discovery.worlds.world import World
+from discoverlab.physics.sketch import load_compiled_sketch
 
 MAX_ATTEMPTS = 200
 REDRAW_FACTOR = 1.5
@@ -17,6 +18,7 @@ REDRAW_FACTOR = 1.5
 
 def first_fair(draw: Callable[[Dice], World], dice: Callable[[int], Dice]) -> World:
     """The first draw that passes the audit's screen, with its held-out cases. Each has its own dice."""
+    load_compiled_sketch()
     for attempt in range(MAX_ATTEMPTS):
         thrown = dice(attempt)
         drawn = draw(thrown)

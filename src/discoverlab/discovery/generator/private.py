@@ -9,6 +9,7 @@ from discoverlab.core.errors import UserError
 from discoverlab.discovery.generator.drawing import first_fair
 from discoverlab.discovery.generator.recipes import Dice, compose, draw_apparatus
 from discoverlab.discovery.worlds.world import World
+from discoverlab.physics.caching import shared_cache
 
 SECRET_VARIABLE = "DISCOVERLAB_SECRET"
 GENERATOR_VERSION = 1
@@ -27,9 +28,9 @@ def fingerprint(secret: str) -> str:
     return derived(secret, "fingerprint").hex()[:8]
 
 
-@lru_cache(maxsize=1024)
+@shared_cache(1024)
 def generate_world(secret: str, index: int) -> World:
-    """The secret's world of this number, from 0. It passes the strict audit, and takes seconds to make."""
+    """The secret's world of this number, from 0. It passes the strict audit."""
     # Drawn once, so that an apparatus whose worlds fail more often is no rarer for it.
     apparatus = draw_apparatus(Dice(derived(secret, f"apparatus {index}")))
     fixed = {"id": f"private-{fingerprint(secret)}-{index}", "suite": "private", "apparatus": apparatus}

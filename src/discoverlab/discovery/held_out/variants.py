@@ -29,17 +29,36 @@ class Variant:
 
     def scene(self, world: World, experiment: Experiment) -> Scene:
         """The world's own state at release, with this variant's strengths and responses."""
-        truth, seen = world.scene(experiment), world.bodies.visible
-        scene = self.bodies.scene(world.law, experiment)
-        positions, free = truth.positions.copy(), scene.free.copy()
+        return self.over(world, world.scene(experiment), self.bodies.scene(world.law, experiment))
+
+    def scenes(self, world: World, experiments: Sequence[Experiment]) -> Scene:
+        return Releases(world, experiments).of(self)
+
+    def over(self, world: World, truth: Scene, own: Scene) -> Scene:
+        """That scene, from the world's and the one that this variant's bodies would make."""
+        positions, free, seen = truth.positions, own.free, world.bodies.visible
         if self.ring:
+            positions, free = positions.copy(), free.copy()
             angles = np.linspace(0, 2 * np.pi, len(positions) - seen, endpoint=False)
             extent = self.ring * np.hypot(*positions[seen:].T).mean()
             positions[seen:], free[seen:] = extent * np.stack([np.cos(angles), np.sin(angles)], axis=1), 0
-        return scene._replace(positions=positions, velocities=truth.velocities, free=free)
+        return Scene(positions, truth.velocities, own.strengths, own.responses, free, own.start_time)
 
-    def scenes(self, world: World, experiments: Sequence[Experiment]) -> Scene:
-        return stack([self.scene(world, experiment) for experiment in experiments])
+
+class Releases:
+    """The stacked scenes of some experiments, for each variant. Most variants have the same."""
+
+    def __init__(self, world: World, experiments: Sequence[Experiment]) -> None:
+        self._world, self._experiments = world, experiments
+        self._truths = [world.scene(experiment) for experiment in experiments]
+        self._stacks: dict[tuple[Bodies, float | None], Scene] = {(world.bodies, None): stack(self._truths)}
+
+    def of(self, variant: Variant) -> Scene:
+        if (key := (variant.bodies, variant.ring)) not in self._stacks:
+            owns = (variant.bodies.scene(self._world.law, each) for each in self._experiments)
+            pairs = zip(self._truths, owns, strict=True)
+            self._stacks[key] = stack([variant.over(self._world, *pair) for pair in pairs])
+        return self._stacks[key]
 
 
 def true_law(world: World) -> Variant:

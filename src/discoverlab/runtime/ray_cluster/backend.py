@@ -11,6 +11,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from discoverlab.config.schema import SweepConfig
+from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.runtime.backend import ClusterLost, Handle, P, Place, R
 from discoverlab.runtime.ray_cluster.handles import ActorHandle, ServedHandle, actor_class
@@ -65,6 +66,10 @@ class RayBackend:
         from discoverlab.runtime.ray_cluster import serving
 
         assert self._simulator is not None
+        if self._config.scale.gpu and self._own_processes and not ray.cluster_resources().get("GPU"):
+            raise UserError(
+                "scale.gpu is true, but this machine has no GPU; join a cluster, or leave the key out."
+            )
         with self._deploying(self.application):
             self._gpus = serving.gpu_share(self._config)
             serving.deploy(self.application, self._simulator, self._config, self._gpus)

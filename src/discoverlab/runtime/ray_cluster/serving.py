@@ -6,7 +6,8 @@ import io
 import logging
 import os
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +17,7 @@ from ray import serve
 
 from discoverlab.config.benchmarks import import_plugins
 from discoverlab.config.schema import SweepConfig
+from discoverlab.core.errors import UserError
 from discoverlab.runtime.batching import Batcher
 from discoverlab.runtime.ray_cluster.handles import SERVED, answer, collect_log
 from discoverlab.runtime.ray_cluster.lab import DEPLOYMENT
@@ -31,6 +33,7 @@ _REPLICA = {
     "graceful_shutdown_timeout_s": 2,
     "logging_config": {"log_level": "ERROR", "enable_access_log": False},
 }
+log = logging.getLogger(__name__)
 _load_world = lru_cache(maxsize=256)(pickle.loads)
 
 
@@ -42,12 +45,19 @@ class Simulator:
         import_plugins(plugins)
         if prepare := getattr(importlib.import_module(module), "prepare", None):  # JAX reads those here
             prepare()
-        self._batcher = Batcher(module)
+        self._module, self._batcher = module, Batcher(module)
         gc.freeze()  # or each full collection would walk all that was imported
 
     async def simulate(self, world: bytes, experiments: bytes) -> bytes:
         """From a pickled world and experiments, to their pickled results."""
         return pickled(await self._batcher.simulate(_load_world(world), pickle.loads(experiments)))
+
+    async def gpu_problem(self) -> str | None:
+        try:
+            Batcher(self._module, gpu=True).close()
+        except UserError as error:
+            return str(error)
+        return None
 
     async def status(self) -> dict[str, Any]:
         context = ray.get_runtime_context()
@@ -93,7 +103,17 @@ def deploy(application: str, module: str, config: SweepConfig, gpus: float) -> N
         ray_actor_options={"num_cpus": 0, "num_gpus": gpus},
         **_REPLICA,
     )(Simulator)
-    serve.run(deployment.bind(module, config.plugins, gpus > 0), name=application, route_prefix=None)
+    handle = serve.run(deployment.bind(module, config.plugins, gpus > 0), name=application, route_prefix=None)
+    if gpus and (problem := _ask(handle.gpu_problem.remote)):
+        if config.scale.gpu:
+            raise UserError(problem)
+        log.warning("The simulator was given a GPU, but runs on the CPU. %s", problem)
+
+
+def _ask(call: Callable[[], Any]) -> Any:
+    """In a thread, as Serve refuses to block one that runs an event loop, like a notebook's."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(lambda: call().result()).result()
 
 
 class Served:

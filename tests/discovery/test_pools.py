@@ -1,0 +1,145 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+import discoverlab
+from discoverlab import DiscoveryEnv, UserError
+from discoverlab.commands.app import app
+from discoverlab.discovery.audit.reference import law_source
+from discoverlab.discovery.catalogue import find_world, select_worlds
+from discoverlab.discovery.generator.private import SECRET_VARIABLE
+from discoverlab.discovery.pools import kinds_of
+from tests.support.scientist import asking
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+
+
+def pool(to, *arguments):
+    done = CliRunner().invoke(app, ["pool", *map(str, arguments), "--to", str(to)], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return select_worlds(str(to))
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("pool") / "worlds.jsonl"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAX_PLATFORMS", "cpu")
+        pool(path, "generated:4", "--seed", 3, "--workers", 1)
+    return path
+
+
+def test_processes_make_the_same_file(file, tmp_path):
+    pool(tmp_path / "again", "generated:4", "--seed", 3, "--workers", 2)
+    assert (tmp_path / "again").read_bytes() == file.read_bytes()
+
+
+def test_it_works_wherever_worlds_do(file, sweep):
+    ids = [f"generated-3-{index}" for index in range(4)]
+    listed = CliRunner().invoke(app, ["worlds", str(file), "gravity", "--json"])
+    assert [row["id"] for row in json.loads(listed.output)] == [*ids, "gravity"]
+    with (
+        DiscoveryEnv(file, allow_unisolated=True) as env,
+        DiscoveryEnv("generated", allow_unisolated=True) as new,
+    ):
+        assert env.world_ids == ids
+        options = {"world": ids[2], "noise_seed": 0}
+        assert env.reset(options=options) == new.reset(options=options)
+    one = find_world(f"{file}#{ids[1]}")
+    assert "error" not in discoverlab.simulate(f"{file}#{ids[1]}", one.apparatus.example, "strict")[0]
+    run = sweep(benchmark="discovery", worlds=str(file), models=["inertial"], protocol="strict")
+    assert run.trials["task"].to_pylist() == ids
+    assert run.trials["norm_mse"].to_pylist() == pytest.approx([1] * 4)
+
+
+def test_seeds_share_no_world_with_each_other_or_with_a_secret_that_looks_like_one(
+    file, tmp_path, monkeypatch
+):
+    laws = [
+        world.law for world in (find_world(f"{file}#generated-3-0"), *pool(tmp_path / "a", "generated:1"))
+    ]
+    for secret in ("3", "seed 3"):
+        monkeypatch.setenv(SECRET_VARIABLE, secret)
+        laws += [world.law for world in select_worlds("private:1")]
+    assert len(set(laws)) == 4
+    with pytest.raises(UserError, match="test worlds"):
+        pool(tmp_path / "b", "generated:1", "private:1")
+
+
+def test_a_split_by_kind_holds_out_whole_mechanisms(tmp_path):
+    whole = pool(tmp_path / "all", "all")
+    assert whole == select_worlds("all")
+    held = pool(tmp_path / "held", tmp_path / "all", "--with", "oscillation", "--with", "species")
+    rest = pool(tmp_path / "rest", tmp_path / "all", "--without", "oscillation,species")
+    assert {"oscillator", "three_species"} <= {world.id for world in held}
+    assert sorted(world.id for world in held + rest) == sorted(world.id for world in whole)
+    assert not {"oscillation", "species"} & {kind for world in rest for kind in kinds_of(world)}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_may_be_joined_and_saved_on_windows(file, tmp_path, encoding):
+    (tmp_path / "copy.txt").write_bytes(f"\n{file.read_text() * 2}\n".replace("\n", "\r\n").encode(encoding))
+    assert select_worlds(str(tmp_path / "copy.txt")) == select_worlds(str(file))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text[:-40], "Line 4 .* cut off"),
+        (lambda text: text.replace('"pool":1', '"pool":2'), "later release"),
+        (lambda text: text.replace("generated-3-1", "generated-3-0"), "two different worlds"),
+        (lambda text: text.replace('"step":0.005', '"step":5'), "line 1 .*'step'"),
+        (lambda text: "", "no pool"),
+    ],
+)
+def test_a_damaged_file_is_named(file, tmp_path, damage, cause):
+    (tmp_path / "bad.jsonl").write_text(damage(file.read_text()))
+    with pytest.raises(UserError, match=cause):
+        select_worlds(str(tmp_path / "bad.jsonl"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["generated"], "needs a count"),
+        (["generated:999999"], "needs a count"),
+        (["gravity", "--seed", 1], "none is named"),
+        (["gravity", "--with", "dragg"], "did you mean 'drag'"),
+        (["gravity", "--with", "drag"], "No world is left"),
+    ],
+)
+def test_a_refused_command_leaves_the_earlier_pool(tmp_path, arguments, cause):
+    before = pool(tmp_path / "pool", "yukawa")
+    with pytest.raises(UserError, match=cause):
+        pool(tmp_path / "pool", *arguments)
+    assert select_worlds(str(tmp_path / "pool")) == before and len(list(tmp_path.iterdir())) == 1
+
+
+def test_no_other_file_is_overwritten(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(UserError, match="no pool"):
+        pool(tmp_path / "notes", "gravity")
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_a_users_world_must_pass_the_audit(tmp_path):
+    (tmp_path / "faint.yaml").write_text("{apparatus: pair, law: [poisson, {term: drag, rate: 1e-6}]}")
+    with pytest.raises(UserError, match="fails the audit"):
+        pool(tmp_path / "pool", tmp_path / "faint.yaml")
+
+
+def test_the_ladder_splits_by_level_and_seed_and_is_played(tmp_path, monkeypatch):
+    monkeypatch.setenv(SECRET_VARIABLE, "1")
+    [world] = pool(tmp_path / "pool", "ladder:1", "--seed", 1, "--level", 1)
+    assert (world.id, kinds_of(world)) == ("generated-1-ladder-1-0", ["pull"])
+    assert world.parts != select_worlds("ladder:1:1")[0].parts
+    with DiscoveryEnv(tmp_path / "pool", rounds=3, allow_unisolated=True) as env:
+        env.reset()
+        env.step(asking(world.apparatus.example))
+        truth = {name: each.value for part in world.parts for name, each in part.constants.items()}
+        law = f"<final_law>{law_source(world.parts, truth)}</final_law><explanation>A pull.</explanation>"
+        assert env.step(law)[1:3] == (pytest.approx(1), True)
