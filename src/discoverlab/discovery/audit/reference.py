@@ -6,7 +6,8 @@ by how much they would narrow its predictions. It stops when it expects to pass,
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +30,7 @@ from discoverlab.discovery.chamber.bench import (
 from discoverlab.discovery.observations import Measurement
 from discoverlab.discovery.session import Session
 from discoverlab.discovery.worlds import World
-from discoverlab.physics.hidden_state import Part, Parts, constants_of, equations_source
+from discoverlab.physics.hidden_state import Parts, constants_of, equations_source
 from discoverlab.sandbox.instrument import whitening
 
 TIMES = 6
@@ -38,9 +39,9 @@ PRIOR = 3.0
 """The inverse variance of a constant that is spread evenly over its range."""
 CONFIDENCE = 10.0
 """It stops when it expects an error this many times under the threshold."""
-SEARCHES = 8
+SEARCHES = 3
 """The most fresh searches after one round's data."""
-GUESSES = 10
+GUESSES = 40
 """For each part, in one search."""
 
 _LAW = """\
@@ -80,7 +81,8 @@ class Evidence:
     ) -> None:
         self._world, self._instrument = world, world.chamber.instrument(noise)
         self._step = step_for(world.parts, world.chamber)
-        self._bench = Bench(world.parts, [each.experiment for each in data], self._step)
+        self._experiments = [each.experiment for each in data]
+        self._bench = Bench(world.parts, self._experiments, self._step)
         self._observed = np.array([world.chamber.readings(each.output) for each in data])
         self._sigma = max(self._instrument.noise, world.chamber.instrument().noise / 10)
         self._fixed = {} if without is None else {f"#{without}": 0.0}
@@ -89,6 +91,12 @@ class Evidence:
         self._sensor = world.distortion.constants if world.distortion else {}
         self.space = Space(self._own | {f"sensor {name}": each for name, each in self._sensor.items()})
         self.parts = [part for part in parts if part.constants]
+
+    def rough(self) -> "Evidence":
+        """The same with a longer step, which is good enough to search with."""
+        other = copy(self)
+        other._bench = Bench(self._world.parts, self._experiments, 3 * self._step)
+        return other
 
     def values(self, points: np.ndarray) -> dict[str, Any]:
         """Of the law alone. Constants that act nowhere are put in the middle of their ranges."""
@@ -197,50 +205,68 @@ def _is_noise(misses: np.ndarray) -> bool:
 def _estimate(
     evidence: Evidence, start: np.ndarray | None, rng: np.random.RandomState
 ) -> tuple[np.ndarray, np.ndarray]:
-    point, misses = _afresh(evidence, rng) if start is None else evidence.fit(start, 12)
-    stuck = 0
+    """The best constants that it finds, and their misses."""
+    rough = evidence.rough()
+    point, misses = evidence.fit(_afresh(rough, rng) if start is None else start, 10)
     for _ in range(SEARCHES):
         if _is_noise(misses) or not evidence.parts:
             break
-        if stuck < 2:
-            other, others = evidence.fit(_best_guess(evidence, point, rng), 12)
-        else:
-            other, others = _afresh(evidence, rng)
-        gain = student_loss(misses) - student_loss(others)
-        stuck = 0 if gain > 0.05 * student_loss(misses) or stuck >= 2 else stuck + 1
-        if gain > 0:
-            point, misses = other, others
+        for guess in _guesses(rough, point, rng):
+            other, others = rough.fit(guess, 8)
+            if student_loss(others) < 0.9 * student_loss(misses) or student_loss(others) < 3 * others.size:
+                other, others = evidence.fit(other, 6)
+                if student_loss(others) < 0.95 * student_loss(misses):
+                    point, misses = other, others
+                    break
     return point, misses
 
 
-def _afresh(evidence: Evidence, rng: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
-    point = rng.uniform(-0.3, 0.3, len(evidence.space.names))
-    for times in (2, 3, 4):
+def _afresh(evidence: Evidence, rng: np.random.RandomState) -> np.ndarray:
+    point = rng.uniform(-0.5, 0.5, len(evidence.space.names))
+    for times in (2, 3, 4, TIMES):
         point, _ = evidence.fit(point, 6, times)
-    return evidence.fit(point, 12)
+    return point
 
 
-def _best_guess(evidence: Evidence, point: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
-    """The point with one part's constants drawn anew: those that promise most, once the rest has adapted."""
-    misses, slopes, misses_at = evidence.linearise(point, TIMES - 2)
+def _guesses(evidence: Evidence, point: np.ndarray, rng: np.random.RandomState) -> Iterator[np.ndarray]:
+    """Other points to fit from: with one part sought anew, the most promising first, and then with all."""
+    linearised = evidence.linearise(point, TIMES - 2)
+    owned = [np.array([name in part.constants for name in evidence.space.names]) for part in evidence.parts]
+    found = [_seek_part(linearised, evidence.space, point, own, rng) for own in owned]
+    yield from (guess for loss, guess in sorted(found, key=lambda pair: pair[0])[:2] if loss < np.inf)
+    yield _afresh(evidence, rng)
+
+
+def _seek_part(
+    linearised: Linearised, space: Space, point: np.ndarray, own: np.ndarray, rng: np.random.RandomState
+) -> tuple[float, np.ndarray]:
+    """The best other constants of one part, and their loss. The rest of the law adapts to first order."""
+    misses, slopes, misses_at = linearised
     weights = 1 / np.sqrt(max(1.0, 1.48 * np.median(abs(misses))) ** 2 + misses**2 / TAILS)
-    owned = [_owned(evidence, part) for part in evidence.parts]
-    guesses = [np.where(own, rng.uniform(-1, 1, (GUESSES, point.size)), point) for own in owned]
-    tried = misses_at(np.vstack(guesses)).reshape(len(owned), GUESSES, -1) * weights
-    promises = []
-    for own, rows in zip(owned, tried, strict=True):
-        others = slopes[:, ~own] * weights[:, None]
-        moves = np.linalg.solve(others.T @ others + PRIOR * np.eye(others.shape[1]), others.T @ rows.T)
-        promises.append((student_loss(rows - (others @ moves).T) + PRIOR * np.sum(moves**2, axis=0), moves))
-    part = int(np.argmin([losses.min() for losses, _ in promises]))
-    best = int(np.argmin(promises[part][0]))
-    guess = guesses[part][best]
-    guess[~owned[part]] -= promises[part][1][:, best]
-    return guess.clip(evidence.space.low, evidence.space.high)
+    others, size = slopes[:, ~own] * weights[:, None], int(own.sum())
+    inverse = np.linalg.inv(others.T @ others + PRIOR * np.eye(others.shape[1]))
 
+    def adapted(guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The misses with the prior's appended, and the whole points."""
+        points = np.tile(point, (len(guesses), 1))
+        points[:, own] = guesses
+        rows = misses_at(points) * weights
+        moves = (rows @ others + PRIOR * point[~own]) @ inverse
+        points[:, ~own] -= moves
+        return np.hstack([rows - moves @ others.T, PRIOR**0.5 * points]), points
 
-def _owned(evidence: Evidence, part: Part) -> np.ndarray:
-    return np.array([name in part.constants for name in evidence.space.names])
+    guesses = rng.uniform(-1, 1, (GUESSES, size))
+    for kept in (6, 4, 3):  # the best few each take a damped Gauss–Newton step
+        guesses = guesses[np.argsort(student_loss(adapted(guesses)[0]))[:kept]]
+        around = np.stack([space.around(guess) for guess in guesses], axis=1)
+        rows = adapted(around.reshape(-1, size))[0].reshape(size + 1, kept, -1)
+        own_slopes = slopes_of(rows).clip(-1e4, 1e4)
+        system = own_slopes.mT @ own_slopes + PRIOR * np.eye(size)
+        steps = np.linalg.solve(system, own_slopes.mT @ rows[0][..., None])[..., 0]
+        guesses = np.vstack([guesses - share * steps for share in (0.4, 1)]).clip(-1.1, 1.1)
+    rows, points = adapted(guesses)
+    losses = np.where(abs(guesses - point[own]).max(axis=1) > 0.7, student_loss(rows), np.inf)
+    return float(losses.min()), points[np.argmin(losses)].clip(space.low, space.high)
 
 
 def _most_telling(
