@@ -90,7 +90,7 @@ async def fit_law(
     if job.noise:
         fit["noise_floor"], fit["velocity_noise_floor"] = (_short(2 * sigma**2) or 0 for sigma in job.noise)
     elif job.instrument:
-        fit["noise_floor"] = _short(job.instrument.noise**2) or 0
+        fit["noise_floor"] = _short(job.instrument["noise"] ** 2) or 0
     if protocol.revised:
         fit["uncertainties"] = {name: _short(error) for name, error in result.uncertainties.items()}
         fit["residuals"] = []
@@ -153,7 +153,7 @@ def _instrument_job(world: World, source: str, data: Sequence[Measurement], nois
         fit=True,
         limits=replace(ROBUST_LIMITS, parameters=CHAMBER_PARAMETERS),
         may_take_times=True,
-        instrument=instrument._replace(noise=math.hypot(instrument.noise, _ROUNDING)),
+        instrument=instrument._asdict() | {"noise": math.hypot(instrument.noise, _ROUNDING)},
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from discoverlab.sandbox.fit import Report, as_json, evenly
-from discoverlab.sandbox.instrument import whitening
+from discoverlab.sandbox.instrument import Instrument, whitening
 from discoverlab.sandbox.job import Case, Job
 from discoverlab.sandbox.law import Law, LawError, OutOfTime, Parameter, TooSlow
 from discoverlab.sandbox.robust_fit import FALSE_ALARM, NUDGE
@@ -46,7 +46,7 @@ def instrument_fit(law: Law, job: Job, report: Report) -> None:
 class _Fit:
     def __init__(self, law: Law, job: Job, declared: Mapping[str, Parameter], report: Report) -> None:
         assert job.instrument is not None
-        self._law, self._job, self._instrument, self._report = law, job, job.instrument, report
+        self._law, self._job, self._instrument, self._report = law, job, Instrument(**job.instrument), report
         self._inits = {name: spec.init for name, spec in declared.items()}
         self._free = [name for name, spec in declared.items() if spec.low < spec.high]
         self._init, self._low, self._high = np.array([declared[name] for name in self._free]).reshape(-1, 3).T

@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from discoverlab.sandbox.instrument import Instrument
+from typing import Any
 
 GRACE_SECONDS = 1.0
 """How long a law that is out of time may take to stop, before it is killed."""
@@ -81,8 +78,8 @@ class Job:
     """Whose job it is. The pool shares its workers among owners."""
     may_take_times: bool = False
     """A law of one body that has an argument `times` is called once a case, and returns a row for each."""
-    instrument: "Instrument | None" = None
-    """For a fit to what this instrument read. `observed` is then times × its numbers."""
+    instrument: Mapping[str, Any] | None = None
+    """For a fit to what an `Instrument` with these fields read. `observed` is then times × its numbers."""
     overtakes: bool = False
     """It does not wait behind jobs that have proved slow, but gets a spare worker."""
 

@@ -65,7 +65,9 @@ def ladder_summary(entry: Entry) -> Json:
 def ladder_views(board: Board) -> list[View]:
     if not (played := [(entry, rows) for entry in board.entries if (rows := _on_ladder(entry))]):
         return []
-    return [_headline(board, played), _levels(board, played), _kinds(board, played), _chart(board, played)]
+    kinds = _kinds(board, played)
+    scored = [kinds] if kinds.columns[1:] else []
+    return [_headline(board, played), _levels(board, played), *scored, _chart(board, played)]
 
 
 Played = list[tuple[Entry, Rows]]
