@@ -126,7 +126,7 @@ def _trial(file: Path, record: _Record, velocity_noise: bool) -> ImportedTrial:
     if grade.score is not None and not grade.error:  # a judge that failed gave no score, which is not 0
         grades[JUDGE] = {"score": grade.score, "reason": grade.reasoning or "", "model": grade.judge_model}
     dialogue = _dialogue(record, world.apparatus, grade.agent_explanation)
-    return ImportedTrial(record.model, as_task(world), setting.model_dump(), seed, dialogue, grades)
+    return ImportedTrial(record.model, as_task(world), setting.condition, seed, dialogue, grades)
 
 
 def _dialogue(record: _Record, apparatus: Apparatus, explanation: str | None) -> list[Turn | Reply]:

@@ -54,6 +54,10 @@ class Setting(BaseModel, frozen=True):
     def rules(self) -> Protocol:
         return protocol_of(self.protocol, self.protocol_version)
 
+    @property
+    def condition(self) -> Condition:
+        return {key: value for key, value in self.model_dump().items() if (key, value) not in IMPLIED.items()}
+
 
 class DiscoverySettings(BenchmarkSettings):
     """Each key but `worlds` and `system_prompt` takes a list too, and every combination is a condition."""
@@ -90,8 +94,5 @@ class DiscoverySettings(BenchmarkSettings):
             given["velocity_noise"] |= protocol.noisy_velocities
             given |= {"protocol": protocol.name, "protocol_version": protocol.version}
             given["system_prompt"] = self.system_prompt and digest(self.system_prompt)[:8]
-            condition = Setting(**given).model_dump()
-            conditions.append(
-                {key: value for key, value in condition.items() if (key, value) not in IMPLIED.items()}
-            )
+            conditions.append(Setting(**given).condition)
         return conditions
