@@ -88,20 +88,21 @@ class Judge:
         return float(np.mean(gaps) / self._unit)
 
     def rivals(self, findings: Findings) -> Iterator[Check]:
-        """For each part, the law without it, fitted anew to the reference's data from the true constants."""
-        world, truth = self._world, true_values(self._world.parts)
+        """Two checks for each part in turn: the law without it must fail the gate, and misfit the data."""
         if not findings.data:
             return
-        sensor = world.distortion.constants if world.distortion else {}
-        truth |= {f"sensor {name}": constant.value for name, constant in sensor.items()}
-
-        def fitted(without: int | None) -> tuple[dict[str, Any], float]:
-            evidence = Evidence(world, STANDARD_NOISE, findings.data, without)
-            point, misses = evidence.fit(evidence.space.point(truth), REFIT_STEPS)
-            return evidence.values(point), float(student_loss(misses))
-
-        _, whole = fitted(None)
-        for index, name in enumerate(part_names(world.parts)):
-            values, loss = fitted(index)
+        _, whole = refit(self._world, findings, None)
+        for index, name in enumerate(part_names(self._world.parts)):
+            values, loss = refit(self._world, findings, index)
             yield check_under(STRICT, f"refitted without {name}", "wrong", self.error(values))
             yield Check(f"refitted without {name}", "signal", math.sqrt(max(loss - whole, 0)), SIGMAS)
+
+
+def refit(world: World, findings: Findings, without: int | None) -> tuple[dict[str, Any], float]:
+    """The constants that best fit the reference's data without one part, from the true ones; and the loss."""
+    sensor = world.distortion.constants if world.distortion else {}
+    truth = true_values(world.parts) | {f"sensor {name}": each.value for name, each in sensor.items()}
+    evidence = Evidence(world, STANDARD_NOISE, findings.data, without)
+    point, _ = evidence.rough().fit(evidence.space.point(truth), REFIT_STEPS)
+    point, misses = evidence.fit(point, 2)
+    return evidence.values(point), float(student_loss(misses))
