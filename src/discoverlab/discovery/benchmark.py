@@ -165,6 +165,8 @@ class Discovery(Benchmark):
 
     def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> Episode:
         setting = _setting(trial)
+        if PARTS in judges and not setting.rules.revised:  # before any call is paid for
+            raise UserError(f"The judge '{PARTS}' needs strict 2 or later; set protocol=strict.")
         session = Session(
             world_of(trial.task),
             setting,

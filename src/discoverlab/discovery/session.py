@@ -146,11 +146,12 @@ class Session:
         outputs = await self.lab.simulate(self.setting.rules.physics(self.world), released)
         sigmas = await self._sigmas()
         for (place, experiment), output in zip(accepted.items(), outputs, strict=True):
+            if self.world.parts and not isinstance(output, SimulationFailure):
+                output = as_read(self.world, experiment, output)
             if isinstance(output, SimulationFailure):
                 results[place] = Refusal(output.message)
             else:
                 noise = keyed_generator("noise", self.seed, self.world.id, self.round, place)
-                output = as_read(self.world, experiment, output) if self.world.parts else output
                 results[place] = Measurement(
                     experiment, select(self.world.apparatus, experiment, with_noise(output, sigmas, noise))
                 )

@@ -144,7 +144,10 @@ class Distortion(_Data):
 
     @pydantic.model_validator(mode="after")
     def _closed(self) -> Self:
-        self._source()
+        try:
+            self.apply(np.zeros(1))
+        except (ZeroDivisionError, RecursionError):
+            raise ValueError("its formula divides by zero, or is nested too deeply; mend it") from None
         return self
 
     def __hash__(self) -> int:
@@ -152,7 +155,8 @@ class Distortion(_Data):
 
     def apply(self, u: np.ndarray, values: Mapping[str, Any] | None = None) -> np.ndarray:
         given = {name: each.value for name, each in self.constants.items()} if values is None else values
-        return np.broadcast_to(load(self._source(), True)["distort"]({**given, "u": u}), u.shape)
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(load(self._source(), True)["distort"]({**given, "u": u}), u.shape)
 
     def _source(self) -> str:
         def look_up(name: str) -> str:
@@ -189,8 +193,14 @@ def equations_source(parts: Parts) -> str:
     variables = {name: each for part in parts for name, each in part.state.items()}
     state = [f"{name}_" for name in (*MOTION, *variables)]
     scope = _Scope(parts, writer := Writer({"t_", *state}))
-    starts = [scope.write(each.start, at_release=True) for each in variables.values()]
-    rates = ["vx_", "vy_", *_acceleration(parts, scope), *(scope.write(v.rate) for v in variables.values())]
+    try:
+        starts = [scope.write(each.start, at_release=True) for each in variables.values()]
+        rates = ["vx_", "vy_", *_acceleration(parts, scope)]
+        rates += [scope.write(each.rate) for each in variables.values()]
+    except RecursionError:
+        raise ValueError("the formulas are nested too deeply; simplify them") from None
+    if idle := [name for name in names if name not in scope.used]:
+        raise ValueError(f"'{idle[0]}' is in no formula that acts; use it, or remove it")
     step = [f"{', '.join(state)} = state", *writer.changing_lines, f"return [{', '.join(rates)}]"]
     body = [*writer.fixed_lines, "def rate(t_, state):", *(f"    {line}" for line in step)]
     return "\n    ".join(["def equations(given):", *body, f"return [{', '.join(starts)}], rate"]) + "\n"
@@ -202,6 +212,7 @@ class _Scope:
         self._hidden = {name for part in parts for name in part.state}
         self._formulas = _DERIVED | {name: formula for part in parts for name, formula in part.let.items()}
         self._known: dict[tuple[str, str, bool], str | None] = {}
+        self.used: set[str] = set()
 
     def given(self, name: str) -> str:
         return self.writer.line(f"given[{name!r}]")
@@ -213,6 +224,7 @@ class _Scope:
         if name in _OF_EACH_SOURCE and not source:
             raise ValueError(f"'{name}' has a meaning only in a pull or a factor; write {name}1 or {name}3")
         name += source * (name in _OF_EACH_SOURCE)
+        self.used.add(name)
         if name in self._given or (at_release and name in MOTION):
             return self.given(name)
         if name == "pi":
@@ -251,6 +263,15 @@ def _acceleration(parts: Parts, scope: _Scope) -> list[str]:
         for terms, push in zip(axes, part.push or (), strict=False):
             terms.append(line("{} * {}", weight, scope.write(push)))
     return [total(terms) for terms in axes]
+
+
+def check_law(parts: Parts) -> None:
+    """Raises ValueError for parts that cannot be evaluated anywhere."""
+    anywhere = dict.fromkeys((*MOTION, *CONTROLS), np.ones(1))
+    try:
+        sketch(parts, true_values(parts) | anywhere, np.ones((1, 1)), 1.0)
+    except ZeroDivisionError:
+        raise ValueError("a formula divides by zero; mend it") from None
 
 
 def resolve(

@@ -54,8 +54,9 @@ def ladder_summary(entry: Entry) -> Json:
         "ladder": {
             "level": level if inside else None,
             "off_end": None if inside else level,
-            "interval": [low, high],
-            "pass_at_k": {str(n): [point.exact for point in _curve(own)] for n, own in by_level.items()},
+            "low": low,
+            "high": high,
+            "pass_at_k": {str(n): {str(p.k): p.exact for p in _curve(own)} for n, own in by_level.items()},
             "parts_found": {kind: share for kind in KINDS if (share := _found(rows, kind)) is not None},
             "observations_ratio": _ratio(rows),
         }
@@ -79,7 +80,7 @@ def _headline(board: Board, played: Played) -> Table:
         summary = ladder_summary(entry)["ladder"]
         level, low, high = (
             each if isinstance(each, str) else f"{each:.1f}"
-            for each in (summary["off_end"] or summary["level"], *summary["interval"])
+            for each in (summary["off_end"] or summary["level"], summary["low"], summary["high"])
         )
         interval, worlds = low if low == high else f"{low} to {high}", len(group_by(rows, "task"))
         cells.append([board.name(entry), level, interval, worlds, mean_parts_found(rows), _ratio(rows)])

@@ -18,6 +18,7 @@ from discoverlab.core.views import (
     traced_table,
 )
 from discoverlab.discovery.analysis.entries import (
+    PARTS,
     QUESTIONNAIRE,
     Board,
     Entry,
@@ -76,7 +77,7 @@ def _cells(board: Board, entry: Entry) -> dict[Column, Cell | Traced]:
             entry.error_with_failures.mean, [row for row in rows if errors_with_failures([row])]
         ),
     }
-    if any(mean_parts_found(other.rows) is not None for other in board.entries):
+    if board.judge != PARTS and any(mean_parts_found(other.rows) is not None for other in board.entries):
         judged = [row for row in rows if row.get("parts_found") is not None]
         cells[Column("Parts found", ".2f")] = trace(mean_parts_found(rows), judged)
     if any(other.fits_ran_out for other in board.entries):

@@ -39,7 +39,7 @@ def task_views(task: Task, measured: Json) -> list[View]:
         return [*views, Text("orbits", "", "Its paths are drawn once one of its trials has been scored.")]
     if world.apparatus.returns_pair:
         series.append(Series("Source", [0], [0], style="points", muted=True))
-    return [*views, _plane("orbits", "True held-out paths, each from its dot", series, _SYMBOLS)]
+    return [*views, _plane("orbits", "True held-out paths, each from its dot", series, _symbols(world))]
 
 
 def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]:
@@ -74,6 +74,12 @@ def turn_views(trial: Trial, turn: Turn) -> list[View]:
     return views + _fit("Fit", turn.notes.get("fit"))
 
 
+def _symbols(world: World) -> str:
+    if world.parts:
+        return "p, r, (nx, ny): a source's property, softened distance and direction. A 1 or a 3 names one."
+    return _SYMBOLS
+
+
 def _in_words(world: World) -> str:
     """The points that a judge is told to look for."""
     return "\n".join(f"• {line[2:]}" for line in world.rubric.splitlines() if line.startswith("- "))
@@ -84,7 +90,7 @@ def _true_law(task: Task) -> Text:
         return Text("true_law", "True law", "A private world's law is not in the run folder.", half=True)
     world = world_of(task)
     equation = world.equation.replace("; ", "\n")
-    return Text("true_law", "True law", f"{equation}\n\n{_in_words(world)}\n\n{_SYMBOLS}", half=True)
+    return Text("true_law", "True law", f"{equation}\n\n{_in_words(world)}\n\n{_symbols(world)}", half=True)
 
 
 def _cases(measured: Json) -> list[tuple[int, Json]]:
@@ -147,6 +153,13 @@ def _errors(series: list[Series]) -> View:
 
 
 def _observations(data: list[Measurement]) -> Chart:
+    for name in {"range", "bearing"} & data[0].output.keys():
+        series = [
+            Series(str(number), each.output["measurement_times"].tolist(), each.output[name].tolist())
+            for number, each in enumerate(data, 1)
+        ]
+        title = f"Observed {name}s, with their noise, by experiment"
+        return Chart("observations", title, "line", series, "Time", name.capitalize())
     series = []
     for number, each in enumerate(data, 1):
         experiment, output = each.experiment, each.output

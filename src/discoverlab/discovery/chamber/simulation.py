@@ -14,6 +14,7 @@ MAX_STEPS = 5000
 _UNRESOLVED = SimulationFailure(
     "The motion could not be resolved, so there are no readings; use earlier times, or gentler values."
 )
+_OFF_SCALE = SimulationFailure("A reading is off the instrument's scale; use earlier times, or other values.")
 
 
 def simulate(
@@ -41,9 +42,8 @@ def as_released(world: World, noise: float, experiment: Experiment, rng: np.rand
     return experiment | {"velocity2": (experiment["velocity2"] + error).tolist()}
 
 
-def as_read(world: World, experiment: Experiment, output: Output) -> Output:
+def as_read(world: World, experiment: Experiment, output: Output) -> Output | SimulationFailure:
     """What the instrument makes of the true state, before its noise."""
     readings = world.chamber.instrument().read(np.hstack([output["pos2"], output["velocity2"]]))
-    return world.chamber.output(
-        experiment, world.distortion.apply(readings) if world.distortion else readings
-    )
+    readings = world.distortion.apply(readings) if world.distortion else readings
+    return world.chamber.output(experiment, readings) if np.isfinite(readings).all() else _OFF_SCALE

@@ -20,7 +20,7 @@ from discoverlab.discovery.worlds.reading import (
     check_known,
 )
 from discoverlab.physics import Delay, Factor, Field, Kernel
-from discoverlab.physics.hidden_state import Distortion, Part, equations_source
+from discoverlab.physics.hidden_state import Distortion, Part, check_law
 from discoverlab.physics.law import Scene, uses_velocity
 from discoverlab.physics.terms import Traits
 
@@ -111,7 +111,7 @@ class World(pydantic.BaseModel):
             raise ValueError("'parts' has no force; add a part with a pull or a push")
         if any(part.factor for part in self.parts) and not any(part.pull for part in self.parts):
             raise ValueError("'parts' has a factor but no pull for it to multiply; add one")
-        equations_source(self.parts)
+        check_law(self.parts)
         if self.chamber.distorted != (self.distortion is not None):
             raise ValueError("'apparatus.distorted' disagrees with 'distortion'; remove the former")
         limits = {knob.name: (knob.low, knob.high) for knob in self.chamber.test_knobs}

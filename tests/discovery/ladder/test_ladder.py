@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+
+import discoverlab
+from discoverlab import UserError
+from discoverlab.core.digest import digest
+from discoverlab.core.templates import read_templates
+from discoverlab.discovery.analysis import summarize, views
+from discoverlab.discovery.analysis.ladder import halfway_level
+from discoverlab.discovery.benchmark import Discovery
+from discoverlab.discovery.catalogue import find_world, named_worlds
+from discoverlab.discovery.generator import ladder, private
+from discoverlab.discovery.levels import LEVELS, Level
+from discoverlab.physics.hidden_state import constants_of
+
+
+@pytest.fixture(autouse=True)
+def secret(monkeypatch):
+    monkeypatch.setenv("DISCOVERLAB_SECRET", "example")
+
+
+def opening(world):
+    played = discoverlab.play(world.id, lambda messages: "", protocol="strict", rounds=2)
+    return played.messages[1].content
+
+
+def test_a_secrets_worlds_and_prompts_change_only_with_the_version():
+    worlds = [world.model_dump(mode="json") for world in named_worlds(["ladder:1:1", "ladder:5:1"])]
+    assert digest(worlds) == "WORLDS"
+    assert digest(read_templates(Discovery.prompt_folder / "chamber")) == "2a3ee89ae5cfb0ec"
+
+
+def test_a_further_level_changes_no_world(monkeypatch):
+    [before] = named_worlds("ladder:1:1")
+    monkeypatch.setattr(ladder, "LEVELS", (*LEVELS, Level("Another", "memory")))
+    assert ladder.ladder_world.__wrapped__("example", 1, 0) == before
+
+
+def test_the_prompt_says_neither_the_level_nor_the_parts():
+    low, high, poor = map(opening, named_worlds(["ladder:1:1", "ladder:2:1", "ladder:5:1"]))
+    assert low == high != poor
+    for word in ("ladder", "level", "memory", "hysteresis", "hidden", "unseen", "zone", "resonance"):
+        assert word not in (low + poor).lower()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("ladder", "needs a count"),
+        ("ladder:x", "needs a count"),
+        ("ladder:0", "from 1 to"),
+        ("ladder:999", "from 1 to"),
+        ("ladder:0:1", "no level 0"),
+        ("ladder:99:1", "no level 99"),
+        ("ladder-00000000-1-0", "another secret"),
+    ],
+)
+def test_a_bad_selection_is_refused(name, words):
+    with pytest.raises(UserError, match=words):
+        named_worlds(name)
+
+
+def test_worlds_are_made_once_and_stored_unreadably(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(private, "generate_world", lambda *_: find_world("gravity"))
+    worlds = named_worlds(["ladder:1:1", "private:1"])
+    with monkeypatch.context() as patch:
+        patch.delattr(ladder, "ladder_world")
+        patch.delattr(private, "generate_world")
+        assert named_worlds(["ladder:1:1", "private:1"]) == worlds
+    files = list((tmp_path / "discoverlab" / "worlds").iterdir())
+    stored = "".join(file.name + file.read_text() for file in files)
+    telling = [
+        "ladder",
+        "example",
+        "poisson",
+        *(str(c.value) for c in constants_of(worlds[0].parts).values()),
+    ]
+    assert len(files) == 2 and not any(text in stored for text in telling)
+    for file in files:
+        file.write_bytes(file.read_bytes()[:-9])
+    assert named_worlds(["ladder:1:1", "private:1"]) == worlds
+
+
+def test_a_sweep_needs_no_key_asks_no_form_and_reports_its_headline(tmp_path):
+    worlds = ["ladder:1:1", "ladder:5:1"]
+    results = discoverlab.run_sweep(
+        "ray.enabled=false",
+        "wandb.mode=disabled",
+        models=["baseline"],
+        worlds=worlds,
+        seeds=1,
+        run_dir=tmp_path,
+    )
+    easy, hard = results.trials.to_pylist()
+    assert [(row["level"], row["passed"], row["judge"]) for row in (easy, hard)] == [
+        (1, True, "parts"),
+        (5, False, "parts"),
+    ]
+    assert (easy["parts_found"], easy["found_pull"], hard["found_memory"]) == (1, 1, 0)
+    assert not any("questionnaire" in message.content for message in results.messages(easy["trial_id"]))
+    summary = results.summary["results"][0]["ladder"]
+    assert summary["level"] == pytest.approx(3, abs=0.01)
+    assert summary["observations_ratio"] == 640 / easy["reference_observations"] / 2
+    assert "the level passed half the time" in (tmp_path / "report.html").read_text()
+    stored = "".join(file.read_text(errors="replace") for file in tmp_path.rglob("*.*") if file.is_file())
+    assert not any(part.meaning in stored for world in named_worlds(worlds) for part in world.parts)
+
+    def headline(passed):
+        rows = [row | {"passed": passed} for row in (easy, hard)]
+        [table] = [view for view in views(rows, results.scores.to_pylist()) if view.key == "ladder"]
+        return table.rows[0][1], summarize(rows, [])[0]["ladder"]["level"]
+
+    assert [headline(True), headline(False)] == [("above 5", None), ("below 1", None)]
+
+
+def test_the_ladder_refuses_another_protocol_before_it_makes_a_world(tmp_path):
+    with pytest.raises(UserError, match="set protocol=strict"):
+        discoverlab.run_sweep(models=["baseline"], worlds="ladder:99", protocol="published", run_dir=tmp_path)
+
+
+def test_the_halfway_level_is_that_of_the_logistic_curve():
+    levels = np.repeat(np.arange(1, 10), 10)
+    shares = 1 / (1 + np.exp(0.9 * (levels - 6.3)))
+    level, low, high = halfway_level(levels, shares)
+    assert level == pytest.approx(6.3, abs=0.02) and low < level < high
+    _, wide_low, wide_high = halfway_level(levels[::5], shares[::5])
+    assert wide_high - wide_low > 2 * (high - low)
+
+
+@pytest.mark.parametrize("slope", [0.6, 2.5])
+def test_its_interval_covers_the_truth(slope):
+    rng, levels = np.random.default_rng(0), np.repeat(np.arange(1, 10), 3)
+    draws = rng.uniform(size=(60, len(levels))) < 1 / (1 + np.exp(slope * (levels - 4.2)))
+    intervals = [halfway_level(levels, draw.astype(float))[1:] for draw in draws]
+    assert np.mean([low <= 4.2 <= high for low, high in intervals]) >= 0.88

@@ -1,0 +1,176 @@
+"""Each kind of part, against equations written out here and another integrator."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+from scipy.integrate import odeint
+
+import discoverlab
+from discoverlab.discovery.chamber.bench import Bench
+from discoverlab.discovery.generator.grammar import draw_part
+from discoverlab.discovery.generator.recipes import Dice
+from discoverlab.discovery.worlds import World
+from discoverlab.physics.hidden_state import KINDS
+
+TIMES = [0, 0.7, 2.5, 5]
+EXPERIMENT = {"p1": 1.8, "p2": 1.3, "pos2": [3, -1], "velocity2": [-0.4, 0.7], "p3": 1.1, "pos3": [-1, 2.5]}
+PULL = {"kind": "pull", "pull": "0.6 * p / r"}
+
+
+def simulated(parts, times=TIMES):
+    world = World.model_validate({"id": "one", "apparatus": "chamber", "parts": parts})
+    [output] = discoverlab.simulate(world, EXPERIMENT | {"measurement_times": times}, "strict")
+    return world, np.hstack([output["pos2"], output["velocity2"]])
+
+
+def integrated(rates, hidden):
+    """By LSODA. `rates` takes the place and velocity as complex numbers, and the hidden variables."""
+
+    def rate(state, t):
+        a, changes = rates(complex(*state[:2]), complex(*state[2:4]), *state[4:])
+        return [*state[2:4], a.real, a.imag, *changes]
+
+    return odeint(rate, [3, -1, -0.4, 0.7, *hidden], TIMES, rtol=1e-11, atol=1e-11, mxstep=10**5)[:, :4]
+
+
+def soft(offset):
+    return math.hypot(abs(offset), 1)
+
+
+def pulled(z, factor=lambda r: 1):
+    return sum(0.6 * p * d / soft(d) ** 2 * factor(soft(d)) for p, d in ((1.8, -z), (1.1, -1 + 2.5j - z)))
+
+
+def receding(z, v):
+    return (v * z.conjugate()).real / soft(z)
+
+
+def unseen(z, v, x, y, vx, vy):
+    gap = z - complex(x, y)
+    force = gap / (abs(gap) ** 2 + 2)
+    return pulled(z) - force, [vx, vy, 1.3 * force.real, 1.3 * force.imag]
+
+
+WRITTEN_OUT = {
+    "shape": (
+        {"factor": "exp(0.7 * sin(2 * r))"},
+        lambda z, v: (pulled(z, lambda r: math.exp(0.7 * math.sin(2 * r))), []),
+        [],
+    ),
+    "coupling": (
+        {"factor": "exp(-r / p2^2)"},
+        lambda z, v: (pulled(z, lambda r: math.exp(-r / 1.69)), []),
+        [],
+    ),
+    "memory": (
+        {"state": {"h": {"rate": "vr1 - abs(vr1) * h"}}, "factor": "1 + h"},
+        lambda z, v, h: (pulled(z) * (1 + h), [receding(z, v) - abs(receding(z, v)) * h]),
+        [0],
+    ),
+    "three_body": (
+        {"let": {"s": "p1 * p3 * (nx1 * ny3 - ny1 * nx3) / r3"}, "push": ["s * vx", "s * vy"]},
+        lambda z, v: (
+            pulled(z)
+            + 1.98 * v * (-z.conjugate() * (-1 + 2.5j - z)).imag / soft(z) / soft(-1 + 2.5j - z) ** 2,
+            [],
+        ),
+        [],
+    ),
+    "inner_state": (
+        {
+            "state": {"phi": {"start": "atan2(vy, vx)", "rate": "vt1"}},
+            "push": ["cos(phi) / 4", "sin(phi) / 4"],
+        },
+        lambda z, v, phi: (pulled(z) + np.exp(1j * phi) / 4, [(v * z.conjugate()).imag / soft(z)]),
+        [math.atan2(0.7, -0.4)],
+    ),
+    "unseen_body": (
+        {
+            "let": {"g": "1 / ((x - ux)**2 + (y - uy)**2 + 2)"},
+            "state": {
+                "ux": {"start": 1, "rate": "wx"},
+                "uy": {"start": 2, "rate": "wy"},
+                "wx": {"rate": "p2 * g * (x - ux)"},
+                "wy": {"rate": "p2 * g * (y - uy)"},
+            },
+            "push": ["g * (ux - x)", "g * (uy - y)"],
+        },
+        unseen,
+        [1, 2, 0, 0],
+    ),
+    "clue": (
+        {"push": [0, "2 / (1 + ((x - 2)**2 + y**2) / 0.04)"]},
+        lambda z, v: (pulled(z) + 2j / (1 + abs(z - 2) ** 2 / 0.04), []),
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", WRITTEN_OUT)
+def test_a_part_moves_the_probe_as_its_equations_say(kind):
+    part, rates, hidden = WRITTEN_OUT[kind]
+    _, path = simulated([PULL, {"kind": kind, **part}])
+    assert path == pytest.approx(integrated(rates, hidden), abs=2e-6)
+    assert abs(path - simulated([PULL])[1]).max() > 0.1
+
+
+def read_by_python(parts):
+    """The rates from the formulas as Python itself reads them, without our translation."""
+    state = {name: each for part in parts for name, each in part.state.items()}
+    fixed = vars(math) | {name: each.value for part in parts for name, each in part.constants.items()}
+    fixed |= {"p1": 1.8, "p2": 1.3, "p3": 1.1}
+    codes = {}
+
+    class Names(dict):
+        def __missing__(self, name):
+            return value(next(part.let[name] for part in parts if name in part.let), self)
+
+    def value(formula, names):
+        return eval(codes.get(formula) or codes.setdefault(formula, compile(formula, "", "eval")), {}, names)
+
+    def rates(z, v, *hidden):
+        names = Names(fixed, x=z.real, y=z.imag, vx=v.real, vy=v.imag, speed=abs(v))
+        names.update(
+            zip(state, hidden, strict=True), vr1=receding(z, v), vt1=(v * z.conjugate()).imag / soft(z)
+        )
+        for i, d in (("1", -z), ("3", -1 + 2.5j - z)):
+            names.update({f"r{i}": soft(d), f"nx{i}": d.real / soft(d), f"ny{i}": d.imag / soft(d)})
+        a = sum(complex(*(value(each, names) for each in part.push)) for part in parts if part.push)
+        for i in "13":
+            names.update({name: names[name + i] for name in ("p", "r", "nx", "ny")})
+            factor = math.prod(value(part.factor, names) for part in parts if part.factor)
+            a += value(parts[0].pull, names) * factor * complex(names["nx"], names["ny"])
+        return a, [value(each.rate, names) for each in state.values()]
+
+    return rates, [value(each.start, fixed) for each in state.values()]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_drawn_parts_agree_with_another_integrator(seed):
+    dice = Dice(bytes([seed]))
+    parts = [draw_part(kind, place, dice) for place, kind in enumerate(KINDS)]
+    world, path = simulated(parts)
+    assert path == pytest.approx(integrated(*read_by_python(parts)), abs=1e-5)
+    experiment = world.apparatus.parse(EXPERIMENT | {"measurement_times": TIMES})
+    assert Bench(world.parts, [experiment], 0.04).states()[0, 0] == pytest.approx(path, abs=2e-3)
+
+
+def test_the_grammar_seldom_repeats_a_form_and_its_constants_are_not_round():
+    laws = [[draw_part(kind, 1, Dice(f"{kind} {n}".encode())) for kind in KINDS[:4]] for n in range(100)]
+    forms = {re.sub(r"constants=\{.*?\)\}", "", repr(law)) for law in laws}
+    values = [each.value for law in laws for part in law for each in part.constants.values()]
+    assert len(forms) == 100
+    assert np.mean([value == round(value, 1) for value in values]) < 0.02
+
+
+def test_a_reading_does_not_depend_on_the_other_times():
+    parts = [PULL, {"kind": "memory", **WRITTEN_OUT["memory"][0]}]
+    assert simulated(parts, [2.5])[1][0].tolist() == simulated(parts)[1][2].tolist()
+
+
+def test_motion_that_leaves_the_real_numbers_is_an_error_and_no_reading():
+    world = World.model_validate({"id": "one", "apparatus": "chamber", "parts": [PULL | {"pull": "log(x)"}]})
+    [output] = discoverlab.simulate(world, EXPERIMENT | {"pos2": [-1, 0], "measurement_times": 1})
+    assert "could not be resolved" in output["error"]
