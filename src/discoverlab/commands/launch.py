@@ -21,11 +21,11 @@ examples:
 main keys:
   benchmark   discovery, hazard or hazard_monitor
   models      names from conf/model/, built-in agents, or litellm ids
-  worlds      public, extended, all, private:N, or a list of ids or files
+  worlds      public, extended, all, private:N, ladder:N, or a list of ids or files
   seeds       a count or a list
   rounds, noise, protocol   a value, or a list that gives one condition each
   interface, python_tool    tags or tools; true lets the agent run its own analysis
-  judges      model names, or questionnaire; the first is the primary one
+  judges      model names, questionnaire or parts; the first is the primary one
   run_dir     where results go; naming it again resumes
   budget.usd, dry_run, prompts, ray.address, wandb.mode
 --cfg prints every key with its value.

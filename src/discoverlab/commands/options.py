@@ -23,7 +23,9 @@ Plugins = Annotated[
 
 WorldNames = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[WORLD]...", help="Suites, private:N, ids or files. By default, all that ship."),
+    typer.Argument(
+        metavar="[WORLD]...", help="Suites, private:N, ladder:N, ids or files. By default, all that ship."
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON list.")]
 IncludePrivate = Annotated[

@@ -115,7 +115,8 @@ def ladder_places(name: str, limit: int = MAX_PRIVATE) -> list[tuple[int, int]]:
     if not (match := re.fullmatch(r"ladder:(?:(\d{1,4}):)?(\d{1,6})", "".join(name.split()))):
         raise UserError(f"'{name:.30}' needs a count, as in ladder:5, or a level and a count: ladder:3:5.")
     levels = [_known_level(int(match[1]))] if match[1] else range(1, len(LEVELS) + 1)
-    if not 1 <= int(match[2]) <= (most := limit // len(levels)):
+    most = limit // len(levels)
+    if not 1 <= int(match[2]) <= most:
         raise UserError(f"'{name:.30}' needs a count from 1 to {most}.")
     return [(level, index) for level in levels for index in range(int(match[2]))]
 
