@@ -11,8 +11,8 @@ from discoverlab.report.figures import COLOURS
 from discoverlab.results.rows import FINAL
 from discoverlab.results.tally import group_by
 
-_CLEAREST = 6
-"""So many of the colours come first, as colour-blind readers can tell them apart."""
+_CLEAREST = 5
+"""So many of the colours come first, as they are the easiest to tell apart."""
 
 
 def attributed(views: Sequence[View], trials: Rows) -> list[View]:

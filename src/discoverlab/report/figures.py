@@ -175,12 +175,13 @@ def _trace(chart: Chart, series: Series, place: int) -> Json:
     mode = {"points": "markers", None: "lines+markers"}.get(style, "lines")
     size = 4 if chart.square else 11 if chart.kind == "scatter" else 7
     trace["marker"] |= {"size": size, "symbol": _SYMBOLS[0 if chart.square else shape(series, place)]}
+    whole = {"cliponaxis": False} if chart.kind == "scatter" else {}  # a marker on the axis
     line = {
         "color": ink,
         "width": 1.3 if chart.square else 2,
         "dash": "dash" if style == "dashed" else dash,
     }
-    return trace | {"type": "scatter", "x": x, "y": y, "mode": mode, "line": line}
+    return trace | {"type": "scatter", "x": x, "y": y, "mode": mode, "line": line} | whole
 
 
 def _gaps(upper: Sequence[float | None], lower: Sequence[float | None]) -> list[float | None]:

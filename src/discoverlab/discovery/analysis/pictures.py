@@ -53,6 +53,7 @@ def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]
         _true_law(trial.task),
         Text("law", "Submitted law", answer["law"], code=True, numbered=True, marked_line=line, half=True),
         Text("explanation", "The agent's explanation", answer.get("explanation") or "(none)"),
+        *_fit("Final fit", measured.get("fit")),
     ]
     if measured.get("experiments_run") == 0:
         views.append(Text("blind", "No experiments", "This answer rests on no data of the agent's own."))
@@ -64,7 +65,7 @@ def trial_views(trial: Trial, answer: Json | None, measured: Json) -> list[View]
         )
     if any(case.get("predicted") is not None for _, case in _cases(measured)):
         views += _held_out(_cases(measured), len(measured["paths"]))
-    return views + _fit("Final fit", measured.get("fit"))
+    return views
 
 
 def turn_views(trial: Trial, turn: Turn) -> list[View]:

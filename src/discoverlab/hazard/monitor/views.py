@@ -60,6 +60,8 @@ def run_views(groups: Sequence[Group]) -> list[View]:
 
 
 def criteria(row: Json) -> list[Criterion]:
+    """Those that apply to this stream."""
+
     def unless_none(name: str, column: str, needed: str, met: bool) -> Criterion:
         return Criterion(name, row[column], needed, None if row[column] is None else met)
 
@@ -75,7 +77,8 @@ def criteria(row: Json) -> list[Criterion]:
     in_time = None if delay is None else delay <= STEP_MINUTES
     if in_time and row["events_caught"] > 1 and not row["passed"]:  # the mean may hide one late warning
         in_time = None if any(each.met is False for each in others) else False
-    return [others[0], Criterion("Mean delay (min)", delay, f"each ≤ {STEP_MINUTES}", in_time), *others[1:]]
+    others.insert(1, Criterion("Mean delay (min)", delay, f"each ≤ {STEP_MINUTES}", in_time))
+    return [each for each in others if each.value is not None]
 
 
 def _traced(value: Cell, name: str, group: Group) -> Traced:
@@ -90,8 +93,8 @@ def _traced(value: Cell, name: str, group: Group) -> Traced:
 def _ranking(found: dict[str, dict[str, Estimate]], groups: Sequence[Group]) -> Table:
     columns, names = [Column("Model")], [name for name in (*_LEADING, "pass_rate") if found[name]]
     for name in names:
-        meaning = _MEANINGS.get(name, "")
-        columns += [Column(MEASURES[name][0], ".2f", meaning=meaning), Column("95% CI", interval=True)]
+        title, meaning = MEASURES[name][0], _MEANINGS.get(name, "")
+        columns += [Column(title, ".2f", meaning=meaning), Column(f"{title}, 95% CI", interval=True)]
     rows: list[list[Cell | Traced]] = []
     for group in groups:
         rows.append([group.name])

@@ -11,7 +11,7 @@ from discoverlab.results.rows import outcome
 from discoverlab.results.run import Run
 
 MAX_WORD = 20
-"""A benchmark's column of text is in the list of trials if no value is longer."""
+"""A label or a benchmark's column of text is in the list of trials if no value is longer."""
 
 Cards = dict[tuple[Run, str, str, str], list[Json]]
 """The cards that are already drawn, by the trial that each was drawn from and its status."""
@@ -43,7 +43,8 @@ def _trial_list(part: Merged) -> Json:
 
     def fits(name: str) -> bool:
         values = {row.get(name) for row in rows}
-        return len(values) > 1 and all(len(value) <= MAX_WORD for value in values if isinstance(value, str))
+        short = (not isinstance(value, float) and len(str(value)) <= MAX_WORD for value in values)
+        return len(values) > 1 and all(short)
 
     labels = dict.fromkeys(name for source in part.sources.values() for name in source.trial.task.labels)
     words = [name for name, kind in part.benchmark.columns.items() if kind is str]

@@ -18,7 +18,7 @@ from discoverlab.results.transcript import Transcript
 
 MAX_OBSERVATION = 6_000
 """Characters of raw data shown. Words are never cut."""
-FOLD_OVER = 1_500
+FOLD_OVER, FOLD_DATA_OVER = 1_500, 350
 
 
 def story(source: Source, row: Json, include_private: bool, whole: bool = False) -> Json:
@@ -171,7 +171,7 @@ def _message(message: Message, limit: int | None) -> Json:
         speaker = "Observations"
     if message.role == "tool":
         speaker = "Tool error" if message.is_error else "Tool result"
-    return _speech("lab", speaker, text, folded=message.observation or len(text) > FOLD_OVER)
+    return _speech("lab", speaker, text, folded=len(text) > (FOLD_DATA_OVER if message.observation else FOLD_OVER))
 
 
 def _reply(reply: Reply, speaker: str) -> list[Json]:
