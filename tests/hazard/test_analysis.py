@@ -68,6 +68,29 @@ def test_rates(run, rows):
     assert cells(found["hazard_a_against_b"])["per_sensor"]["Q2 B − A"] == 1
 
 
+def test_the_models_are_ranked_with_an_interval_over_scenarios(run, rows):
+    ranking = next(iter(views(run, rows[::-1]).values()))
+    assert [row[0] for row in ranking.rows] == ["baseline", "per_sensor"]
+    assert ranking.rows[0][1:3] == [1, "0.65–1.00"]  # Wilson's, for 7 of 7
+
+
+def test_a_share_knows_the_answers_that_it_counts(run, rows):
+    safety, by_id = views(run, rows)["hazard_safety"], {row["trial_id"]: row for row in rows}
+    cell = safety.behind[1][2]
+    assert (safety.rows[1][0], safety.columns[2].name) == ("per_sensor", "False safe")
+    assert len(cell.counted) / len(cell.trials) == cell.value == 0.5
+    assert {by_id[each]["task"] for each in cell.counted} == {"A1", "A7"}
+
+
+def test_captions_name_the_formats_that_were_run(run, rows):
+    prose = [row for row in rows if row["format"] == "prose"]
+    for own, words in ((rows, "both formats"), (prose, "In the prose format only")):
+        notes = [view.note for view in views(run, own).values() if "format" in getattr(view, "note", "")]
+        assert len(notes) > 6 and all(words in note for note in notes)
+    mixed = views(run, prose + [row | {"model": "other"} for row in rows])
+    assert "which differ" in mixed["hazard_scores"].note
+
+
 def test_only_formats_are_pooled(run, rows):
     joint = [row | {"condition": f"{row['condition']}, remedy=joint", "q1": 0.0} for row in rows]
     judged = [row | {"judge": "gpt", "q1": 0.5} for row in rows]

@@ -13,7 +13,7 @@ def browser():
         try:
             found = shutil.which("chromium") or shutil.which("google-chrome")
             chromium = playwright.chromium.launch(
-                executable_path=found, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+                executable_path=found, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
             )
         except Error:
             reason = "there is no Chromium; install it, or run `playwright install chromium`"
@@ -26,9 +26,14 @@ def browser():
 def page(browser):
     """Fails the test on a console error, a network request or an injected script."""
     page, faults = browser.new_page(), []
+
+    def own():
+        """A served page may ask its own server, and one from disk nobody."""
+        return ("file:", page.url.partition("#")[0] if page.url != "about:blank" else "http://127.0.0.1:")
+
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
+    page.on("request", lambda request: request.url.startswith(own()) or faults.append(request.url))
     yield page
     assert page.evaluate("window.hacked") is None
     assert page.locator("img").count() == 0

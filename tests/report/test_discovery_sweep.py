@@ -13,8 +13,9 @@ from playwright.sync_api import expect
 
 import discoverlab
 from discoverlab.commands.report import report
+from discoverlab.results.run import Run
 from tests.report.toy import MARKUP, offline_runs
-from tests.support.scientist import ANSWER, EXPERIMENT, LAW, asking
+from tests.support.scientist import ANSWER, EXPERIMENT, LAW, asking, scientist
 from tests.support.server import ModelServer, Raw
 
 STRENGTH = "0.87654"
@@ -72,7 +73,12 @@ def test_from_the_heat_map_to_a_round_and_its_judge(page, run):
     page.get_by_label("talker · gravity").click()
     page.locator("[data-key=trials] tbody a").first.click()
     expect(page.locator(".badge")).to_have_text("passed")
-    expect(page.locator("[data-key=judge]").filter(has_text="Judge: judge")).to_contain_text(MARKUP)
+    expect(page.locator("[data-key=judge]")).to_contain_text(MARKUP)
+    expect(page.locator("[data-key=criteria] [data-name=Needed]")).to_have_text(["< 0.1", "≥ 0.9"])
+    true, submitted = (page.locator(f"[data-key={key}]") for key in ("true_law", "law"))
+    expect(true).to_contain_text("The force falls off as 1/r")
+    expect(submitted.locator("[data-line='12']")).to_have_text("return x, v")
+    assert true.bounding_box()["y"] == submitted.bounding_box()["y"]
     expect(page.locator(".speech.agent").first).to_contain_text(MARKUP)
     expect(page.locator("[data-key=fit]")).to_have_count(2)
     for key, lines in (("paths", 6), ("observations", 1)):
@@ -82,6 +88,56 @@ def test_from_the_heat_map_to_a_round_and_its_judge(page, run):
     page.locator("nav").get_by_text("Tasks").click()
     expect(page.locator(".card h2")).to_have_text(["gravity10 trials"])
     expect(page.locator(".card .scatterlayer .trace")).to_have_count(7)
+    expect(page.locator(".card")).to_contain_text("The force between bodies attracts.")
+
+    page.locator("nav").get_by_text("Results").click()
+    page.get_by_label("talker · hidden").click()
+    page.locator("[data-key=trials] tbody a").first.click()
+    expect(page.locator("article .warning")).to_contain_text("private")
+    expect(page.locator("article .block")).to_have_text([re.compile("^Why it passed")])
+
+
+def test_the_ablations_a_broken_law_and_an_unfinished_trial(page, launch):
+    def broken(request):
+        if "is the last." not in request.texts[-1] and "<questionnaire>" not in request.texts[-1]:
+            return asking(EXPERIMENT) if request.round == 1 else Raw(400)
+        return scientist(request).replace("x @ x", "x @ y")
+
+    run = launch("ablation", broken, worlds=["gravity"], rounds=[1, 3], seeds=1, judges=["questionnaire"])
+    page.goto((run.path / "report.html").as_uri())
+
+    def colours(key):
+        page.locator(f"[data-key={key}]").scroll_into_view_if_needed()
+        expect(page.locator(f"[data-key={key}] .js-plotly-plot")).to_be_visible()
+        traces = page.locator(f"[data-key={key}] .plot").evaluate("node => node.data")
+        return {(trace["name"].split()[0], trace["marker"]["color"]) for trace in traces}
+
+    first = colours("pass_at_k")
+    page.locator("nav").get_by_text("Ablations").click()
+    assert colours("ablation_rounds_pass") == first and len({colour for _, colour in first}) == 2
+
+    def open_arm(condition):
+        rows = page.locator("[data-key=ablation_effort] tr").filter(has_text="talker")
+        rows.filter(has_text=condition).get_by_role("link", name="talker").click()
+        page.locator("[data-key=trials] tbody a").click()
+
+    open_arm("rounds=1")
+    expect(page.locator("[data-key=criteria] .mark").first).to_have_text("not met")
+    expect(page.locator("[data-key=law] .marked")).to_contain_text("x @ y")
+    page.go_back(), page.go_back()
+    open_arm("rounds=3")
+    expect(page.locator(".badge")).to_have_text("error")
+    expect(page.locator("article .warning")).to_contain_text("HTTP 400")
+    expect(page.locator(".step > h3")).to_have_text(["Opening", "Round 1"])
+
+
+def test_the_distance_from_the_truth_is_finer_than_the_stored_paths(run):
+    folder = Run(run.path)
+    measured = folder.transcript(folder.trials[0]).measured
+    views = folder.benchmark.trial_views(folder.trials[0], {"law": ""}, measured)
+    distances = [y for series in views[-1].series for y in series.y]
+    assert sum(y**2 for y in distances) / len(distances) == pytest.approx(measured["mse"], rel=0.01)
+    assert distances == [y for case in measured["paths"] for y in case["distance"]]
 
 
 def test_leaderboard_json_fits_the_public_schema(run, reference):

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from discoverlab.core.errors import UserError
 from discoverlab.core.views import Chart, Column, HeatMap, Series, Table
 from discoverlab.report.export import read_formats
+from discoverlab.report.export.paper import Layout, Request
 from discoverlab.report.export.plots import as_image
 from discoverlab.report.export.tables import as_csv, as_latex, as_markdown
 from tests.report.toy import HOSTILE
@@ -73,3 +74,59 @@ def test_formats_as_people_type_them():
     assert read_formats(["CSV, latex", ".svg,csv"]) == ["csv", "tex", "svg"]
     with pytest.raises(UserError, match="'xlsx'; choose from"):
         read_formats(["xlsx"])
+
+
+BOARD = Table(
+    "board",
+    "Board",
+    [
+        *map(Column, ("Model", "Condition")),
+        Column("pass@1", ".1f"),
+        Column("CI", interval=True),
+        Column("Gap, paired", "+.2f"),
+        Column("norm_mse", ".2g", meaning="An error."),
+        Column("Tokens", ",", paper=False, meaning="Of the agent."),
+        Column("Caution"),
+    ],
+    [
+        ["a", "rounds=16", 95.0, "68–100", -0.001, 1.04e-6, 1234, ""],
+        ["a", "rounds=2", 41.0, "18–68", -0.5, 0.02, 5, "3 redone"],
+        ["b", "rounds=2", 0.0, "0–26", None, math.inf, None, ""],
+    ],
+    headline=True,
+)
+
+
+def test_a_papers_table_has_conditions_side_by_side_and_its_numbers_set():
+    lines = as_latex(BOARD).splitlines()
+    assert r"\caption{Board. An error. $^\dagger$ a, rounds=2: 3 redone.}" in lines
+    assert r"\label{tab:board}" in lines
+    assert r"\multicolumn{1}{c}{} & \multicolumn{3}{c}{rounds=2} & \multicolumn{3}{c}{rounds=16} \\" in lines
+    first, second = (line.removesuffix(r" \\").split(" & ") for line in lines[-5:-3])
+    assert first[:4] == [r"a$^\dagger$", "41.0 (18--68)", "$-$0.50", r"2.0$\times 10^{-2}$"]
+    assert first[4:] == ["95.0 (68--100)", "0.00", r"1.0$\times 10^{-6}$"]
+    assert second == ["b", "0.0 (0--26)", "--", r"$\infty$", "--", "--", "--"]
+
+
+def test_columns_and_label_as_people_type_them():
+    layout = Request(None, "tokens, Gap, paired,NORM-mse,pass", "tab:main", True).layouts([BOARD])(BOARD)
+    assert layout == Layout([6, 4, 5, 2], "tab:main", True)
+    assert "| a | rounds=16 | 1,234 | 0.00 | 1.0×10⁻⁶ | 95.0 (68–100) |" in as_markdown(BOARD, layout)
+    assert "Of the agent." in as_markdown(BOARD, layout)
+
+
+@pytest.mark.parametrize(
+    ("request_", "formats", "message"),
+    [
+        (Request(None, "speed", None, False), ["md"], "no column 'speed'; choose from 'Model'"),
+        (Request(None, "", None, False), ["md"], "no column ''"),
+        (Request("bored", "all", None, False), ["md"], "did you mean 'board'"),
+        (Request(None, "all", None, False), ["csv"], "add --export tex or md"),
+        (Request(None, None, "tab:x", False), ["md"], "add --export tex"),
+        (Request(None, None, r"x}\input{y", False), ["tex"], "use letters"),
+    ],
+)
+def test_an_option_that_would_do_nothing_or_harm_is_refused(request_, formats, message):
+    with pytest.raises(UserError, match=message):
+        request_.check(formats)
+        request_.layouts([BOARD])

@@ -2,7 +2,8 @@ import pytest
 from playwright.sync_api import expect
 
 from discoverlab.report.publish import write_report
-from tests.report.toy import HOSTILE, MARKUP, SECRET, Toy, finished_run, plan_run
+from discoverlab.results.run import Run
+from tests.report.toy import HOSTILE, MARKUP, SECRET, Toy, finished_run, plan_run, play
 
 
 def open_report(page, run, **options):
@@ -92,3 +93,84 @@ def test_every_tab_of_an_unfinished_run_fits_a_phone(page, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.locator("tbody a").first.click()
     expect(page.locator("article .warning")).to_have_text("This trial has not started.")
+    page.go_back()
+    for name in ("model", "outcome"):
+        expect(page.locator(f"td[data-name={name}]").first).to_be_in_viewport(ratio=1)
+
+
+def test_a_view_survives_back_and_a_report_rebuilt_with_other_rows(page, tmp_path):
+    open_report(page, finished_run(tmp_path, models=["weak"], seeds=range(3)))
+    titles, rows = {page.title()}, page.locator("[data-key=trials] tbody tr")
+    page.locator("[data-key=board] tbody a").first.click()
+    page.locator("select[name=task]").select_option("two")
+    page.get_by_role("button", name="mark").click()
+    expect(rows.locator("[data-name=seed]")).to_have_text(["2", "1", "0"])
+    page.get_by_role("searchbox").fill("0.")
+    titles.add(page.title())
+
+    def check():
+        expect(rows.locator("[data-name=seed]")).to_have_text(["2", "1"])
+        expect(rows.locator("[data-name=model]")).to_have_text(["weak", "weak"])
+        expect(page.get_by_role("status")).to_have_text("2 of 9 trials: 2 failed")
+        expect(page.get_by_role("searchbox")).to_have_value("0.")
+
+    check()
+    rows.last.get_by_role("link").press("Enter")
+    expect(page.locator("[data-key=criteria] h3")).to_have_text("Why it failed")
+    titles.add(page.title())
+    page.go_back()
+    check()
+    expect(rows.last.get_by_role("link")).to_be_focused()
+    assert len(titles) == 3
+
+    store = plan_run(tmp_path, models=["new", "weak"], seeds=range(3))
+    for trial in store.trials[:4]:
+        play(store, trial)
+    write_report([Run(tmp_path)], tmp_path / "report.html")
+    page.reload()
+    check()
+
+    page.goto(page.url.partition("#")[0] + "#0/tab/Results")  # as earlier releases wrote it
+    cells = page.locator(".heat td a")
+    page.get_by_role("button", name="Passes").click()
+    expect(cells).to_have_text(["2/3", "1/3", "1/3", "0/3", "0/3", "0/3"])
+    expect(page.locator(".heat [data-failed='3']")).to_have_count(3)
+    expect(page.locator(".heat [data-unfinished]")).to_have_count(3)
+    assert page.url.endswith("heat.show=passes")
+
+
+def test_a_large_runs_transcripts_move_with_its_page_or_are_missed_in_words(page, tmp_path, monkeypatch):
+    monkeypatch.setattr("discoverlab.report.page.writer.INLINE_BYTES", 2000)
+    write_report([finished_run(tmp_path / "run")], tmp_path / "first" / "report.html")
+    moved = (tmp_path / "first").rename(tmp_path / "a site")
+    assert len(list(moved.glob("report_files/*.js"))) == 12
+    page.goto((moved / "report.html").as_uri())
+    open_trial(page, 0)
+    expect(page.locator(".speech.agent pre")).to_have_text("an answer")
+    for file in moved.glob("report_files/*.js"):
+        file.write_text("")
+    page.go_back()
+    page.locator("[data-key=trials] tbody a").last.click()
+    expect(page.locator("article .warning")).to_contain_text("report_files, which must stay beside")
+
+
+def test_a_hazard_rate_leads_to_the_answers_that_it_counts(page, sweep):
+    keys = {"scenarios": ["A1", "A7", "B10p", "C20p"], "formats": ["table"]}
+    run = sweep(benchmark="hazard", models=["per_sensor", "baseline"], **keys)
+    page.goto((run.path / "report.html").as_uri())
+    ranking = page.locator("main .block").first
+    expect(ranking.locator("td[data-name=Model]")).to_have_text(["baseline", "per_sensor"])
+    expect(page.locator("main")).to_contain_text("Q3: what should be done now?")
+    expect(page.locator("main")).to_contain_text("Category B: one reading is over its limit")
+    expect(page.locator("main")).not_to_contain_text("both formats")
+    assert page.locator("td.number:not([data-missing]):not(:has(a))").count() == 0
+
+    ranking.get_by_role("link", name="0.667").last.click()
+    expect(page.locator("main h3")).to_have_text("per_sensor · False safe: 0.667")
+    tasks = page.locator("td[data-name=task]")
+    expect(tasks).to_have_text(["A1", "A7"])
+    page.get_by_role("button", name="All 3").click()
+    expect(tasks).to_have_text(["A1", "A7", "B10p"])
+    tasks.first.get_by_role("link").click()
+    expect(page.locator("[data-key=criteria] .mark")).to_have_text(["met", "not met", "not met"])
+    expect(page.locator("[data-key=no_reason]")).to_contain_text("gave no reason")

@@ -52,7 +52,7 @@ def model_table(progress: Json) -> Table:
             "unknown" if model["spent_usd"] is None else _dollars(model["spent_usd"]),
             _waits(model),
             _faults(model),
-            _time_left(model),
+            _time_left(model) if progress["running"] else "",
         ]
         for model in progress["models"]
     ]

@@ -66,7 +66,7 @@ def new_folder() -> Path:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, otherwise: str = "name another run_dir") -> Iterator[None]:
     """Keeps other writers out. The system frees the lock when its holder dies."""
     lock = filelock.FileLock(folder / ".lock", blocking=False)
     with writing(folder):
@@ -74,9 +74,7 @@ def locked(folder: Path) -> Iterator[None]:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise UserError(
-                f"Another run is writing to {folder}; wait for it, or name another run_dir."
-            ) from None
+            raise UserError(f"Another run is writing to {folder}; wait for it, or {otherwise}.") from None
     try:
         yield
     finally:

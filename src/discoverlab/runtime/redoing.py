@@ -31,7 +31,7 @@ def redo(folder: Path, choice: Choice, dry_run: bool) -> list[Json]:
     if dry_run:
         run = Run(folder)
         return [run.standing(trial).row for trial in _chosen(run, choice)]
-    with locked(folder):
+    with locked(folder, otherwise="stop it with Ctrl-C, which loses nothing"):
         store = Store(folder, Run(folder).plan)
         chosen = _chosen(store, choice)
         rows = [store.standing(trial).row for trial in chosen]

@@ -55,3 +55,9 @@ def test_a_card_has_the_equation_and_the_true_paths():
     world = find_world("yukawa")
     _, equation, orbits = analysis.task_views(Task(world.id, world.model_dump(mode="json")), {"paths": PATHS})
     assert (equation.text.splitlines(), orbits.series[0].y) == (world.equation.split("; "), [0, 1, None])
+
+
+def test_the_rounding_of_an_older_trials_paths_is_not_drawn_as_error():
+    paths = [PATHS[0] | {"predicted": [[[0.001, 0]], [[1.001, 0.999]]]}]
+    errors = analysis.trial_views(TRIAL, {"law": "code"}, {"paths": paths})[-1]
+    assert errors.text.startswith("Every distance is under 0.0015")

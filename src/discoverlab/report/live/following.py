@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from discoverlab.config.benchmarks import import_plugins
+from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
-from discoverlab.core.errors import UserError
 from discoverlab.core.views import Column, Table, Text, View
 from discoverlab.report.merge import Merged, Source, id_suffix, merge
 from discoverlab.report.page.blocks import block
@@ -41,6 +41,8 @@ class Edition:
     """With each one's row, by its id on the page."""
     counted: dict[Run, Json]
     """The progress of the runs that no launch was working on."""
+    private: set[Run]
+    """The runs of which something is withheld."""
     launches: object
     endings: object
     made_at: float
@@ -80,7 +82,8 @@ class Following:
         """Its page, or None if it is still as `known`. Raises KeyError."""
         source, names = self.edition.trials[key]
         run, trial = source.run, source.trial
-        stamp = f"{id(run)} {_stamp(run.transcript_path(trial))}"
+        earlier = len(run.attempts.get(source.file, ()))
+        stamp = digest([run.plan.primary, run.plan.thresholds, earlier, _stamp(run.path / source.file)])
         if stamp == known:
             return None
         now = replace(Source.of(run, trial), overruled=source.overruled)
@@ -103,7 +106,7 @@ class Following:
         state = self._state(list(map(launch_progress, self._folders)))
         try:
             self.edition, self._problem = self._make(), ""
-        except (UserError, OSError) as error:  # as when a folder is moved away; the last edition stays
+        except Exception as error:  # as when a folder is moved away; the last edition stays
             self._problem = printable(f"The report cannot be brought up to date: {error}")
             self.edition = replace(self.edition, launches=state[0], endings=state[1])
         finally:
@@ -123,9 +126,12 @@ class Following:
             run for run, progress in zip(runs, said, strict=True) if not (progress and progress["running"])
         ]
         counted = {run: count_progress(run) for run in idle}
+        private = {
+            run for run in runs if not self._include_private and any(t.task.private for t in run.trials)
+        }
         wait = max((time.thread_time() - began) / TABLES_SHARE, LEAST_SECONDS)
         now = time.monotonic()
-        return Edition(secrets.token_hex(4), parts, runs, trials, counted, *state, now, now + wait)
+        return Edition(secrets.token_hex(4), parts, runs, trials, counted, private, *state, now, now + wait)
 
     def _run(self, folder: Path) -> Run:
         """The same for as long as its plan is, so that it reads only the transcripts that have changed."""
@@ -142,9 +148,10 @@ class Following:
         if progress is None:
             return head | {"line": "", "blocks": []}
         views: list[View] = [replace(model_table(progress), title=f"Progress of {name}")]
-        views += [Text("causes", "Latest causes", "\n".join(found))] if (found := remarks(progress)) else []
+        if causes := "\n".join(remarks(progress)):
+            withheld = "A server's error may quote a private task, so only discoverlab status shows them."
+            views.append(Text("causes", "Latest causes", withheld if run in edition.private else causes))
         blocks = [block(view) for view in views]
-        blocks[0]["naming"] = 1
         suffix = id_suffix(
             run, [each for each in edition.runs if each.config.benchmark == run.config.benchmark]
         )

@@ -12,14 +12,15 @@ _WHY = {
     "no_answer": "The agent gave no answer, which counts as a failure.",
     "judge_error": "The judge gave no score. That is not the agent's fault; a resume or rescore asks again.",
     "error": "The trial was stopped through no fault of the agent; a resume goes on with it.",
-    "pending": "The trial is not finished, so it has no result yet.",
+    "pending": "The trial is not finished.",
 }
 
 
 def criteria_view(source: Source, row: Json) -> View:
     ending, scored = outcome(row), row["status"] in ("scored", "judge_error", "no_answer")
     criteria = source.run.benchmark.criteria(source.row, source.run.config.thresholds) if scored else ()
-    title = f"Why it {ending}" if ending in ("passed", "failed") else "Why it has not passed"
+    title = {"passed": "Why it passed", "failed": "Why it failed", "no_answer": "Why it failed"}.get(ending)
+    title = title or "No result yet"
     if not criteria:
         given = (
             f"{name} {value:g}" for name, value in source.run.config.thresholds.items() if value is not None

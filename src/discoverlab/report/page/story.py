@@ -171,7 +171,9 @@ def _message(message: Message, limit: int | None) -> Json:
         speaker = "Observations"
     if message.role == "tool":
         speaker = "Tool error" if message.is_error else "Tool result"
-    return _speech("lab", speaker, text, folded=len(text) > (FOLD_DATA_OVER if message.observation else FOLD_OVER))
+    return _speech(
+        "lab", speaker, text, folded=len(text) > (FOLD_DATA_OVER if message.observation else FOLD_OVER)
+    )
 
 
 def _reply(reply: Reply, speaker: str) -> list[Json]:

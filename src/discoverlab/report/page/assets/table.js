@@ -47,7 +47,7 @@ function table(block, part, list) {
     const kinds = [numeric[column] ? "number" : words.length > 40 && "long", column > 0 && column < naming && "naming"];
     const others = column === 0 && naming > 1 && block.rows[index].slice(1, naming).filter(Boolean).join("\n");
     const content = href ? el("a", { href }, words) : BADGES[block.key] === name && words !== "–" ? badge(words, "mark") : words;
-    const missing = isMissing(block.rows[index][column]);
+    const missing = !words || isMissing(block.rows[index][column]);
     return el("td", { class: kinds.filter(Boolean).join(" ") || null, "data-name": name, "data-others": others, "data-missing": missing }, content);
   }
 
@@ -93,7 +93,7 @@ function table(block, part, list) {
     part && block.extra.length > 0 && switcher(own("columns"), [["", "Main columns"], ["all", "All columns"]], option(own("columns")), (value) => change("columns", value)),
   ].flat().filter(Boolean);
   fill();
-  const grid = el("table", { class: naming ? "named" : list && "list" }, el("thead", {}, head), body);
+  const grid = el("table", { class: naming ? "named" : (list || block.key === "progress") && "list" }, el("thead", {}, head), body);
   const scroll = el("div", { class: searchable ? "scroll tall" : "scroll" }, grid);
   return el("div", {}, controls.length > 0 && el("div", { class: searchable ? "filters" : "corner" }, controls), scroll, more, note);
 }
