@@ -103,7 +103,7 @@ def test_the_ablations_a_broken_law_and_an_unfinished_trial(page, launch):
             return asking(EXPERIMENT) if request.round == 1 else Raw(400)
         return scientist(request).replace("x @ x", "x @ y")
 
-    run = launch("ablation", broken, worlds=["gravity"], rounds=[1, 3], seeds=1, judges=["questionnaire"])
+    run = launch("ablation", broken, worlds=["gravity"], rounds=[2, 3], seeds=1, judges=["questionnaire"])
     page.goto((run.path / "report.html").as_uri())
 
     def colours(key):
@@ -121,7 +121,7 @@ def test_the_ablations_a_broken_law_and_an_unfinished_trial(page, launch):
         rows.filter(has_text=condition).get_by_role("link", name="talker").click()
         page.locator("[data-key=trials] tbody a").click()
 
-    open_arm("rounds=1")
+    open_arm("rounds=2")
     expect(page.locator("[data-key=criteria] .mark").first).to_have_text("not met")
     expect(page.locator("[data-key=law] .marked")).to_contain_text("x @ y")
     page.go_back(), page.go_back()

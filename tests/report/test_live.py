@@ -111,7 +111,7 @@ def test_following_touches_no_finished_trial_and_new_tables_read_only_what_chang
     play(store, last)
     assert following.trial(last.id, stamp)["outcome"] == "passed"
     assert following.news()["version"] == version
-    assert looked_at == [last]
+    assert [trial.id for trial in looked_at] == [last.id]
 
     progress.ended(last, store.standing(last))
     write_progress(tmp_path, progress.snapshot(0, "playing"))

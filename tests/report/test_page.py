@@ -103,7 +103,7 @@ def test_a_view_survives_back_and_a_report_rebuilt_with_other_rows(page, tmp_pat
     titles, rows = {page.title()}, page.locator("[data-key=trials] tbody tr")
     page.locator("[data-key=board] tbody a").first.click()
     page.locator("select[name=task]").select_option("two")
-    page.get_by_role("button", name="mark").click()
+    page.get_by_role("button", name="mark", exact=True).click()
     expect(rows.locator("[data-name=seed]")).to_have_text(["2", "1", "0"])
     page.get_by_role("searchbox").fill("0.")
     titles.add(page.title())
