@@ -5,6 +5,7 @@ Every string here is plain text: the renderers escape it.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal
 
 Cell = str | float | bool | None
@@ -79,6 +80,17 @@ class Table:
     """The ids of the trials behind each row. By default, those of the model that its first cells name."""
     behind: Sequence[Sequence[Traced | None]] | None = None
     """Rows × columns: for a cell that rests on only some of its row's trials, which those are."""
+
+    @property
+    def naming(self) -> int:
+        """How many leading columns are text that names a row, and no result. The last column never is."""
+
+        def names(place: int) -> bool:
+            traced = any(row[place] for row in self.behind or () if place < len(row))
+            is_text = all(isinstance(row[place], str) for row in self.rows)
+            return is_text and not traced and not self.columns[place].interval
+
+        return len(list(takewhile(names, range(len(self.columns) - 1))))
 
     def caption(self, columns: Iterable[Column] | None = None) -> str:
         """What these columns mean, by default all of them, and then the note."""

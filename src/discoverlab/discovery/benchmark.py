@@ -1,6 +1,7 @@
 """DiscoverPhysics, as the runtime sees it."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from discoverlab.core.views import Criterion, View
 from discoverlab.discovery import analysis, judge, questionnaire, templates
 from discoverlab.discovery.analysis.entries import PARTS, QUESTIONNAIRE
 from discoverlab.discovery.analysis.thresholds import PUBLISHED_SCORE_LIMIT
-from discoverlab.discovery.catalogue import select_worlds
+from discoverlab.discovery.catalogue import fewest_worlds, find_world, is_test_world, select_worlds
 from discoverlab.discovery.episode import DiscoveryEpisode
 from discoverlab.discovery.fitting import fit_law, ran_out
 from discoverlab.discovery.notes import measurements, notes_of
@@ -120,6 +121,9 @@ class Discovery(Benchmark):
         worlds = select_worlds(self.settings.worlds)
         self._rehearse(worlds)
         return [as_task(world) for world in worlds]
+
+    def fewest_tasks(self) -> int:
+        return fewest_worlds(self.settings.worlds)
 
     def _rehearse(self, worlds: Sequence[World]) -> None:
         for setting in map(Setting.model_validate, self.conditions()):
@@ -265,6 +269,10 @@ class Discovery(Benchmark):
         return analysis.criteria(row, thresholds)
 
     def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
+        # A private trial is drawn only if the user asks for it, and the run folder lacks its world.
+        if not trial.task.data and is_test_world(trial.task.id):
+            with suppress(UserError):
+                trial = replace(trial, task=as_task(find_world(trial.task.id)))
         return analysis.trial_views(trial, answer, measured)
 
     def turn_views(self, trial: Trial, turn: Turn) -> list[View]:

@@ -73,6 +73,8 @@ def select_worlds(spec: str | Sequence[str]) -> list[World]:
 def named_worlds(spec: str | Sequence[str]) -> list[World]:
     """The worlds that suites, ids and files name, each once."""
     names = [spec] if isinstance(spec, str) else spec
+    counted = [name for name in names if str(name).strip().startswith(("private:", "ladder:"))]
+    fewest_worlds(counted)  # so that a bad count is refused before the worlds ahead of it are made
     worlds = list(dict.fromkeys(world for name in names for world in _expand(str(name).strip())))
     if not worlds:
         raise UserError(
@@ -82,6 +84,19 @@ def named_worlds(spec: str | Sequence[str]) -> list[World]:
         if count > 1:
             raise UserError(f"Two different worlds have the id '{name}'; change the 'id' in one file.")
     return worlds
+
+
+def fewest_worlds(spec: str | Sequence[str]) -> int:
+    """Of those that take time to make or to read, without doing so. A count past its limit is refused."""
+    places: set[object] = set()
+    for name in (str(each).strip() for each in ([spec] if isinstance(spec, str) else spec)):
+        if name.partition(":")[0] == "private":
+            places.update(range(_private_count(name.partition(":")[2].strip())))
+        elif name.partition(":")[0] == "ladder":
+            places.update(ladder_places(name))
+        elif name not in shipped() and is_pool(path := Path(name).expanduser()):
+            places.update(each for each in Pool(path).ids if not is_test_world(each))
+    return len(places)
 
 
 def _expand(name: str) -> list[World]:
@@ -150,10 +165,14 @@ def _shown(items: Sequence[T], title: str) -> Iterable[T]:
     return track(items, title, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
 
 
-def _private_worlds(count: str) -> list[World]:
+def _private_count(count: str) -> int:
     if not re.fullmatch(r"\d{1,4}", count) or not 1 <= int(count) <= MAX_PRIVATE:
         raise UserError(f"'private:{count:.20}' needs a count from 1 to {MAX_PRIVATE}, as in private:10.")
-    return [_private_world(index) for index in _shown(range(int(count)), "Making private worlds")]
+    return int(count)
+
+
+def _private_worlds(count: str) -> list[World]:
+    return [_private_world(index) for index in _shown(range(_private_count(count)), "Making private worlds")]
 
 
 def _private_world(index: int, fingerprint: str | None = None) -> World:

@@ -209,12 +209,12 @@ def _pass_table(board: Board) -> Table:
     return traced_table(
         board.key("pass_at_k_values"),
         board.title("pass@k in full"),
-        [Column("Model"), Column("Worlds"), Column("k"), *(Column(name, ".2f") for name in numbers)],
+        [Column("Model"), Column("k"), Column("Worlds"), *(Column(name, ".2f") for name in numbers)],
         [
             [
                 board.name(entry),
-                len(entry.worlds),
                 p.k,
+                len(entry.worlds),
                 trace(p.exact, entry.rows, _passed),
                 p.low,
                 p.high,

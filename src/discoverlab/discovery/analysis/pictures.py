@@ -19,6 +19,10 @@ from discoverlab.discovery.worlds import World
 MAX_CASES = 6
 ROUNDING = 1.5 * 10**-PATH_DECIMALS
 """Two stored paths may lie this far apart, although they were the same."""
+_UNKNOWN_LAW = (
+    "A private world's law is not in the run folder. For one that was made from a secret, "
+    "set DISCOVERLAB_SECRET to see it here."
+)
 _LINE = re.compile(r" in line (\d{1,9})\b")
 _SYMBOLS = "s: a source's strength. c: a body's response. n: the direction to the source."
 
@@ -87,8 +91,8 @@ def _in_words(world: World) -> str:
 
 
 def _true_law(task: Task) -> Text:
-    if task.private:
-        return Text("true_law", "True law", "A private world's law is not in the run folder.", half=True)
+    if not task.data:
+        return Text("true_law", "True law", _UNKNOWN_LAW, half=True)
     world = world_of(task)
     equation = world.equation.replace("; ", "\n")
     return Text("true_law", "True law", f"{equation}\n\n{_in_words(world)}\n\n{_symbols(world)}", half=True)

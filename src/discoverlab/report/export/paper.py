@@ -93,7 +93,7 @@ def _choose(table: Table, given: str) -> list[int]:
 
 
 def set_table(table: Table, layout: Layout) -> PaperTable:
-    columns, naming = table.columns, _naming(table)
+    columns, naming = table.columns, table.naming
     wanted = [place for place, column in enumerate(columns) if column.paper]
     measures = [
         place
@@ -113,9 +113,7 @@ def set_table(table: Table, layout: Layout) -> PaperTable:
     by_column = [_texts(table, place) for place in measures]
     cells = [[texts[row] for texts in by_column] for row in range(len(table.rows))]
     names = [columns[place].name for place in measures]
-    numeric = [
-        not any(isinstance(row[p], str) for row in table.rows) or columns[p].interval for p in measures
-    ]
+    numeric = [_is_numeric(table, place) for place in measures]
     caption = " ".join(filter(None, [table.caption(columns[place] for place in measures), *footnotes]))
     if not conditions:
         rows = [[*label, *own] for label, own in zip(labels, cells, strict=True)]
@@ -135,12 +133,9 @@ def set_table(table: Table, layout: Layout) -> PaperTable:
     return PaperTable(heads, over, [False, *numeric * len(conditions)], rows, caption)
 
 
-def _naming(table: Table) -> int:
-    """How many leading columns of text name a row. They are always shown."""
-    count = 0
-    while count < len(table.columns) - 1 and all(isinstance(row[count], str) for row in table.rows):
-        count += 1
-    return count
+def _is_numeric(table: Table, place: int) -> bool:
+    with_interval = any(column.interval for column in table.columns[place : place + 2])
+    return with_interval or not any(isinstance(row[place], str) for row in table.rows)
 
 
 def _joins(table: Table, place: int, layout: Layout) -> bool:
@@ -150,7 +145,7 @@ def _joins(table: Table, place: int, layout: Layout) -> bool:
 
 def _conditions(table: Table) -> list[str]:
     """Those that can stand side by side, with rounds=2 before rounds=16."""
-    if [column.name for column in table.columns[: _naming(table)]] != ["Model", "Condition"]:
+    if [column.name for column in table.columns[: table.naming]] != ["Model", "Condition"]:
         return []
     found = {str(row[1]) for row in table.rows}
     if len(found) < 2 or len({tuple(row[:2]) for row in table.rows}) < len(table.rows):

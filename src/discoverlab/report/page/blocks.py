@@ -1,9 +1,8 @@
 """Views as the JSON that the page's scripts draw."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Any
 
 from discoverlab.core.episode import Json
@@ -61,22 +60,28 @@ def _links(table: Table, sets: TrialSets) -> Json:
             return None
         return [sets.add(ids) for ids in (cell.trials, cell.counted) if ids is not None]
 
-    def is_text(place: int) -> bool:
-        return all(isinstance(row[place], str) for row in table.rows)
-
-    naming = max(len(list(takewhile(is_text, range(len(table.columns))[:MAX_NAMING_COLUMNS]))), 1)
-    # An address names a row and not its place, which changes with the ranking.
-    seen, names = Counter[str](), []
-    for row in table.rows:
-        texts = (column.text(cell) for column, cell in zip(table.columns[:naming], row, strict=False))
-        seen[name := printable(" · ".join(filter(None, texts)))] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    naming, names = _row_names(table)
     return {
         "naming": naming,
         "names": names,
         "sets": list(map(sets.add, table.trials or ())),
         "behind": table.behind and [list(map(link, row)) for row in table.behind],
     }
+
+
+def _row_names(table: Table) -> tuple[int, list[str]]:
+    """How many columns tell the rows apart, and by what. An address holds this, as rows may move."""
+    least = min(max(table.naming, 1), MAX_NAMING_COLUMNS)
+
+    def name(row: Sequence[Cell], size: int) -> str:
+        texts = [column.text(cell) for column, cell in zip(table.columns[:size], row, strict=False)]
+        labelled = [f"{table.columns[place].name} {texts[place]}" for place in range(least, len(texts))]
+        return printable(" · ".join(filter(None, [*texts[:least], *labelled])))
+
+    for size in range(least, MAX_NAMING_COLUMNS + 3):
+        if len(set(names := [name(row, size) for row in table.rows])) == len(names):
+            return size, names
+    return least, [f"{name(row, least)} ({place})" for place, row in enumerate(table.rows, 1)]
 
 
 def _cell(column: Column, value: Cell) -> Any:

@@ -33,29 +33,30 @@ function cellAddress(part, block, index, column) {
 function table(block, part, list) {
   const own = (name) => (list ? name : `${block.key}.${name}`);
   const all = block.rows.map((_, index) => index);
-  const numeric = block.columns.map((_, c) => block.intervals.includes(c) || block.rows.every((row) => Array.isArray(row[c])));
+  const numeric = block.columns.map((_, c) => block.intervals.includes(c) || block.intervals.includes(c + 1) || block.rows.every((row) => Array.isArray(row[c])));
   const [head, body, note, tally] = [el("tr"), el("tbody"), el("p", { class: "note" }), el("span", { class: "note count", role: "status" })];
   const searchable = list || all.length > SEARCH_OVER || option(own("q"));
   const texts = [];
   const searched = (index) => (texts[index] ??= block.rows[index].map(textOf).join(" ").toLowerCase());
   const has = (index, word) => searched(index).includes(word) || (word.length >= ID_START && block.ids?.[index].startsWith(word));
   const naming = block.naming ?? 0;
+  const kindsOf = (column, kind) => [kind, column > 0 && column < naming && "naming"].filter(Boolean).join(" ") || null;
 
   function cell(index, column) {
     const [words, name] = [textOf(block.rows[index][column]), block.columns[column]];
     const href = part && cellAddress(part, block, index, column);
-    const kinds = [numeric[column] ? "number" : words.length > 40 && "long", column > 0 && column < naming && "naming"];
-    const others = column === 0 && naming > 1 && block.rows[index].slice(1, naming).filter(Boolean).join("\n");
+    const kinds = kindsOf(column, numeric[column] ? "number" : words.length > 40 && "long");
+    const others = column === 0 && naming > 1 && block.names[index].slice(words.length).split(" · ").filter(Boolean).join("\n");
     const content = href ? el("a", { href }, words) : BADGES[block.key] === name && words !== "–" ? badge(words, "mark") : words;
     const missing = !words || isMissing(block.rows[index][column]);
-    return el("td", { class: kinds.filter(Boolean).join(" ") || null, "data-name": name, "data-others": others, "data-missing": missing }, content);
+    return el("td", { class: kinds, "data-name": name, "data-others": others, "data-missing": missing }, content);
   }
 
   function heading(column) {
     const name = columnName(block, column);
     const order = { [name]: "ascending", [`-${name}`]: "descending" }[option(own("sort"))];
     const descending = order ? order === "ascending" : numeric[column];
-    const look = { scope: "col", class: numeric[column] ? "number" : column > 0 && column < naming && "naming", title: block.meanings[column] || null };
+    const look = { scope: "col", class: kindsOf(column, numeric[column] && "number"), title: block.meanings[column] || null };
     if (!part) return el("th", look, block.columns[column]);
     const click = () => change("sort", descending ? `-${name}` : name);
     return el("th", { ...look, "aria-sort": order, click }, el("button", { "data-focus": own(`sort ${name}`) }, block.columns[column]));
