@@ -103,6 +103,8 @@ def _screened(
     world = World.model_validate(fixed | {"parts": parts, "strict_cases": cases})
     with ThreadPoolExecutor(1) as thread:  # the caller's may have a loop of its own
         findings = thread.submit(asyncio.run, reference_findings(world)).result()
+    if findings.observations >= chamber.observations:  # with other noise it might not have been enough
+        return None, every
     judge = Judge(world)
     if not judge.error(findings.values) * REFERENCE_MARGIN < STRICT.threshold:
         return None, every
