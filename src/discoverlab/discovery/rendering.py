@@ -175,6 +175,7 @@ class Renderer:
             opening += f"\n\n## Your own analysis\n\n{how} {python_rules()}"
         if self.setting.interface == "lab":
             opening += "\n\nEach call to one of the laboratory's tools is one reply."
+            opening += " So here a fit takes a round of its own." * self.setting.fit_tool
         return opening
 
     def _render(self, name: str, /, **values: Any) -> str:

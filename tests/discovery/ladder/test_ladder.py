@@ -12,6 +12,7 @@ from discoverlab.discovery.catalogue import find_world, named_worlds
 from discoverlab.discovery.generator import ladder, private
 from discoverlab.discovery.levels import LEVELS, Level
 from discoverlab.physics.hidden_state import constants_of
+from tests.report.toy import offline_runs
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +28,7 @@ def opening(world):
 def test_a_secrets_worlds_and_prompts_change_only_with_the_version():
     worlds = [world.model_dump(mode="json") for world in named_worlds(["ladder:1:1", "ladder:5:1"])]
     assert digest(worlds) == "f2bcfe0495772eb1"
-    assert digest(read_templates(Discovery.prompt_folder / "chamber")) == "2a3ee89ae5cfb0ec"
+    assert digest(read_templates(Discovery.prompt_folder / "chamber")) == "472ddb6726bd6c42"
 
 
 def test_a_further_level_changes_no_world(monkeypatch):
@@ -86,7 +87,7 @@ def test_a_sweep_needs_no_key_asks_no_form_and_reports_its_headline(tmp_path):
     worlds = ["ladder:1:1", "ladder:5:1"]
     results = discoverlab.run_sweep(
         "ray.enabled=false",
-        "wandb.mode=disabled",
+        "wandb.mode=offline",
         models=["baseline"],
         worlds=worlds,
         seeds=1,
@@ -102,6 +103,8 @@ def test_a_sweep_needs_no_key_asks_no_form_and_reports_its_headline(tmp_path):
     summary = results.summary["results"][0]["ladder"]
     assert summary["level"] == pytest.approx(3, abs=0.01)
     assert summary["observations_ratio"] == 640 / easy["reference_observations"] / 2
+    tracked = offline_runs(results)["baseline"]["summary"]
+    assert (tracked["ladder/level"], tracked["ladder/parts_found/pull"]) == (summary["level"], 0.5)
     assert "the level passed half the time" in (tmp_path / "report.html").read_text()
     stored = "".join(file.read_text(errors="replace") for file in tmp_path.rglob("*.*") if file.is_file())
     assert not any(part.meaning in stored for world in named_worlds(worlds) for part in world.parts)

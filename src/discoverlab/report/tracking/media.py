@@ -15,7 +15,10 @@ from discoverlab.report.tracking.records import RunResults
 
 
 def run_media(results: RunResults) -> Json:
-    media = {"trial_rows": _table(list(results.trials[0]), (row.values() for row in results.trials))}
+    names = list(
+        dict.fromkeys(name for row in results.trials for name in row)
+    )  # tasks differ in their labels
+    media = {"trial_rows": _table(names, (map(row.get, names) for row in results.trials))}
     for name, points in results.curves.items():
         x, y, *_ = columns = list(points[0])
         table = _table(columns, (point.values() for point in points))
