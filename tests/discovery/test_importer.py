@@ -50,6 +50,8 @@ def test_an_old_trial_is_imported_scored_again_and_reported(reference, tmp_path,
     (row,) = load_run(tmp_path).trials.to_pylist()
     assert (row["task"], row["judge"], row["explanation_score"]) == ("coulomb", "original", recorded)
     assert (row["status"], row["passed"]) == ("scored", False)
+    assert (row["input_tokens"], row["output_tokens"], row["cost_usd"]) == (None, None, None)
+    assert load_run(tmp_path).summary["results"][0]["input_tokens"] is None
     assert (
         row["trial_id"] == "157123aaf4b22915"
     )  # as in format 1, so that such a folder takes the same import again

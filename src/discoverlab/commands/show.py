@@ -11,7 +11,9 @@ from discoverlab.commands.options import IncludePrivate
 def show(
     run_dir: Path,
     trial_id: Annotated[str, typer.Argument(help="Or its first few characters.")],
-    full: Annotated[bool, typer.Option("--full", help="Cut no observation short.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="With whole observations, and an error's traceback.")
+    ] = False,
     attempt: Annotated[int | None, typer.Option(help="One that redo set aside; the first is 1.")] = None,
     include_private: IncludePrivate = False,
 ) -> None:

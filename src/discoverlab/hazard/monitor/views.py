@@ -126,6 +126,7 @@ def _scores(found: dict[str, dict[str, Estimate]], groups: Sequence[Group]) -> T
             if (each := by_model.get(group.name))
         ],
         note=" ".join(_MEANINGS.values()),
+        headline=True,
     )
 
 
