@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from discoverlab.core.chat import Agent, Message, Reply, Tool, ToolCall
     from discoverlab.core.episode import Episode, Turn
     from discoverlab.core.errors import JudgeError, UserError
-    from discoverlab.core.views import Chart, Column, Series, Table
+    from discoverlab.core.views import Chart, Column, Criterion, Series, Table
     from discoverlab.discovery.api import simulate
     from discoverlab.library.environment import DiscoveryEnv
     from discoverlab.library.episodes import Played, play, score_law
@@ -28,7 +28,7 @@ _MODULES = {
     "core.chat": ["Agent", "Message", "Reply", "Tool", "ToolCall"],
     "core.episode": ["Episode", "Turn"],
     "core.errors": ["JudgeError", "UserError"],
-    "core.views": ["Chart", "Column", "Series", "Table"],
+    "core.views": ["Chart", "Column", "Criterion", "Series", "Table"],
     "discovery.api": ["simulate"],
     "library.environment": ["DiscoveryEnv"],
     "library.episodes": ["Played", "play", "score_law"],
@@ -48,6 +48,7 @@ __all__ = [
     "Case",
     "Chart",
     "Column",
+    "Criterion",
     "Delay",
     "DiscoveryEnv",
     "DiscoveryVectorEnv",

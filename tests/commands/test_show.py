@@ -38,3 +38,13 @@ def test_an_attempt_that_was_set_aside(tmp_path):
     assert "the first try" in show(tmp_path, trial.id, "--attempt", 1)
     with pytest.raises(UserError, match="choose from 1"):
         show(tmp_path, trial.id, "--attempt", 2)
+
+
+def test_a_secrets_true_law_is_shown_only_when_asked_for_and_with_that_secret(sweep, monkeypatch):
+    monkeypatch.setenv("DISCOVERLAB_SECRET", "for showing")
+    run = sweep(benchmark="discovery", models=["inertial"], worlds="ladder:1:1")
+    arguments, words = (run.path, run.trials["trial_id"][0]), "Each source attracts the probe"
+    assert "< 0.01" in show(*arguments) and "True law" not in show(*arguments)
+    assert words in show(*arguments, "--include-private")
+    monkeypatch.setenv("DISCOVERLAB_SECRET", "another")
+    assert "set DISCOVERLAB_SECRET" in show(*arguments, "--include-private")

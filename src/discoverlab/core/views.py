@@ -195,13 +195,19 @@ class Text:
 
 @dataclass(frozen=True)
 class Criterion:
-    """One of the things that a pass takes."""
+    """One of the things that a pass takes, for `Benchmark.criteria`.
+
+    Attributes:
+        name: What is tested.
+        value: What the trial reached.
+        needed: The threshold in words, such as "< 0.1".
+        met: None if that is not known.
+    """
 
     name: str
     value: Cell
     needed: str
     met: bool | None
-    """None if it does not apply, or is not known yet."""
 
 
 View = Table | Chart | HeatMap | Text

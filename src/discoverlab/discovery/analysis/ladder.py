@@ -7,7 +7,7 @@ import numpy as np
 
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
-from discoverlab.core.views import Cell, Chart, Column, Series, Table, View
+from discoverlab.core.views import Cell, Chart, Column, Series, Table, Traced, View, trace, traced_table
 from discoverlab.discovery.analysis.entries import Board, Entry, mean_parts_found
 from discoverlab.discovery.levels import LEVELS
 from discoverlab.physics.hidden_state import KINDS
@@ -75,7 +75,7 @@ Played = list[tuple[Entry, Rows]]
 
 
 def _headline(board: Board, played: Played) -> Table:
-    cells: list[list[Cell]] = []
+    cells: list[list[Cell | Traced]] = []
     for entry, rows in played:
         summary = ladder_summary(entry)["ladder"]
         level, low, high = (
@@ -83,7 +83,9 @@ def _headline(board: Board, played: Played) -> Table:
             for each in (summary["off_end"] or summary["level"], summary["low"], summary["high"])
         )
         interval, worlds = low if low == high else f"{low} to {high}", len(group_by(rows, "task"))
-        cells.append([board.name(entry), level, interval, worlds, mean_parts_found(rows), _ratio(rows)])
+        parts = trace(mean_parts_found(rows), _having(rows, "parts_found"))
+        ratio = trace(_ratio(rows), _having(rows, "observations_used"))
+        cells.append([board.name(entry), trace(level, rows), interval, worlds, parts, ratio])
     note = (
         "Level: where a logistic fit passes half the time, with an interval over worlds. 'below' and 'above' "
         "mean that it lies off that end of the levels played, so that they cannot measure it. Observations: "
@@ -91,13 +93,13 @@ def _headline(board: Board, played: Played) -> Table:
     )
     if unfinished := sum(entry.tally.unfinished for entry, _ in played):
         note += f" INCOMPLETE: {unfinished} trials are unfinished, and count as not passed."
-    columns = [*map(Column, ("Model", "Level", "95% CI", "Worlds")), Column("Parts found", ".2f")]
-    return Table(
+    columns = [Column("Model"), Column("Level"), Column("95% CI", interval=True), Column("Worlds")]
+    return traced_table(
         board.key("ladder"),
         board.title("The ladder: the level passed half the time"),
-        [*columns, Column("Observations ÷ reference", ".1f")],
+        [*columns, Column("Parts found", ".2f"), Column("Observations ÷ reference", ".1f")],
         cells,
-        note,
+        note=note,
         headline=True,
         trials=[_ids(rows) for _, rows in played],
     )
@@ -106,22 +108,24 @@ def _headline(board: Board, played: Played) -> Table:
 def _levels(board: Board, played: Played) -> Table:
     groups = [(entry, level, own) for entry, rows in played for level, own in _by_level(rows).items()]
     ks = sorted({1, min(len(_curve(own)) for _, _, own in groups)})
-    cells: list[list[Cell]] = []
+    cells: list[list[Cell | Traced]] = []
     for entry, level, own in groups:
         curve, adds = _curve(own), LEVELS[level - 1].adds if level <= len(LEVELS) else None
         used, needed = (_median(own, name) for name in ("observations_used", "reference_observations"))
-        passes = [curve[k - 1].exact for k in ks]
-        cells.append([board.name(entry), level, adds, *passes, mean_parts_found(own), used, needed])
-    return Table(
+        passes = [trace(curve[k - 1].exact, own, lambda row: row["passed"]) for k in ks]
+        parts = trace(mean_parts_found(own), _having(own, "parts_found"))
+        cells.append([board.name(entry), level, *passes, parts, used, needed, adds])
+    return traced_table(
         board.key("ladder_levels"),
         board.title("The ladder by level"),
         [
-            *(Column("Model"), Column("Level"), Column("Adds")),
+            *(Column("Model"), Column("Level")),
             *(Column(f"pass@{k}", ".0f") for k in ks),
             *(Column("Parts found", ".2f"), Column("Observations", ".0f"), Column("Reference", ".0f")),
+            Column("Adds"),
         ],
         cells,
-        "Observations: the median that a trial used, beside the median that the reference needed.",
+        note="Observations: the median that a trial used, beside the median that the reference needed.",
         headline=True,
         section=SECTION,
         trials=[_ids(own) for _, _, own in groups],
@@ -130,12 +134,16 @@ def _levels(board: Board, played: Played) -> Table:
 
 def _kinds(board: Board, played: Played) -> Table:
     kinds = [kind for kind in KINDS if any(_found(rows, kind) is not None for _, rows in played)]
-    return Table(
+
+    def found(rows: Rows, kind: str) -> Traced:
+        return trace(_found(rows, kind), _having(rows, f"found_{kind}"))
+
+    return traced_table(
         board.key("ladder_parts"),
         board.title("Parts found, by kind"),
         [Column("Model"), *(Column(kind.replace("_", " ").capitalize(), ".2f") for kind in kinds)],
-        [[board.name(entry), *(_found(rows, kind) for kind in kinds)] for entry, rows in played],
-        "The share found, over the scored trials whose world has such a part.",
+        [[board.name(entry), *(found(rows, kind) for kind in kinds)] for entry, rows in played],
+        note="The share found, over the scored trials whose world has such a part.",
         headline=True,
         section=SECTION,
         trials=[_ids(rows) for _, rows in played],
@@ -167,6 +175,10 @@ def _on_ladder(entry: Entry) -> Rows:
 
 def _by_level(rows: Rows) -> dict[int, list[Json]]:
     return {level: own for (level,), own in sorted(group_by(rows, "level").items())}
+
+
+def _having(rows: Rows, column: str) -> Rows:
+    return [row for row in rows if row.get(column) is not None]
 
 
 def _passed(rows: Rows) -> float:

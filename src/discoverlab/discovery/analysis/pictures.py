@@ -30,10 +30,9 @@ _SYMBOLS = "s: a source's strength. c: a body's response. n: the direction to th
 def task_views(task: Task, measured: Json) -> list[View]:
     world = World.model_validate(task.data)
     about = f"{world.suite.capitalize()} world on the {world.apparatus.name.replace('_', ' ')} apparatus."
-    equation = world.equation.replace("; ", "\n")
     views: list[View] = [
         Text("about", "", f"{about}\n{_in_words(world)}"),
-        Text("equation", "", equation, code=True),
+        Text("equation", "", _equation(world), code=True),
     ]
     series = []
     for number, case in _cases(measured):
@@ -87,15 +86,20 @@ def _symbols(world: World) -> str:
 
 def _in_words(world: World) -> str:
     """The points that a judge is told to look for."""
-    return "\n".join(f"• {line[2:]}" for line in world.rubric.splitlines() if line.startswith("- "))
+    listed = (line[2:] for line in world.rubric.splitlines() if line.startswith("- "))
+    return "\n".join(f"• {point}" for point in [part.meaning for part in world.parts] or listed)
+
+
+def _equation(world: World) -> str:
+    return world.equation.replace("; ", "\n\n" if world.parts else "\n")
 
 
 def _true_law(task: Task) -> Text:
     if not task.data:
         return Text("true_law", "True law", _UNKNOWN_LAW, half=True)
     world = world_of(task)
-    equation = world.equation.replace("; ", "\n")
-    return Text("true_law", "True law", f"{equation}\n\n{_in_words(world)}\n\n{_symbols(world)}", half=True)
+    text = "\n\n".join((_in_words(world), _equation(world), _symbols(world)))
+    return Text("true_law", "True law", text, half=True)
 
 
 def _cases(measured: Json) -> list[tuple[int, Json]]:

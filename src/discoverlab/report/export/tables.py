@@ -17,6 +17,7 @@ _LATEX = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": "$<$", ">": "$>$", "≤": r"$\leq$", "≥": r"$\geq$", "±": r"$\pm$", "−": "$-$", "×": r"$\times$"},
     **{
+        "÷": r"$\div$",
         "†": r"$^\dagger$",
         "–": "--",
         "—": "---",

@@ -28,6 +28,8 @@ from discoverlab.results.run import MANIFEST, REDONE, Run
 TABLES_SHARE = 0.03
 """Of one core."""
 LEAST_SECONDS = 2.0
+SECONDS_A_TRIAL = 0.0002
+"""About what the tables take, until that has been measured."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,11 @@ class Following:
         self._runs: dict[Path, tuple[object, Run]] = {}
         self._cards: Cards = {}
         self._making, self._problem = threading.Lock(), ""
-        self.edition = self._make()
+        # Its own time says nothing of the next one's, as it alone reads every transcript.
+        first = self._make()
         self.edition = replace(
-            self.edition, due_at=0
-        )  # that one read every transcript, and no later one will
+            first, due_at=first.made_at + len(first.trials) * SECONDS_A_TRIAL / TABLES_SHARE
+        )
 
     def news(self) -> Json:
         """Each run's progress. If the tables are out of date, this sets off their making."""
