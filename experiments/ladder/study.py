@@ -64,7 +64,7 @@ def graded(name, lab):
 def run(path, worlds, seeds):
     done = {(row["step"], row["level"], row["index"]) for row in read(path)}
     first = {"make": make, "audit": audited}
-    fresh = [{f"reference {n}": lambda name, lab, n=n: reference(name, lab, n)} for n in range(seeds)]
+    fresh = [{f"reference {n}": lambda name, lab, n=n: reference(name, lab, n)} for n in range(1, seeds + 1)]
     stages = [(first | fresh[0], worlds), ({"baseline": baseline}, worlds), ({"graded": graded}, 2)]
     stages += [(each, worlds) for each in fresh[1:]]
     with LocalLab("discoverlab.discovery.simulator", workers=1) as lab, path.open("a") as file:

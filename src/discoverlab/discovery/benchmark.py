@@ -128,7 +128,7 @@ class Discovery(Benchmark):
     def _rehearse(self, worlds: Sequence[World]) -> None:
         for setting in map(Setting.model_validate, self.conditions()):
             judge.judge_prompt(self._prompts(setting), "", "")
-            for world in {world.apparatus.name: world for world in worlds}.values():
+            for world in {(each.apparatus.name, each.apparatus.fields): each for each in worlds}.values():
                 setting.rules.admit(world)
                 Renderer(self._prompts(setting, world), world.apparatus, setting, Reach()).rehearse()
 

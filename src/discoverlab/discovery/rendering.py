@@ -110,6 +110,8 @@ class Renderer:
             setup["test"] = {**cast(Json, setup["test"]), "beyond": chamber.beyond}
             setup |= {"instrument": chamber.instrument(self.setting.noise)._asdict(), "core": CORE}
             del setup["max_steps"]
+            if chamber.reads != "state":
+                del setup["noisy_velocities"]
         return setup
 
     def _revised_setup(self) -> Json:

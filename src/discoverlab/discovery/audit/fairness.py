@@ -12,7 +12,7 @@ import numpy as np
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.apparatus.chamber import STANDARD_NOISE
 from discoverlab.discovery.audit.limits import SIGMAS, STEP_NAME, Check, check_under
-from discoverlab.discovery.audit.reference import Evidence, Findings, law_source, play_reference
+from discoverlab.discovery.audit.reference import RESTARTS, Evidence, Findings, law_source, play_reference
 from discoverlab.discovery.chamber.bench import Bench, case_errors, step_for, student_loss
 from discoverlab.discovery.chamber.found import find_parts, part_names
 from discoverlab.discovery.chamber.simulation import simulate
@@ -40,8 +40,8 @@ class PlainLab:
         raise NotImplementedError("the reference uses neither the fit tool nor the Python tool")
 
 
-async def reference_findings(world: World, seed: int = SEED) -> Findings:
-    return await play_reference(Session(world, SETTING, seed, PlainLab()))
+async def reference_findings(world: World, restarts: int = RESTARTS) -> Findings:
+    return await play_reference(Session(world, SETTING, SEED, PlainLab()), restarts)
 
 
 async def audit_chamber(world: World, lab: Lab) -> list[Check]:

@@ -41,6 +41,8 @@ CONFIDENCE = 10.0
 """It stops when it expects an error this many times under the threshold."""
 SEARCHES = 3
 """The most fresh searches after one round's data."""
+RESTARTS = 40
+"""The most that it tries if a misfit is left, and no experiment."""
 GUESSES = 40
 """For each part, in one search."""
 
@@ -91,6 +93,10 @@ class Evidence:
         self._sensor = world.distortion.constants if world.distortion else {}
         self.space = Space(self._own | {f"sensor {name}": each for name, each in self._sensor.items()})
         self.parts = [part for part in parts if part.constants]
+
+    def owned(self) -> list[np.ndarray]:
+        """For each part that has constants, which coordinates of a point they are."""
+        return [np.array([name in part.constants for name in self.space.names]) for part in self.parts]
 
     def rough(self) -> "Evidence":
         """The same with a longer step, which is good enough to search with."""
@@ -164,8 +170,8 @@ class Findings:
         return sum(len(each.experiment["measurement_times"]) for each in self.data)
 
 
-async def play_reference(session: Session) -> Findings:
-    """Plays the session up to its answer."""
+async def play_reference(session: Session, restarts: int = RESTARTS) -> Findings:
+    """Plays the session up to its answer. `restarts` matter only once its budget is spent."""
     world, noise, rng = session.world, session.setting.noise, np.random.RandomState(session.seed)
     chamber, unknowns = world.chamber, len(constants_of(world.parts))
     most = min(chamber.experiments, chamber.observations // TIMES)
@@ -181,6 +187,7 @@ async def play_reference(session: Session) -> Findings:
         point, misses = _estimate(evidence, point, rng)
         count = min(math.ceil(len(session.data) / 2), most - len(session.data))
         if count <= 0 or session.is_last_round or not point.size:
+            point = _restarted(evidence, point, misses, rng, restarts)
             break
         tests = [draw_experiment(chamber, rng, 3, True) for _ in range(32)]
         stakes, slopes = evidence.stakes(tests, point), evidence.linearise(point)[1]
@@ -221,6 +228,29 @@ def _estimate(
     return point, misses
 
 
+def _restarted(
+    evidence: Evidence, point: np.ndarray, misses: np.ndarray, rng: np.random.RandomState, restarts: int
+) -> np.ndarray:
+    """For parts that mislead each other. Those that left their ranges are drawn anew, with some others."""
+    rough = evidence.rough()
+    rough.space = copy(evidence.space)
+    rough.space.low, rough.space.high = np.full(point.size, -1.0), np.full(point.size, 1.0)
+    for _ in range(restarts):
+        if _is_noise(misses):
+            break
+        other = point.clip(-1, 1)
+        for own in evidence.owned():
+            if rng.uniform() < (0.8 if abs(point[own]).max() > 1 else 0.2):
+                other[own] = rng.uniform(-1, 1, own.sum())
+        for times in (3, TIMES):
+            other, others = rough.fit(other, 6, times)
+        if student_loss(others) < student_loss(misses):
+            other, others = _estimate(evidence, other, rng)
+            if student_loss(others) < student_loss(misses):
+                point, misses = other, others
+    return point
+
+
 def _afresh(evidence: Evidence, rng: np.random.RandomState) -> np.ndarray:
     point = rng.uniform(-0.5, 0.5, len(evidence.space.names))
     for times in (2, 3, 4, TIMES):
@@ -231,8 +261,7 @@ def _afresh(evidence: Evidence, rng: np.random.RandomState) -> np.ndarray:
 def _guesses(evidence: Evidence, point: np.ndarray, rng: np.random.RandomState) -> Iterator[np.ndarray]:
     """Other points to fit from: with one part sought anew, the most promising first, and then with all."""
     linearised = evidence.linearise(point, TIMES - 2)
-    owned = [np.array([name in part.constants for name in evidence.space.names]) for part in evidence.parts]
-    found = [_seek_part(linearised, evidence.space, point, own, rng) for own in owned]
+    found = [_seek_part(linearised, evidence.space, point, own, rng) for own in evidence.owned()]
     yield from (guess for loss, guess in sorted(found, key=lambda pair: pair[0])[:2] if loss < np.inf)
     yield _afresh(evidence, rng)
 

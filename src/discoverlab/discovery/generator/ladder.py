@@ -102,8 +102,9 @@ def _screened(
         return None, faint
     world = World.model_validate(fixed | {"parts": parts, "strict_cases": cases})
     with ThreadPoolExecutor(1) as thread:  # the caller's may have a loop of its own
-        findings = thread.submit(asyncio.run, reference_findings(world)).result()
-    if findings.observations >= chamber.observations:  # with other noise it might not have been enough
+        findings = thread.submit(asyncio.run, reference_findings(world, restarts=0)).result()
+    # A budget that was only just enough might not be with other noise.
+    if findings.observations >= chamber.observations or len(findings.data) >= chamber.experiments:
         return None, every
     judge = Judge(world)
     if not judge.error(findings.values) * REFERENCE_MARGIN < STRICT.threshold:
