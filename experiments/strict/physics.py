@@ -70,7 +70,6 @@ def agreement():
 
 def speed():
     """Rounds of 8 random experiments. A crowd's motion is kept between rounds, so its first is timed too."""
-    simulator.prepare()
     print("| World | Strict 1, ms | Strict 2, ms | Ratio | Ratio in a first round |\n|---|---|---|---|---|")
     for world in select_worlds("all"):
         rng, rows = np.random.default_rng(2), []

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -33,8 +36,10 @@ def file(tmp_path_factory):
     return path
 
 
-def test_processes_make_the_same_file(file, tmp_path):
-    pool(tmp_path / "again", "generated:4", "--seed", 3, "--workers", 2)
+@pytest.mark.parametrize("how", [["--workers", "2"], ["--ray", "--workers", "1"]], ids=["processes", "ray"])
+def test_other_processes_make_the_same_file(file, tmp_path, how):
+    command = [Path(sys.executable).with_name("discoverlab"), "pool", "generated:4", "--seed", "3", *how]
+    subprocess.run([*command, "--to", tmp_path / "again"], check=True)
     assert (tmp_path / "again").read_bytes() == file.read_bytes()
 
 

@@ -80,6 +80,20 @@ def applications():
     return sorted(serve.status().applications)
 
 
+def train(actions):
+    """Two episodes on this cluster, the actors meanwhile, and what comes of asking for its GPU."""
+    from discoverlab import DiscoveryVectorEnv, UserError
+
+    with DiscoveryVectorEnv(2, "gravity", ray=True, scale={"gpu": False}, allow_unisolated=True) as env:
+        env.reset(seed=0)
+        steps, actors = [env.step([each] * 2)[:2] for each in actions], {name for name, *_ in living_actors()}
+    try:
+        DiscoveryVectorEnv(2, "gravity", ray=True, scale={"gpu": True}, allow_unisolated=True).close()
+    except UserError as error:
+        return steps, actors, str(error)
+    return steps, actors, ""
+
+
 def largest_batch(requests, experiment):
     """Sends that many requests at once to the one sweep's simulator."""
     from ray import serve

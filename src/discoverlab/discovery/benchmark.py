@@ -92,6 +92,8 @@ class Discovery(Benchmark):
     implied_condition = IMPLIED
     prompt_folder = templates.FOLDER
     simulator = "discoverlab.discovery.simulator"
+    records_every_fit = True
+    """A law without parameters is fitted only for the record of its loss, which training does not keep."""
 
     @classmethod
     def pin_settings(cls, settings: Json, stored: Sequence[Condition]) -> Json:
@@ -200,7 +202,8 @@ class Discovery(Benchmark):
         data = [each for turn in turns for each in measurements(turn)]
         law = answer["law"] if answer else None
         fit = None
-        if law is not None and not world.parts:  # a poor instrument would mislead a last fit
+        needed = self.records_every_fit or "fit_parameters" in (law or "")
+        if law is not None and needed and not world.parts:  # a poor instrument would mislead a last fit
             fit = await fit_law(lab, world, law, data, final=True, setting=setting)
         scored = await score_law(
             lab, world, protocol, law, fit["fitted_params"] if fit else None, with_parts=True

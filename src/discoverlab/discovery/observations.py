@@ -44,8 +44,8 @@ def with_noise(output: Output, sigmas: Mapping[str, float], generator: np.random
     observed = {}
     for name, value in output.items():
         if sigmas.get(name):
-            value = value + generator.normal(0.0, sigmas[name], np.shape(value))
-        observed[name] = np.round(value, DECIMALS) + 0.0  # adding zero turns -0.0 into 0.0
+            value = value + generator.normal(0.0, sigmas[name], value.shape)
+        observed[name] = value.round(DECIMALS) + 0.0  # adding zero turns -0.0 into 0.0
     return observed
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from discoverlab.discovery.chamber import found
 from discoverlab.discovery.held_out.candidates import STEP, scored_rows
 from discoverlab.discovery.held_out.cases import strict_cases
-from discoverlab.discovery.held_out.variants import Releases, Variant, simpler_bodies
+from discoverlab.discovery.held_out.variants import Releases, Variant, simpler_bodies, true_law
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.bodies import Bodies, Species
 from discoverlab.physics import Kernel, Term
@@ -35,6 +35,8 @@ STRENGTHS = (0.0, 0.4, 0.7, 1.0, 1.4, 2.0, 4.0)
 """The multiples of the sources' strength that are integrated. Those between are interpolated."""
 TILTS = (1.0, 0.5, -0.5, -1.0)
 """A law that lacks a fall-off has some other: here, the true one times these powers of distance."""
+_SHARES = np.linspace(0, 1, 33)
+_POWERS = np.stack([_SHARES**0, 2 * _SHARES, _SHARES**2], axis=1)
 
 Choice = tuple[int, ...]
 """For each part, 0 if it is there, or else which of its absences stands in its place, from 1."""
@@ -111,9 +113,12 @@ class _Rebuilder:
         self._times = np.concatenate([case["measurement_times"] for case in self._cases])
         self._releases, self._paths = Releases(world, self._cases), shared_cache(256)(self._integrate)
         self._whole = (0,) * len(self._parts)
-        coasting = self._integrate(self._whole, free=True)[0]
+        start, rows = self._releases.of(true_law(world)), scored_rows(world)
+        x, v = (each[:, rows][..., self._case] for each in (start.positions, start.velocities))
+        coasting = (x + v * self._times).T
         bends = np.sum((self._paths(self._whole)[STRENGTHS.index(1.0)] - coasting) ** 2, axis=(-2, -1))
         self._counts = np.array(counts)
+        self._shares_of_case = 1 / self._counts[self._case]
         self._bends = np.maximum(np.add.reduceat(bends, self._starts) / counts, 1e-300)[self._case]
 
     def judge(self, predicted: np.ndarray) -> dict[str, bool]:
@@ -152,23 +157,27 @@ class _Rebuilder:
         The errors are logarithms, averaged over a case's readings, so that those after a close pass, where
         the coarse step flings a body far off, decide nothing.
         """
-        paths, shares = self._paths(choice), np.linspace(0, 1, 33)[:, None, None, None, None]
-        between = (paths[:-1] + shares * np.diff(paths, axis=0)).reshape(-1, *target.shape)
-        squares = np.sum((between - target) ** 2, axis=(-2, -1)) / self._bends
-        logs = np.log(np.nan_to_num(squares, nan=1.0).clip(max=CEILING) + FLOOR)
-        errors = np.add.reduceat(logs, self._starts, axis=-1) / self._counts
-        best = np.argmin(errors.sum(axis=1))
-        return errors[best], between[best]
+        paths = self._paths(choice)
+        gaps, slopes = paths[:-1] - target, np.diff(paths, axis=0)
+        # Between two strengths, each reading's squared error is a parabola in the share of the way.
+        pairs = (gaps, gaps), (gaps, slopes), (slopes, slopes)
+        parabolas = np.array([np.einsum("srbk,srbk->sr", *pair) for pair in pairs]) / self._bends
+        squares = (_POWERS @ parabolas.reshape(3, -1)).reshape(-1, len(target))
+        squares[np.isnan(squares)] = 1.0
+        logs = np.log(squares.clip(0, CEILING) + FLOOR)
+        share, lower = divmod(best := int(np.argmin(logs @ self._shares_of_case)), len(gaps))
+        errors = np.add.reduceat(logs[best], self._starts) / self._counts
+        return errors, paths[lower] + _SHARES[share] * slopes[lower]
 
-    def _integrate(self, choice: Choice, free: bool = False) -> np.ndarray:
-        """Strengths × readings × scored bodies × 2. `free` is the law of no force."""
-        variant, strengths = without(self._world, self._parts, choice), STRENGTHS[: 1 if free else None]
-        scenes = Scene(*(np.tile(each, len(strengths)) for each in self._releases.of(variant)))
-        scenes = scenes._replace(strengths=scenes.strengths * np.repeat(strengths, len(self._cases)))
-        steps, law = np.rint(self._times / STEP).astype(int), () if free else variant.law
-        ends = np.tile(np.maximum.reduceat(steps, self._starts), len(strengths))
-        paths = sketch_paths(law, scenes, scored_rows(self._world), STEP, ends, smooth=True)
-        read = paths.read(steps, np.arange(len(strengths))[:, None] * len(self._cases) + self._case)
+    def _integrate(self, choice: Choice) -> np.ndarray:
+        """Strengths × readings × scored bodies × 2."""
+        variant = without(self._world, self._parts, choice)
+        scenes = Scene(*(np.tile(each, len(STRENGTHS)) for each in self._releases.of(variant)))
+        scenes = scenes._replace(strengths=scenes.strengths * np.repeat(STRENGTHS, len(self._cases)))
+        steps = np.rint(self._times / STEP).astype(int)
+        ends = np.tile(np.maximum.reduceat(steps, self._starts), len(STRENGTHS))
+        paths = sketch_paths(variant.law, scenes, scored_rows(self._world), STEP, ends, smooth=True)
+        read = paths.read(steps, np.arange(len(STRENGTHS))[:, None] * len(self._cases) + self._case)
         return read[..., :2] + read[..., 2:] * (self._times - STEP * steps)[:, None, None]
 
 

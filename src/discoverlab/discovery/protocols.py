@@ -84,7 +84,8 @@ class Protocol:
         if not self.strict:
             return
         for name, (low, high) in (apparatus.controls | {"measurement_times": (0, self.max_time)}).items():
-            for value in np.ravel(experiment[name]):
+            given = experiment[name]
+            for value in (given,) if isinstance(given, float) else np.ravel(given).tolist():
                 if not low <= value <= high:
                     raise UserError(f"'{name}' holds {value:g}; keep it from {low:g} to {high:g}.")
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from itertools import count
 from typing import Any, cast
 
@@ -181,7 +182,13 @@ class Renderer:
         return opening
 
     def _render(self, name: str, /, **values: Any) -> str:
-        return self.templates.render(name, **self._setup() | values)
+        return _rendered(self, name, *values.items())
+
+
+@lru_cache(maxsize=1024)
+def _rendered(renderer: Renderer, name: str, *values: tuple[str, Any]) -> str:
+    """Episodes at one apparatus are told the same."""
+    return renderer.templates.render(name, **renderer._setup() | dict(values))
 
 
 def python_rules() -> str:

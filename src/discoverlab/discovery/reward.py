@@ -65,12 +65,17 @@ def trajectory_score(columns: Json) -> float:
 
 
 def _components(columns: Json) -> dict[str, float]:
+    """The textbook's law has a fifth of a world's parts and some of its motion, so the first gains pay least.
+
+    The form counts as far as the law bears it out. Closeness ranks laws that are worse than no force, and
+    puts every law that runs above one that does not.
+    """
     if columns["norm_mse"] is None or math.isinf(columns["norm_mse"]):
         return dict.fromkeys(WEIGHTS, 0.0)
     trajectory, parts = trajectory_score(columns), columns["parts_found"]
     components = {
         "trajectory": trajectory**2,
-        "parts": parts**2 * (1 + 3 * trajectory) / 4,
+        "parts": parts**3,
         "form": columns["explanation_score"] * parts,
         "closeness": 1 / (1 + math.log1p(max(columns["norm_mse"] - columns["threshold"], 0))),
     }

@@ -34,6 +34,8 @@ class _Truth:
     normaliser: float
 
 
+_Outcomes = tuple[list[Experiment], list[Output]]
+_runs: dict[tuple[World | Resolved, bool], asyncio.Task[_Outcomes]] = {}
 _truths: dict[tuple[World, Protocol], _Truth] = {}
 _spreads: dict[World | Resolved, tuple[float, float]] = {}
 
@@ -44,7 +46,7 @@ async def noise_scales(lab: Lab, world: World, protocol: Protocol, noise: float)
     Each is `noise` times the spread of that quantity in the published cases, under the protocol's physics.
     """
     if (physics := protocol.physics(world)) not in _spreads:
-        outputs = await _simulate(lab, world, protocol, await held_out_cases(world, PUBLISHED))
+        outputs = (await _simulate(lab, world, protocol, PUBLISHED))[1]
         position, velocity = (
             float(np.concatenate([read(output).ravel() for output in outputs]).std())
             for read in (world.apparatus.positions, world.apparatus.velocities)
@@ -119,22 +121,36 @@ async def _truth(lab: Lab, world: World, protocol: Protocol) -> _Truth:
 
 def _keep(cache: dict[Key, Value], key: Key, value: Value) -> None:
     if len(cache) >= KEPT_WORLDS:
-        del cache[next(iter(cache))]
+        cache.pop(next(iter(cache)), None)
     cache[key] = value
 
 
-async def _simulate(lab: Lab, world: World, protocol: Protocol, cases: Sequence[Experiment]) -> list[Output]:
-    outputs = await lab.simulate(protocol.physics(world), cases)
-    if any(isinstance(output, SimulationFailure) for output in outputs):
-        raise UserError(f"A held-out case of '{world.id}' overflows; weaken its law or change the case.")
-    return outputs
+async def _simulate(lab: Lab, world: World, protocol: Protocol, cases_of: Protocol) -> _Outcomes:
+    """One protocol's held-out cases under another's physics. Episodes that ask at once share one run."""
+    key = protocol.physics(world), cases_of.strict or not world.cases
+
+    async def run() -> _Outcomes:
+        cases = await held_out_cases(world, cases_of)
+        outputs = await lab.simulate(key[0], cases)
+        if any(isinstance(output, SimulationFailure) for output in outputs):
+            raise UserError(f"A held-out case of '{world.id}' overflows; weaken its law or change the case.")
+        return cases, outputs
+
+    task = _runs.get(key)
+    if task is None or not _can_serve(task):
+        _keep(_runs, key, task := asyncio.create_task(run()))
+    return task.result() if task.done() else await asyncio.shield(task)
+
+
+def _can_serve(task: asyncio.Task[_Outcomes]) -> bool:
+    if task.done():
+        return not task.cancelled() and task.exception() is None
+    return task.get_loop() is asyncio.get_running_loop()
 
 
 async def _simulate_truth(lab: Lab, world: World, protocol: Protocol) -> _Truth:
-    experiments = await held_out_cases(world, protocol)
-    paths = [
-        world.apparatus.positions(output) for output in await _simulate(lab, world, protocol, experiments)
-    ]
+    experiments, outputs = await _simulate(lab, world, protocol, protocol)
+    paths = [world.apparatus.positions(output) for output in outputs]
     cases = [
         Case(world.law_arguments(e), e["measurement_times"], path.shape[1], e.get("start_time", 0.0))
         for e, path in zip(experiments, paths, strict=True)

@@ -16,7 +16,7 @@ from discoverlab.physics.forks import safe_in_forks
 from discoverlab.physics.law import Scene
 from discoverlab.physics.layout import System
 from discoverlab.physics.program import UNTRACEABLE
-from discoverlab.physics.solve import compute_in_calling_threads, solve
+from discoverlab.physics.solve import solve
 
 _FAILURE = SimulationFailure("The readings overflowed; use more moderate values or earlier times.")
 _UNRESOLVED = SimulationFailure(
@@ -24,10 +24,6 @@ _UNRESOLVED = SimulationFailure(
     "use earlier times, or gentler values."
 )
 _LARGEST = 1e100
-
-
-def prepare() -> None:
-    compute_in_calling_threads()
 
 
 @safe_in_forks
@@ -53,7 +49,14 @@ def family(physics: World | Resolved | None) -> Hashable:
         return physics
     world = physics.world
     system = _system(world, world.scene(world.apparatus.parse(world.apparatus.example)))
-    return structure_of(system), system.sources, system.held, physics.tolerance, physics.max_steps
+    return (
+        structure_of(system),
+        system.sources,
+        system.held,
+        world.bodies.visible,
+        physics.tolerance,
+        physics.max_steps,
+    )
 
 
 @safe_in_forks
@@ -75,13 +78,16 @@ def simulate_mixed(
             laws = [each.law for each in worlds]
             paths = resolve(system, scenes, times, first.tolerance, first.max_steps, laws)
         else:
-            paths = solve(system, scenes, [[round(time / world.step) for time in row] for row in times], gpu)
+            step = world.step
+            paths = solve(system, scenes, [[round(time / step) for time in row] for row in times], gpu)
     except UNTRACEABLE as error:
         raise UserError(
             f"A term of '{world.id}' cannot be compiled ({type(error).__name__}); write its `apply` with xp "
             "in place of np and math, and xp.where in place of if."
         ) from error
-    return list(map(_report, worlds, experiments, scenes, paths))
+    seen = [None if path is None else path[:, : world.bodies.visible] for path in paths]
+    sound = _in_range([path for path in seen if path is not None])  # one check is quicker than many
+    return [_report(*each, sound) for each in zip(worlds, experiments, scenes, seen, strict=True)]
 
 
 def cost(physics: World | Resolved, experiment: Experiment) -> float:
@@ -101,11 +107,14 @@ def _system(world: World, scene: Scene) -> System:
 
 
 def _report(
-    world: World, experiment: Experiment, scene: Scene, path: np.ndarray | None
+    world: World, experiment: Experiment, scene: Scene, seen: np.ndarray | None, sound: bool
 ) -> Output | SimulationFailure:
-    if path is None:
+    if seen is None:
         return _UNRESOLVED
-    seen = path[:, : world.bodies.visible]
-    if not abs(seen).max() < _LARGEST:
+    if not sound and not _in_range([seen]):
         return _FAILURE
-    return world.apparatus.report(experiment, scene, seen[..., :2].copy(), seen[..., 2:].copy())
+    return world.apparatus.report(experiment, scene, seen[..., :2], seen[..., 2:])
+
+
+def _in_range(paths: Sequence[np.ndarray]) -> bool:
+    return not paths or bool(abs(np.concatenate(paths)).max() < _LARGEST)

@@ -9,6 +9,7 @@ from discoverlab.discovery.worlds import World
 _parse_world = lru_cache(maxsize=1024)(World.model_validate_json)
 
 
+@lru_cache(maxsize=1024)
 def as_task(world: World) -> Task:
     labels: Condition = {"suite": world.suite}
     if world.level:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Dialogue, Json, Turn
 from discoverlab.core.errors import UserError, suggest
 from discoverlab.core.lab import Lab
+from discoverlab.discovery.benchmark import Discovery
 from discoverlab.discovery.reward import read_weights, reward, trajectory_score
 from discoverlab.discovery.settings import Setting
 from discoverlab.library.local_trial import LocalTrial, episode_plan
@@ -51,6 +52,7 @@ class Setup:
         **settings: Any,
     ) -> None:
         self.plan = episode_plan(settings | {"protocol": protocol}, allow_unisolated)
+        cast(Discovery, self.plan.benchmark).records_every_fit = False
         [self.condition] = self.plan.benchmark.conditions()
         self.protocol = Setting.model_validate(self.condition).rules
         self.weights = read_weights(reward_weights, self.protocol)

@@ -14,18 +14,25 @@ Device = Any
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
+_DISPATCH = "jax_cpu_enable_async_dispatch"
 _starting = threading.Lock()
 
 
 @cache
 def _start() -> None:
-    """JAX would claim three quarters of a GPU's memory as it starts, and a trainer needs that."""
+    """Starts JAX, unless the user has. Both settings are read only now, and are put back.
+
+    JAX would claim three quarters of a GPU's memory, which a trainer needs. And it would hand each CPU
+    program to threads of its own, where short ones wait for long ones.
+    """
     with _starting:
-        ours = _PREALLOCATE not in os.environ
+        ours, dispatch = _PREALLOCATE not in os.environ, jax.config.values[_DISPATCH]
         os.environ.setdefault(_PREALLOCATE, "false")
+        jax.config.update(_DISPATCH, False)
         try:
             jax.local_devices()
         finally:
+            jax.config.update(_DISPATCH, dispatch)
             if ours:
                 del os.environ[_PREALLOCATE]
 
@@ -40,6 +47,7 @@ def cpu() -> Device:
         return jax.local_devices()[0]
 
 
+@cache
 def gpu() -> Device | None:
     return None if gpu_problem() else jax.local_devices(backend="gpu")[0]
 

@@ -4,27 +4,27 @@ import jax.numpy as jnp
 from jax import lax
 
 from discoverlab.physics.law import Law, pull_per_distance, respond
-from discoverlab.physics.layout import Layout, System
+from discoverlab.physics.layout import Layout
 from discoverlab.physics.terms import Array, Body
 
 
 def block_accelerations(
-    system: System, layout: Layout, platform: str, table: Array, n: Array, x: Array, v: Array
+    law: Law, step: float, layout: Layout, platform: str, table: Array, n: Array, x: Array, v: Array
 ) -> Array:
     """Of the free bodies, at step number n. Like x and v, 2 × free columns × lanes."""
-    t = table[6, :1] + n * system.step
+    t = table[6, :1] + n * step
     strengths, responses = table[4], table[5, layout.held :]
     sources = table[:2] if layout.held == layout.sources else jnp.hstack([table[:2, : layout.held], x])
 
     def add_source(index: Array, total: Array) -> Array:
         offset = _column(sources, index) - x
-        size = pull_per_distance(jnp, system.law, t, x[0], x[1], offset[0], offset[1])
+        size = pull_per_distance(jnp, law, t, x[0], x[1], offset[0], offset[1])
         return total + offset * (size * _column(strengths, index))
 
     # XLA would sum over an axis of sources without vectors, and in an order of its own choice.
     unroll = layout.sources <= 2 or platform == "gpu"
     pull = lax.fori_loop(0, layout.sources, add_source, jnp.zeros_like(x), unroll=unroll)
-    return jnp.stack(respond(jnp, system.law, Body(t, x[0], x[1], v[0], v[1], responses), pull[0], pull[1]))
+    return jnp.stack(respond(jnp, law, Body(t, x[0], x[1], v[0], v[1], responses), pull[0], pull[1]))
 
 
 def scene_accelerations(

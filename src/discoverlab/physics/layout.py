@@ -17,7 +17,7 @@ from discoverlab.physics.law import Law, Scene
 
 QUANTITIES = 7
 """The rows of a table: x, y, vx, vy, strength, response, and the clock at release."""
-FEW_LANES = 8
+FEW_LANES = 4
 Block = list[list[int]]
 """For each lane, the indices of the scenes in its seats."""
 

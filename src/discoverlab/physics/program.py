@@ -11,6 +11,7 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from discoverlab.physics.compilations import kept_on_disk
+from discoverlab.physics.constants import separate, with_arguments
 from discoverlab.physics.devices import Device
 from discoverlab.physics.forces import block_accelerations
 from discoverlab.physics.layout import Layout, System
@@ -26,18 +27,22 @@ Shapes = tuple[Any, ...]
 def build_program(system: System, layout: Layout, platform: str, device: Device) -> Program:
     """Call this with float64 enabled.
 
-    The program takes a table, the step number that it is at followed by STOPS later ones, and how many of
-    those to go to. It gives x, y, vx and vy at each: STOPS × 4 × columns × lanes.
+    The program takes the law's constants, a table, the step number that it is at followed by STOPS later
+    ones, and how many of those to go to. It gives x, y, vx and vy at each: STOPS × 4 × columns × lanes.
     """
-    accelerate = partial(block_accelerations, system, layout, platform)
-    table = floats(*layout.shape)
+
+    def accelerate(constants: Array, *arguments: Array) -> Array:
+        law = with_arguments(system.law, constants)
+        return block_accelerations(law, system.step, layout, platform, *arguments)
+
+    given = floats(*separate(system.law).constants.shape), floats(*layout.shape)
     free = floats(2, layout.shape[1] - layout.held, layout.lanes)
     scheme = f"{system.integrator} {system.step!r} {STOPS} {layout.shape}"
     return compile_program(
         partial(_visit_stops, accelerate, system, layout.held),
-        (table, floats(STOPS + 1), jax.ShapeDtypeStruct((), "int64")),
+        (*given, floats(STOPS + 1), jax.ShapeDtypeStruct((), "int64")),
         device,
-        None if system.private else f"{scheme} {traced(accelerate, table, floats(), free, free)}",
+        None if system.private else f"{scheme} {traced(accelerate, *given, floats(), free, free)}",
     )
 
 
@@ -60,7 +65,13 @@ def traced(function: Program, *arguments: Any) -> str:
 
 
 def _visit_stops(
-    accelerate: Callable[..., Array], system: System, held: int, table: Array, stops: Array, count: Array
+    accelerate: Callable[..., Array],
+    system: System,
+    held: int,
+    constants: Array,
+    table: Array,
+    stops: Array,
+    count: Array,
 ) -> Array:
     # diffrax is slow to import, and only compiling needs it.
     from discoverlab.physics.integrators import integrate
@@ -68,7 +79,7 @@ def _visit_stops(
     def visit(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         state, saved = carry
         leg = stops[index], stops[index + 1]
-        state = integrate(partial(accelerate, table), system.integrator, system.step, state, *leg)
+        state = integrate(partial(accelerate, constants, table), system.integrator, system.step, state, *leg)
         row = jnp.hstack([table[:4, :held], jnp.vstack(state)])
         return state, lax.dynamic_update_index_in_dim(saved, row, index, 0)
 

@@ -1,8 +1,8 @@
 """Integrates batches of scenes with a fixed step, in float64, on whichever device is quicker for each."""
 
-import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from discoverlab.physics import devices
 from discoverlab.physics.caching import shared_cache
+from discoverlab.physics.constants import separate
 from discoverlab.physics.law import Scene
 from discoverlab.physics.layout import Block, System, few, lay_out, tabulate
 from discoverlab.physics.program import STOPS, Program, build_program
@@ -36,25 +37,23 @@ def quickest(solvers: Sequence["Solver"], scenes: Sequence[Scene], steps: Steps)
     return solvers[0] if len(solvers) == 1 else min(solvers, key=lambda each: each.seconds(scenes, steps))
 
 
-def compute_in_calling_threads() -> None:
-    """For a process of our own, before it computes. In JAX's few threads, short runs wait for long."""
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
-
-
 class Solver:
     """`platform` chooses the layout and the way of reading. Those of a GPU also run on a CPU, for tests."""
 
     def __init__(self, system: System, platform: str, device: devices.Device | None = None) -> None:
-        self._system, self._platform, self._device = system, platform, device or devices.cpu()
+        self._platform, self._device = platform, device or devices.cpu()
         self._layout = layout = lay_out(system, platform)
         self._stride = max(PAIRS_PER_CALL // (layout.sources * len(layout.body) * layout.lanes), 256)
         self._threads = 1 if platform == "gpu" else devices.cores()
+        law, self._constants = separate(system.law)
+        self._structure = _Structure((law, replace(system, law=())), system)
         self._program: Program | None = None
-        self._compiling = threading.Lock()
         self._seconds_a_step: float | None = None
 
     def solve(self, scenes: Sequence[Scene], steps: Steps) -> list[np.ndarray]:
         tables, paths = tabulate(scenes), {}
+        if len(scenes) == 1:
+            return [self._solve_alone(tables, steps[0])]
         blocks = list(self._layout.blocks(tables, [row[-1] for row in steps]))
         solve_block = partial(self._solve_block, tables, steps)
         for solved in devices.in_threads(solve_block, blocks[::-1], self._threads):  # the longest first
@@ -74,6 +73,15 @@ class Solver:
         blocks = self._layout.blocks(tabulate(scenes), ends)
         lengths = [max(ends[index] for lane in block for index in lane) for block in blocks]
         return self._seconds_a_step * max(*lengths, sum(lengths) / self._threads)
+
+    def _solve_alone(self, tables: np.ndarray, steps: Sequence[int]) -> np.ndarray:
+        """Most of a short run's time would go to sorting stops and picking readings."""
+        if self._platform == "gpu" or steps[-1] > self._stride or len(steps) > STOPS:
+            return self._solve_block(tables, [steps], [[0]])[0]
+        table = tables[0].take(self._layout.body, axis=1)[..., None].repeat(self._layout.lanes, axis=2)
+        with jax.enable_x64(True):
+            saved = np.asarray(self._advance(table, 0, steps))
+        return saved[: len(steps), :, :, 0].take(self._layout.columns[0], axis=2).swapaxes(1, 2)
 
     def _solve_block(self, tables: np.ndarray, steps: Steps, block: Block) -> dict[int, np.ndarray]:
         places = {index: (lane, seat) for lane, row in enumerate(block) for seat, index in enumerate(row)}
@@ -102,14 +110,24 @@ class Solver:
             start, first = stops[end - 1], end
         return readings
 
-    def _advance(self, table: Array, start: int, stops: np.ndarray) -> Array:
+    def _advance(self, table: Array, start: int, stops: Sequence[int] | np.ndarray) -> Array:
         padded = np.zeros(STOPS + 1)
         padded[0], padded[1 : len(stops) + 1] = start, stops
-        with self._compiling:
-            self._program = self._program or build_program(
-                self._system, self._layout, self._platform, self._device
-            )
-        return self._program(table, padded, np.int64(len(stops)))
+        self._program = self._program or _program(self._structure, self._platform, self._device)
+        return self._program(self._constants, table, padded, np.int64(len(stops)))
+
+
+@dataclass(frozen=True)
+class _Structure:
+    """A system, compared by what its program depends on."""
+
+    key: Hashable
+    system: System = field(compare=False)
+
+
+@shared_cache(256)
+def _program(structure: _Structure, platform: str, device: devices.Device) -> Program:
+    return build_program(structure.system, lay_out(structure.system, platform), platform, device)
 
 
 _solver = shared_cache(256)(Solver)
@@ -119,7 +137,9 @@ def _pick_in_place(saved: Array, table: Array, last: int, where: tuple[Array, ..
     """The readings at these stops, columns and lanes, and the table at the last stop."""
     saved = np.asarray(saved)
     table[:4] = saved[last]
-    return saved[where[0], :, where[1], where[2]], table
+    columns, lanes = saved.shape[2:]
+    places = (4 * columns * where[0] + where[1]) * lanes + where[2]
+    return saved.take(places[..., None] + columns * lanes * np.arange(4)), table  # quicker than indexing
 
 
 def _pick_on_device(saved: Array, table: Array, last: int, where: tuple[Array, ...]) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from discoverlab.sandbox.confine import confine
 from discoverlab.sandbox.fit import fit
 from discoverlab.sandbox.instrument_fit import instrument_fit
 from discoverlab.sandbox.job import GRACE_SECONDS, Case, Job, Limits
-from discoverlab.sandbox.law import TICK_MARGIN, Law, LawError, fix_randomness
+from discoverlab.sandbox.law import TICK_MARGIN, Law, LawError, fix_randomness, reseed
 from discoverlab.sandbox.robust_fit import robust_fit
 
 
@@ -35,6 +35,12 @@ def run_child(control: socket.socket, job_file: int, result_file: int, ruleset: 
         os.write(control.fileno(), json.dumps({"fault": repr(error)}).encode() + b"\n")
     finally:
         os._exit(0)
+
+
+def prepare_forks() -> None:
+    """In the worker, before any fork: all that is the same for every job."""
+    warnings.simplefilter("ignore")
+    fix_randomness()
 
 
 def _rebuild(fields: dict[str, Any]) -> Job:
@@ -61,8 +67,7 @@ def _limit(limits: Limits) -> None:
 
 def _run(job: Job, result_file: int) -> None:
     """Writes one line of JSON for each advance, so that a fit that is killed keeps its best point."""
-    warnings.simplefilter("ignore")
-    fix_randomness()
+    reseed()
     state: dict[str, Any] = {}
 
     def report(**news: Any) -> None:

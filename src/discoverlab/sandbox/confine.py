@@ -79,9 +79,11 @@ def make_ruleset(readable: Iterable[Path]) -> int:
         rights = _READ_FILE | (_READ_DIR if path.is_dir() else 0)
         _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, handle), 0)
         os.close(handle)
+    filter_program(platform.machine())  # once, and not in each fork
     return ruleset
 
 
+@cache
 def filter_program(machine: str) -> bytes:
     """The seccomp filter, in classic BPF. A refused call fails with EPERM."""
     load, if_equal, if_any_bit, give = 0x20, 0x15, 0x45, 0x06

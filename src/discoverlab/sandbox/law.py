@@ -62,10 +62,9 @@ def fix_randomness() -> None:
     vars(os)["urandom"] = vars(random)["_urandom"] = urandom
     random.Random.seed = seed_repeatably  # type: ignore[method-assign]
     vars(random)["seed"] = vars(random)["_inst"].seed
-    _reseed()
 
 
-def _reseed() -> None:
+def reseed() -> None:
     _entropy.seed(0)
     random.seed(0)
     np.random.seed(0)
@@ -99,13 +98,13 @@ class Law:
         """The law's positions for one case: times × bodies × 2."""
         if self._takes_times:
             return self.states(case, params)[:, None, :2]
-        _reseed()  # so that a fit sees the same draws at every point
+        reseed()  # so that a fit sees the same draws at every point
         text = self._arguments(case)
         return np.array([self._call(text, float(t), params, case.bodies)[0] for t in case.times])
 
     def state(self, case: Case, duration: float, params: Mapping[str, float]) -> np.ndarray:
         """Bodies × (position, velocity) × 2, with NaN for velocities that the law does not return."""
-        _reseed()
+        reseed()
         positions, velocities = self._call(self._arguments(case), float(duration), params, case.bodies)
         return np.stack([positions, np.nan * positions if velocities is None else velocities], axis=1)
 
@@ -117,7 +116,7 @@ class Law:
             for row, moment in enumerate(later[1:], 1):
                 found[row] = self.state(case, moment, params).ravel()
         elif later.size > 1:
-            _reseed()
+            reseed()
             self.calls += 1
             given = json.loads(self._arguments(case)) | {"times": later[1:].tolist()}
             found[1:] = self.guard(lambda: _read_path(self._function(**given, **params), later.size - 1))

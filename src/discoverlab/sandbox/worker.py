@@ -4,6 +4,7 @@ A job and its result travel in two nameless files that the worker passes on unre
 anything of an earlier job.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -14,7 +15,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from discoverlab.sandbox.child import run_child
+from discoverlab.sandbox.child import prepare_forks, run_child
 from discoverlab.sandbox.confine import make_ruleset
 
 PRELOADED = ("numpy.random", "scipy.integrate", "scipy.optimize", "scipy.special")
@@ -67,6 +68,8 @@ def _warm_up(borrowed_paths: int) -> None:
     for name in [name for name in sys.modules if name.partition(".")[0] == "discoverlab"]:
         del sys.modules[name]
     os.environ.clear()
+    prepare_forks()
+    gc.freeze()  # or a collection in a fork would touch, and so copy, every page
 
 
 def _readable() -> Iterator[Path]:

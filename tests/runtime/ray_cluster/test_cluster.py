@@ -4,15 +4,18 @@ import inspect
 
 import yaml
 
+from discoverlab import DiscoveryVectorEnv
+from discoverlab.physics import devices
 from tests.support import cluster
 from tests.support.launching import ROOT, Launch, rows, wait_until
-from tests.support.scientist import EXPERIMENT, scientist
+from tests.support.scientist import ANSWER, EXPERIMENT, asking, scientist
 from tests.support.server import Gate
 
 
 def test_two_sweeps_share_a_gpu_and_one_outlasts_the_other_and_the_gpus_node(tmp_path, server):
     server.script = gate = Gate(scientist, lambda request: request.round == 2)
     with cluster.two_nodes(str(ROOT)) as ask:
+        assert_trains_on(ask)
         keys = {"worlds": ["gravity"], "rounds": 4, "seeds": 2, "ray": {"address": ask(cluster.address)}}
         with (
             Launch(
@@ -45,6 +48,20 @@ def test_two_sweeps_share_a_gpu_and_one_outlasts_the_other_and_the_gpus_node(tmp
         ("scored", True)
     ] * 2
     assert len(server.calls()) == 2 * 5 + 2
+
+
+def assert_trains_on(ask):
+    """An environment uses the cluster's lab, and refuses a GPU that JAX cannot use."""
+    script = [asking(EXPERIMENT), ANSWER, "{}"]
+    steps, actors, refusal = ask(cluster.train, script)
+    with DiscoveryVectorEnv(2, "gravity", allow_unisolated=True) as env:
+        env.reset(seed=0)
+        for action, (texts, rewards) in zip(script, steps, strict=True):
+            here = env.step([action] * 2)
+            assert (here[0], here[1].tolist()) == (texts, rewards.tolist())
+    assert {"Simulator", "SandboxActor"} <= actors
+    assert "JAX can use no GPU" in refusal or devices.gpu()
+    wait_until(lambda: not ask(cluster.living_actors))
 
 
 def test_the_cluster_file_is_valid_pinned_and_closed():

@@ -1,5 +1,6 @@
 """Reads the values of an experiment. Agents see these messages, so they speak only of what was asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -36,8 +37,10 @@ class Control:
     def _nested(self, raw: Any, shape: tuple[int, ...]) -> Any:
         if shape:
             raw = _plain(raw)
-            if not isinstance(raw, list | tuple) or len(raw) != shape[0]:
+            if not isinstance(raw, (list, tuple)) or len(raw) != shape[0]:
                 raise UserError(f"'{self.name}' has the wrong shape; give it as {self._form()}.")
+            if len(shape) == 1 and self.sign == "any" and _are_plain(raw):
+                return list(raw)
             return [self._nested(item, shape[1:]) for item in raw]
         value = read_number(self.name, raw)
         if (self.sign == "positive" and value <= 0) or (self.sign == "nonzero" and value == 0):
@@ -66,16 +69,21 @@ def read_number(name: str, raw: Any) -> float:
 def read_times(raw: Any) -> list[float]:
     """Sorted. A lone number is a list of one."""
     raw = _plain(raw)
-    if raw is None or (isinstance(raw, list | tuple) and not raw):
+    if raw is None or (isinstance(raw, (list, tuple)) and not raw):
         raise UserError("The experiment has no 'measurement_times'; give a list such as [1, 2, 3].")
-    items = raw if isinstance(raw, list | tuple) else [raw]
+    items = raw if isinstance(raw, (list, tuple)) else [raw]
     if len(items) > MAX_TIMES:
         raise UserError(f"'measurement_times' has {len(items)} times; give at most {MAX_TIMES}.")
-    times = sorted([read_number("measurement_times", item) for item in items])
+    times = sorted(items if _are_plain(items) else [read_number("measurement_times", item) for item in items])
     if times[0] < 0 or times[-1] > MAX_TIME:
         outside = times[0] if times[0] < 0 else times[-1]
         raise UserError(f"'measurement_times' holds {outside:g}; use times from 0 to {MAX_TIME:g}.")
     return times
+
+
+def _are_plain(items: Sequence[Any]) -> bool:
+    """Whether `read_number` would leave each as it is."""
+    return set(map(type, items)) == {float} and sum(map(abs, items)) <= MAX_VALUE
 
 
 def _plain(raw: Any) -> Any:

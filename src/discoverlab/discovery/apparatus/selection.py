@@ -31,7 +31,7 @@ def read_selection(apparatus: Apparatus, raw: Any, visible: int) -> Experiment:
 
 def select(apparatus: Apparatus, experiment: Experiment, output: Output) -> Output:
     """The part that the experiment asks for. `bodies` then says whose rows these are."""
-    if not any(key in experiment for key in KEYS):
+    if experiment.keys().isdisjoint(KEYS):
         return output
     chosen = {name: output[name] for name in ("measurement_times", *_fields(apparatus, experiment))}
     if "bodies" in experiment and not apparatus.returns_pair:

@@ -1,0 +1,69 @@
+import json
+import math
+
+import numpy as np
+import pytest
+
+from discoverlab import DiscoveryEnv, DiscoveryVectorEnv
+from discoverlab.agents.inertial import LAW as NO_FORCE
+from discoverlab.discovery.audit.source import law_source
+from discoverlab.discovery.catalogue import find_world
+from discoverlab.discovery.parts import parts_of, without
+from discoverlab.discovery.protocols import STRICT
+from discoverlab.discovery.questionnaire.findings import right_answers
+from discoverlab.discovery.reward import WEIGHTS, reward
+from tests.support.scientist import ANSWER, EXPERIMENT, asking
+
+WORLD = find_world("oscillator")
+RIGHT_FORM = {key: truths[0] for key, truths in right_answers(WORLD).items()}
+
+
+def play(laws, form=None, first=None, **settings):
+    with DiscoveryVectorEnv(len(laws), WORLD.id, rounds=3, allow_unisolated=True, **settings) as env:
+        env.reset(seed=0)
+        env.step([first or asking(EXPERIMENT)] * len(laws))
+        env.step([f"<final_law>\n{law}\n</final_law><explanation>A law.</explanation>" for law in laws])
+        _, rewards, _, _, info = env.step([json.dumps(form or {})] * len(laws))
+    return rewards.tolist(), info
+
+
+def test_the_reward_rises_from_a_crash_through_each_part_to_the_truth():
+    parts = parts_of(WORLD)
+    assert [part.name for part in parts] == ["poisson fall-off", "oscillation", "role of p1", "role of p2"]
+    partial = [without(WORLD, parts, choice) for choice in [(0, 0, 1, 1), (0, 0, 0, 1), (0, 0, 0, 0)]]
+    crash, wild = (f"def discovered_law(**given):\n    return [{x}, 0], [0, 0]" for x in ("1 / 0", "1e6"))
+    laws = [crash, wild, NO_FORCE, *(law_source(WORLD, variant, smooth=True) for variant in partial)]
+    rewards, info = play(laws, RIGHT_FORM)
+    assert info["parts_found"].tolist() == [0, 0, 0, 0.5, 0.75, 1]
+    assert (np.diff(rewards) > 0).all() and rewards[2] < 0.01
+    assert (rewards[0], rewards[-1]) == (0, pytest.approx(1))
+    assert rewards == pytest.approx(sum(w * info["reward_components"][name] for name, w in WEIGHTS.items()))
+
+
+def test_an_answer_learnt_by_heart_earns_next_to_nothing():
+    assert 0 < play([law_source(WORLD, smooth=True)], RIGHT_FORM, first="I know it.")[0][0] < 0.05
+
+
+def test_the_weights_can_be_set():
+    weights = {"trajectory": 0, "closeness": 0, "parts": 3, "form": 1}
+    assert play([law_source(WORLD, smooth=True)], reward_weights=weights)[0] == [0.75]
+
+
+@pytest.mark.parametrize("error", [1e-4, 0.05, 1, 1e300])
+def test_each_part_earns_more_whatever_the_error(error):
+    columns = {
+        "norm_mse": error,
+        "no_force_norm_mse": 1,
+        "threshold": 0.01,
+        "trajectory_passed": error < 0.01,
+    }
+    columns |= {"explanation_score": 0, "experiments_run": 1}
+    rewards = [reward(columns | {"parts_found": found / 9}, STRICT, WEIGHTS).total for found in range(10)]
+    assert rewards[0] > 0 and (np.diff(rewards) > 0).all() and all(map(math.isfinite, rewards))
+
+
+def test_strict_1_keeps_the_mean_of_its_two_scores():
+    with DiscoveryEnv("gravity", protocol="strict@1", rounds=3, noise=0, allow_unisolated=True) as env:
+        env.reset(seed=0)
+        _, earned, _, _, info = [env.step(action) for action in (asking(EXPERIMENT), ANSWER, "{}")][-1]
+    assert (earned, info["reward_components"]) == (0.5, {"trajectory": 1, "form": 0})
