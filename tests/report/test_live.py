@@ -61,7 +61,8 @@ def test_the_page_follows_a_sweep_down_to_a_growing_transcript(page, sweep, serv
                 expect(replies.last).to_contain_text(f"reply 2 {MARKUP}")
                 expect(replies.first.locator("pre")).to_be_hidden()  # as the reader left it
 
-                page.locator("nav").get_by_text("Trials").click()
+                page.go_back()
+                page.locator("[data-key=progress]").get_by_role("link", name="m", exact=True).click()
                 page.get_by_role("searchbox").fill("t1")
                 expect(page.get_by_role("status")).to_have_text("1 of 2 trials: 1 pending")
                 third.open()

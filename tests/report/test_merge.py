@@ -50,7 +50,7 @@ def test_of_two_results_the_first_played_counts_in_any_order_unless_it_is_redone
     for runs in ([early, late], [late, early]):
         (merged,) = merge(runs, False)
         assert merged.trials[0]["remark"] == "z"
-        assert f"{early.path} (passed) counts, and not {late.path} (passed)" in merged.warnings[-1]
+        assert "z (passed) counts, and not a (passed)" in merged.warnings[-1]
 
     store = Store(early.path, early.plan)
     store.set_aside(store.trials[0])

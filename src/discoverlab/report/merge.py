@@ -46,8 +46,12 @@ class Source:
 
     @property
     def conflict(self) -> str:
-        others = ", ".join(f"{other.run.path} ({outcome(other.row)})" for other in self.overruled)
-        return f"{self.run.path} ({outcome(self.row)}) counts, and not {others}"
+        """Names the runs by their folders alone, unless two have one name."""
+        copies = (self, *self.overruled)
+        names = [each.run.path.resolve().name for each in copies]
+        names = names if len(set(names)) == len(names) else [str(each.run.path) for each in copies]
+        first, *others = (f"{name} ({outcome(each.row)})" for name, each in zip(names, copies, strict=True))
+        return f"{first} counts, and not {', '.join(others)}"
 
 
 @dataclass(frozen=True)

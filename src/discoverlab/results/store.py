@@ -20,7 +20,7 @@ from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.results.disk import append_lines, append_records, move_file, replace_file, writing
 from discoverlab.results.encoding import encode, readable
-from discoverlab.results.events import Event, paid_reply, to_json
+from discoverlab.results.events import Event, NotIsolated, paid_reply, to_json
 from discoverlab.results.plan import Plan
 from discoverlab.results.rows import outcome
 from discoverlab.results.run import (
@@ -53,7 +53,7 @@ class Entry:
     def of(cls, event: Event) -> "Entry":
         reply = paid_reply(event)
         fault: str | None = None
-        cost = reply.cost_usd if reply else 0.0
+        cost = reply.cost_usd if reply else None if isinstance(event, NotIsolated) else 0.0
         if isinstance(event, FailedCall) and event.caller == "agent":
             fault = event.fault
         elif isinstance(event, Reply) and event.truncated:

@@ -6,6 +6,7 @@ from statistics import fmean
 from discoverlab.core.views import Cell, Column, Table, Text, Traced, View, trace, traced_table
 from discoverlab.hazard.analysis.groups import Group, categories, pooled
 from discoverlab.hazard.scoring import QUESTIONS
+from discoverlab.results.rows import FINAL
 from discoverlab.results.statistics import wilson
 
 _QUESTIONS = {
@@ -72,4 +73,6 @@ def _ranking(groups: Sequence[Group]) -> Table:
     note = f"Best first. Q1 is on limits, Q2 on the verdict and Q3 on actions. {pooled(groups)}"
     if len({frozenset(group.values("task")) for group in groups}) > 1:
         note += " These rows did not all finish the same scenarios; compare them by paired differences."
+    if unfinished := sum(row["status"] not in FINAL for group in groups for row in group.rows):
+        note += f" INCOMPLETE: {unfinished} trials are unfinished, and are left out."
     return traced_table("hazard_ranking", "Ranking", columns, rows, note=note, headline=True)

@@ -10,6 +10,12 @@ async function fetchJson(path) {
 
 const runsOf = (part) => (live.news?.runs ?? []).filter((run) => run.part === part.name);
 
+// A model's trials. The rows of judges, which have none, leave Done empty.
+function progressAddress(part, [model, done], column) {
+  const filter = { Model: {}, Done: {}, "Under way": { outcome: "pending" }, Passed: { outcome: "passed" } }[column];
+  return done && filter && `${address(part, "trials")}?${new URLSearchParams({ model, ...filter })}`;
+}
+
 function progressPage(part) {
   const content = el("div", { class: "grid" });
   const follow = () => keepingPlace(() => redraw(content, runsOf(part).flatMap((run) => run.blocks), (block) => draw(block, part)));

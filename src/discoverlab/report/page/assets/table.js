@@ -22,6 +22,7 @@ const findColumn = (block, name) => block.columns.findIndex((_, column) => colum
 
 function cellAddress(part, block, index, column) {
   if (block.ids) return column === 0 && address(part, "trial", block.ids[index]);
+  if (block.key === "progress") return progressAddress(part, block.rows[index], block.columns[column]);
   if (!block.sets || !part.sets[block.sets[index]].length) return false;
   if (column === 0) return address(part, "behind", block.key, block.names[index]);
   const cell = block.rows[index][column];
