@@ -96,7 +96,7 @@ class Setup:
         if "world" in given:
             given["world"] = self.worlds.find(str(given["world"]))
         if "noise_seed" in given:
-            given["noise_seed"] = whole_number("noise_seed", given["noise_seed"], 0, 2**64)
+            given["noise_seed"] = whole_number("noise_seed", given["noise_seed"], 0, 2**63 - 1)
         return given
 
     def draw(self, rng: np.random.Generator) -> Start:
