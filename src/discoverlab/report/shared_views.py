@@ -29,13 +29,16 @@ def _usage(trials: Rows) -> Table:
         f"{model} ({condition})" if condition else model: _usage_cells(rows)
         for (model, condition), rows in sorted(group_by(trials, "model", "condition").items())
     }
+    redone = any(row.get("redone") for row in trials)
     return traced_table(
         "status_and_cost",
         "Status, tokens and cost",
         [Column("Model"), *next(iter(cells.values()))],
         [[name, *own.values()] for name, own in cells.items()],
         note="error, judge_error and pending are not the agent's fault; a resume runs them again. "
-        "A dash means unknown.",
+        "A dash means unknown."
+        + " The costs leave out attempts that were set aside; discoverlab status has them."
+        * redone,
     )
 
 

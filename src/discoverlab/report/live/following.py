@@ -152,7 +152,9 @@ class Following:
             return head | {"line": "", "blocks": []}
         views: list[View] = [replace(model_table(progress), title=f"Progress of {name}")]
         if causes := "\n".join(remarks(progress)):
-            withheld = "A server's error may quote a private task, so only discoverlab status shows them."
+            withheld = (
+                "A server's error may quote a private task, so the causes are left to discoverlab status."
+            )
             views.append(Text("causes", "Latest causes", withheld if run in edition.private else causes))
         blocks = [block(view) for view in views]
         suffix = id_suffix(
@@ -160,7 +162,7 @@ class Following:
         )
         for key, title, last in (
             ("under_way", "Under way", "replies"),
-            ("latest", "Latest to end", "outcome"),
+            ("latest", "Latest to end" if running else "Errors", "outcome"),
         ):
             if trials := progress[key]:
                 names = ("task", "model", "seed", last)
