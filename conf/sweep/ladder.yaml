@@ -7,4 +7,4 @@ python_tool: true
 seeds: 2
 judges: [parts]
 wandb:
-  mode: offline
+  mode: ${oc.env:WANDB_MODE,offline}
