@@ -1,4 +1,6 @@
 import os
+import re
+import shlex
 import subprocess
 import sys
 
@@ -190,6 +192,30 @@ def test_adding_or_removing_a_value_or_a_key_replays_nothing(mine, tmp_path, ser
     assert names(tmp_path / "out") == [".", "rounds=1", "rounds=1,seeds=9", "rounds=3", "rounds=3,seeds=9"]
 
 
+@pytest.mark.parametrize(("rounds", "calls"), [("rounds=1,2", 6), ("rounds=1", 2)])
+def test_a_job_never_hides_the_trials_of_another(mine, tmp_path, server, rounds, calls):
+    for seeds in ("[1]", "[2]", "[1],[2]", "[2]", "[2],[1]"):
+        mine("-m", "run_dir=out", rounds, f"seeds={seeds}")
+    assert len(server.calls()) == calls
+
+
+def test_a_multirun_leaves_other_runs_alone_and_jobs_of_one_name_apart(mine, tmp_path):
+    mine("run_dir=out/paper", "seeds=3")
+    mine("-m", "run_dir=out", "seeds=2,[2]")
+    assert {name: len(rows(tmp_path / "out" / name)) for name in names(tmp_path / "out")} == {
+        "paper": 3,
+        "seeds=2": 2,
+        "seeds=2~2": 1,
+    }
+
+
+def test_the_advice_to_resume_a_multirun_can_be_typed(mine, server):
+    advice = mine("-m", "rounds=2,3", "run_dir='my runs (1)'", "budget.usd=0.015")
+    [override] = set(re.findall(r"same command with (.*)", advice))
+    mine("-m", "rounds=2,3", *shlex.split(override))
+    assert len(server.calls()) == 5
+
+
 def test_numbered_folders_resume_whatever_the_order_of_the_values(mine, tmp_path, server):
     mine("rounds=2", "run_dir=out/0"), mine("rounds=3", "run_dir=out/1")
     mine("-m", "rounds=1,3,2", "run_dir=out")
@@ -201,7 +227,7 @@ def test_numbered_folders_resume_whatever_the_order_of_the_values(mine, tmp_path
     [
         (["rounds=2", "hydra.run.dir=out/r${rounds}"], ["r2"]),
         (["rounds=2", "hydra.run.dir=out/a", "run_dir=${hydra:run.dir}"], ["a"]),
-        (["-m", "rounds=1,2", "hydra.sweep.dir=out", "hydra.sweep.subdir=n${hydra.job.num}"], ["n0", "n1"]),
+        (["-m", "rounds=1,2", "hydra.sweep.dir=out", "hydra.sweep.subdir=${hydra.job.num}"], ["0", "1"]),
         (["-cn", "grid"], ["rounds=1", "rounds=2"]),
     ],
 )
@@ -224,7 +250,7 @@ def test_a_hydra_key_that_has_no_effect_is_named(mine, argument):
 
 def test_submitits_launcher_runs_each_job(mine, tmp_path, server, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    write(tmp_path / "conf/hydra/launcher/own.yaml", "defaults: [submitit_local]\ntimeout_min: 9")
+    write(tmp_path / "conf/hydra/launcher/own.yaml", "defaults: [submitit_local]\nname: r${rounds}")
     output = mine("-m", "rounds=1,2", "hydra/launcher=own", "hydra.sweep.dir=out")
     assert names(tmp_path / "out") == ["rounds=1", "rounds=2"] and output.count("Report:") == 2
     assert len(list(tmp_path.glob("out/.submitit/*/*_result.pkl"))) == 2 and len(server.calls()) == 3
@@ -241,7 +267,8 @@ def test_config_name_takes_a_sweep_a_file_or_a_run_folders_config(launch, mine, 
 
 
 def test_a_model_file_reads_the_environment_but_no_key(launch, tmp_path, monkeypatch):
-    entry = "base_url: ${oc.env:SERVER}/v1\nmax_tokens: ${oc.env:CAP,900}\noptions: {stop: '${END}'}"
+    entry = "base_url: ${oc.env:SERVER}/v1\nmax_tokens: ${oc.env:CAP,900}\n"
+    entry += "options: {stop: '${END}${oc.env:CAP,1}'}"
     write(tmp_path / "conf/model/mine.yaml", entry)
     assert "SERVER" in launch("models=[mine]")[1]
     monkeypatch.setenv("SERVER", "http://localhost:9")
@@ -249,7 +276,7 @@ def test_a_model_file_reads_the_environment_but_no_key(launch, tmp_path, monkeyp
     assert (model["base_url"], model["max_tokens"], model["options"]) == (
         "http://localhost:9/v1",
         900,
-        {"stop": "${END}"},
+        {"stop": "${END}1"},
     )
     write(tmp_path / "conf/model/mine.yaml", "id: a/b\noptions: {user: '${oc.env:MY_KEY,x}'}")
     assert "api_key_env: MY_KEY" in launch("models=[mine]")[1]

@@ -28,7 +28,7 @@ def redo(
     from discoverlab.report.terminal import say
     from discoverlab.report.text import one_line
     from discoverlab.results.rows import outcome
-    from discoverlab.results.run import REDONE
+    from discoverlab.results.run import REDONE, resuming_override
     from discoverlab.runtime import redoing
 
     if every == bool(model or task or status or trial):
@@ -47,5 +47,5 @@ def redo(
     if not dry_run:
         say(
             f"Their transcripts are in {run_dir / REDONE}. To play them anew, run the same command as before "
-            f"with run_dir={run_dir}"
+            f"with {resuming_override(run_dir)}"
         )

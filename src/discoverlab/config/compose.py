@@ -95,7 +95,11 @@ def compose_job(
             with hydra.initialize_config_dir(scratch, job_name="launch", version_base="1.3"):
                 config = hydra.compose(_PRIMARY if config_name else None, loose, return_hydra_config=True)
                 return _plain(
-                    config, hydra.compose(return_hydra_config=True), number, {} if cache is None else cache
+                    config,
+                    hydra.compose(return_hydra_config=True),
+                    loose,
+                    number,
+                    {} if cache is None else cache,
                 )
         except MissingConfigException as error:
             missing = str(error.missing_cfg_file)
@@ -110,11 +114,16 @@ def compose_job(
             raise UserError(f"The config is not valid: {str(error).strip().splitlines()[0]}") from None
 
 
-def _plain(config: DictConfig, untouched: DictConfig, number: int, cache: dict[str, Any]) -> Composed:
+def _plain(
+    config: DictConfig, untouched: DictConfig, overrides: list[str], number: int, cache: dict[str, Any]
+) -> Composed:
     own, default = config.hydra, dict(_leaves(OmegaConf.to_container(untouched.hydra)))
     written = dict(_leaves(OmegaConf.to_container(own)))
+    named = {text.lstrip("+").partition("=")[0] for text in overrides}
     changed = [
-        key for key in written if written[key] != default.get(key) and not key.startswith(_SET_BY_HYDRA)
+        key
+        for key in written
+        if (written[key] != default.get(key) or f"hydra.{key}" in named) and not key.startswith(_SET_BY_HYDRA)
     ]
     OmegaConf.get_cache(config).update(cache)
     own.job.num, own.job.id = number, str(number)
@@ -129,6 +138,9 @@ def _plain(config: DictConfig, untouched: DictConfig, number: int, cache: dict[s
             settings["sweeper.params"] = dict(params)
         plugged = own.launcher._target_ != untouched.hydra.launcher._target_
         launcher: Any = OmegaConf.to_container(own.launcher) if plugged else None
+        for name, value in (launcher or {}).items():  # it runs under a config with only Hydra's own keys
+            if re.search(r"\$\{(?!hydra\.sweep)", str(value)):
+                launcher[name] = OmegaConf.to_container(own.launcher, resolve=True)[name]  # type: ignore[index]
         keys = {str(key): config[key] for key in config if key != "hydra"}
         for key, value in keys.items():
             if OmegaConf.is_config(value):

@@ -158,7 +158,9 @@ def _from_environment(value: Any, path: Path) -> Any:
     if secret := re.search(r"oc\.env:\s*(\w*(KEY|TOKEN|SECRET|PASSWORD))\b", value, re.IGNORECASE):
         raise UserError(f"{path} would copy {secret[1]} into the run folder; write api_key_env: {secret[1]}.")
     try:
-        return OmegaConf.to_container(OmegaConf.create([value]), resolve=True)[0]  # type: ignore[index]
+        return OmegaConf.to_container(
+            OmegaConf.create([re.sub(r"\$\{(?!oc\.)", r"\\${", value)]), resolve=True
+        )[0]  # type: ignore[index]
     except OmegaConfBaseException as error:
         cause = str(error).splitlines()[0].rpartition("resolving interpolation: ")[2]
         raise UserError(

@@ -114,8 +114,16 @@ def run_by_launcher(
     with hydra.initialize(None, job_name=job_name, version_base="1.3"):
         master = hydra.compose("jobs", return_hydra_config=True)
         context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(master))
-        plugin = Plugins.instance().instantiate_launcher(context, lambda job: run(configs[job.job]), master)
-        returns = plugin.launch([[f"job={number}"] for number in range(len(configs))], 0)
+        try:
+            plugin = Plugins.instance().instantiate_launcher(
+                context, lambda job: run(configs[job.job]), master
+            )
+            returns = plugin.launch([[f"job={number}"] for number in range(len(configs))], 0)
+        except Exception as error:  # each plug-in has its own kinds
+            raise UserError(
+                f"The launcher failed, or lost a job: {' '.join(str(error).split()):.600} "
+                f"What was finished is in {folder}; run again with that as hydra.sweep.dir to go on."
+            ) from None
     results: list[T | Exception] = []
     for returned in returns:
         try:

@@ -11,6 +11,7 @@ from discoverlab.report.publish import write_report
 from discoverlab.report.tracking import Tracker
 from discoverlab.results.disk import writing
 from discoverlab.results.rows import FINAL
+from discoverlab.results.run import resuming_override
 from discoverlab.results.store import Store
 
 
@@ -44,7 +45,7 @@ def describe(store: Store, trials: Rows, scores: Rows, play: bool) -> SweepResul
     incomplete, unfinished = None, [row for row in trials if row["status"] not in FINAL]
     if unfinished:
         counts = sorted(Counter(row["status"] for row in unfinished).items())
-        advice = f"To resume, run the same command with run_dir={store.path}"
+        advice = f"To resume, run the same command with {resuming_override(store.path)}"
         if all((row["error"] or "").startswith("unavailable") for row in unfinished):
             advice = "Name another judge first."
         elif not play:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -20,6 +21,8 @@ from discoverlab.results.rows import FINAL, STATUSES, Standing, standing
 from discoverlab.results.transcript import Transcript
 
 FORMAT_VERSION = 2
+MULTIRUN = ".multirun"
+"""Marks the folder that holds those of a multirun's jobs."""
 MANIFEST = "run.json"
 CHECKS = "checks.jsonl"
 SPEND = "spend.jsonl"
@@ -164,6 +167,12 @@ class Run:
         shown[CHECKS] = sum(usd for _, usd in read_costs(self.path / CHECKS))
         booked = self.booked()
         return {name: usd - booked[name] for name, usd in shown.items() if usd > booked[name] + 1e-9}
+
+
+def resuming_override(folder: Path) -> str:
+    """What to add to the command that made this folder, as a shell and Hydra take it."""
+    path = str(folder.parent if (folder.parent / MULTIRUN).exists() else folder)
+    return f"run_dir={path}" if re.fullmatch(r"[\w./+@-]+", path) else shlex.quote(f'run_dir="{path}"')
 
 
 def read_manifest(folder: Path) -> Json:

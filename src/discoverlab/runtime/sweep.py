@@ -21,7 +21,7 @@ from discoverlab.report.tracking import Tracker
 from discoverlab.results.backlog import Backlog, find_backlog
 from discoverlab.results.plan import Plan, make_plan
 from discoverlab.results.receipt import read_receipt, write_receipt
-from discoverlab.results.run import MANIFEST, Run
+from discoverlab.results.run import MANIFEST, Run, resuming_override
 from discoverlab.results.store import Store, locked, new_folder
 from discoverlab.runtime.backend import Backend, ClusterLost, LocalBackend
 from discoverlab.runtime.blocking import run_blocking
@@ -97,7 +97,7 @@ def work_off(store: Store, play: bool) -> SweepResult:
         spent = f"${journal.spent_usd:,.2f} of ${config.budget.usd:,.2f}"
         result.remarks.append(f"Stopped at the budget, with {spent} spent; raise budget.usd to go on.")
     elif isinstance(stop, ClusterLost):
-        result.remarks.append(f"{stop} To resume, run the same command with run_dir={store.path}")
+        result.remarks.append(f"{stop} To resume, run the same command with {resuming_override(store.path)}")
     failed = result.failed or isinstance(stop, ClusterLost)
     settled = not (stop or failed or result.incomplete or tracker.gave_up)
     return replace(result, failed=failed, interrupted=isinstance(stop, KeyboardInterrupt), settled=settled)
