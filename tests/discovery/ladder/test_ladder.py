@@ -28,7 +28,7 @@ def opening(world):
 def test_a_secrets_worlds_and_prompts_change_only_with_the_version():
     worlds = [world.model_dump(mode="json") for world in named_worlds(["ladder:1:1", "ladder:5:1"])]
     assert digest(worlds) == "f2bcfe0495772eb1"
-    assert digest(read_templates(Discovery.prompt_folder / "chamber")) == "f5768f4d76a82248"
+    assert digest(read_templates(Discovery.prompt_folder / "chamber")) == "035cc70631eb34ee"
 
 
 def test_a_further_level_changes_no_world(monkeypatch):
