@@ -62,7 +62,7 @@ def simulator(*_):
     from measure import in_turn
 
     for world, size, turns, target in (
-        ("gravity", 1, 201, "3"),
+        ("gravity", 1, 21, "3"),
         ("gravity", 256, 41, "0.25"),
         ("three_species", 256, 1, "0.25"),
     ):
@@ -75,7 +75,7 @@ def simulator(*_):
             c_loop(draw_batch(world, few)),
         ]
         in_turn(runs, 1)
-        public, inner, loop = in_turn(runs, turns, 3) * (1, 1, size / few)
+        public, inner, loop = in_turn(runs, turns, 25 if size == 1 else 3) * (1, 1, size / few)
         shown = f"{public / loop:.3f} (the kernels alone, {inner / loop:.3f})"
         row(f"{world}, {size} at once: wall time to the C loop's {1e3 * loop:.3g} ms", "", shown, target)
 
