@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -71,8 +72,9 @@ def test_seeds_share_no_world_with_each_other_or_with_a_secret_that_looks_like_o
         monkeypatch.setenv(SECRET_VARIABLE, secret)
         laws += [world.law for world in select_worlds("private:1")]
     assert len(set(laws)) == 4
-    with pytest.raises(UserError, match="test worlds"):
-        pool(tmp_path / "b", "generated:1", "private:1")
+    assert pool(tmp_path / "b", "private:1") == select_worlds(str(tmp_path / "a"))
+    with pytest.raises(UserError, match="test world"):
+        pool(tmp_path / "b", "generated:1", select_worlds("private:1")[0].id)
 
 
 def test_a_split_by_kind_holds_out_whole_mechanisms(tmp_path):
@@ -129,6 +131,18 @@ def test_no_other_file_is_overwritten(tmp_path):
     with pytest.raises(UserError, match="no pool"):
         pool(tmp_path / "notes", "gravity")
     assert (tmp_path / "notes").read_text() == "mine"
+    before = pool(tmp_path / "pool", "gravity", "yukawa")
+    with pytest.raises(UserError, match="overwritten"):
+        pool(tmp_path / "pool", f"{tmp_path / 'pool'}#gravity")
+    assert select_worlds(str(tmp_path / "pool")) == before
+
+
+def test_a_world_can_still_come_through_a_pipe():
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as _, os.fdopen(writing, "w") as pipe:
+        pipe.write("{id: piped, apparatus: pair, law: [poisson]}")
+        pipe.close()
+        assert find_world(f"/dev/fd/{reading}").id == "piped"
 
 
 def test_a_users_world_must_pass_the_audit(tmp_path):
@@ -139,9 +153,11 @@ def test_a_users_world_must_pass_the_audit(tmp_path):
 
 def test_the_ladder_splits_by_level_and_seed_and_is_played(tmp_path, monkeypatch):
     monkeypatch.setenv(SECRET_VARIABLE, "1")
-    [world] = pool(tmp_path / "pool", "ladder:1", "--seed", 1, "--level", 1)
-    assert (world.id, kinds_of(world)) == ("generated-1-ladder-1-0", ["pull"])
+    [world] = pool(tmp_path / "pool", "ladder:1", "--level", 1)
+    assert (world.id, kinds_of(world)) == ("generated-0-ladder-1-0", ["pull"])
     assert world.parts != select_worlds("ladder:1:1")[0].parts
+    with pytest.raises(UserError, match="use the protocol strict"):
+        DiscoveryEnv(tmp_path / "pool", protocol="published", allow_unisolated=True)
     with DiscoveryEnv(tmp_path / "pool", rounds=3, allow_unisolated=True) as env:
         env.reset()
         env.step(asking(world.apparatus.example))

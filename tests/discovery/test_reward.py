@@ -40,8 +40,15 @@ def test_the_reward_rises_from_a_crash_through_each_part_to_the_truth():
     assert rewards == pytest.approx(sum(w * info["reward_components"][name] for name, w in WEIGHTS.items()))
 
 
-def test_an_answer_learnt_by_heart_earns_next_to_nothing():
-    assert 0 < play([law_source(WORLD, smooth=True)], RIGHT_FORM, first="I know it.")[0][0] < 0.05
+@pytest.mark.parametrize("first", ["I know it.", asking(EXPERIMENT | {"measurement_times": [0]})])
+def test_an_answer_learnt_by_heart_earns_next_to_nothing(first):
+    assert 0 < play([law_source(WORLD, smooth=True)], RIGHT_FORM, first=first)[0][0] < 0.05
+
+
+def test_a_law_worse_than_no_force_earns_next_to_nothing_whatever_its_parts():
+    columns = {"norm_mse": 1.1, "no_force_norm_mse": 1, "threshold": 0.01, "trajectory_passed": False}
+    columns |= {"explanation_score": 1, "experiments_run": 1, "parts_found": 1}
+    assert reward(columns, STRICT, WEIGHTS).total < 0.03
 
 
 def test_the_weights_can_be_set():

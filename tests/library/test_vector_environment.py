@@ -88,6 +88,14 @@ def test_a_group_shares_its_worlds_and_not_its_noise_also_after_an_autoreset():
     assert infos[0]["world"].tolist() != infos[1]["world"].tolist()
 
 
+def test_a_member_that_was_reset_alone_rejoins_its_group():
+    with DiscoveryVectorEnv(2, "all", group_size=2, **SETTINGS) as env:
+        env.reset(seed=np.array(3))
+        env.reset(options={"reset_mask": [False, True]})
+        asyncio.run(env.async_reset(0, seed=9))
+        assert [len(set(env.reset()[1]["world"])) for _ in range(4)] == [1] * 4
+
+
 def test_the_world_and_the_noise_are_chosen_apart():
     with DiscoveryVectorEnv(4, PAIRS, **SETTINGS) as env:
         options = {"world": ["gravity", "gravity", "gravity", "yukawa"], "noise_seed": [1, 1, 2, 1]}
@@ -133,6 +141,8 @@ def test_slow_fits_on_every_worker_hold_up_no_other_episode():
         ({"num_envs": 0}, "num_envs is 0"),
         ({"num_envs": 6, "group_size": 4}, "multiple"),
         ({"autoreset_mode": "never"}, "next_step"),
+        ({"worlds": "~nobodyx"}, "no world"),
+        ({"reward_weights": {"parts": 10**400}}, "below"),
         ({"round": 3}, "'rounds'"),
         ({"scale": {"agents": 3}}, "no effect"),
         ({"scale": {"gpu": True}}, "no GPU"),
@@ -156,6 +166,8 @@ def test_a_bad_call_is_named_and_plays_nothing():
             ({"world": "yukawa"}, "not one of"),
             ({"noise_seed": [1]}, "one for each"),
             ({"noise_seed": -1}, "whole number"),
+            ({"reset_mask": "no"}, "True or False"),
+            ({"reset_mask": [0, 2]}, "True or False"),
             ({"noise": 1}, "noise_seed"),
         ]:
             with pytest.raises(UserError, match=cause):

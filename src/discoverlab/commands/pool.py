@@ -44,16 +44,17 @@ def pool(
     from rich.console import Console
     from rich.progress import track
 
-    from discoverlab.discovery.catalogue import is_test_world
-    from discoverlab.discovery.pools import is_pool
+    from discoverlab.discovery.pools import expanded, is_pool
     from discoverlab.library.pooling import Split, find_recipes, make_pool
     from discoverlab.report.terminal import say
 
     os.environ["JAX_PLATFORMS"] = "cpu"
-    to = to.expanduser()
+    to = expanded(to)
     if to.is_dir() or (to.exists() and to.stat().st_size and not is_pool(to)):
         raise UserError(f"{to} is there and is no pool; give --to the name of a new file.")
-    if any(Path(name).expanduser().resolve() == to.resolve() for name in names):
+    if any(
+        expanded(file).resolve() == to.resolve() for name in names for file in (name, name.rpartition("#")[0])
+    ):
         raise UserError(f"{to} would be overwritten by a part of itself; give --to another name.")
     split = Split(levels or (), _listed(with_kinds), _listed(without_kinds))
     recipes = find_recipes(names, seed, split)
@@ -70,8 +71,8 @@ def pool(
         progress=progress,
     )
     say(f"Saved {len(saved):,} of {len(recipes):,} worlds in {to}.")
-    if any(map(is_test_world, saved)):
-        say("Warning: it holds your secret's test worlds. To train, make another pool, with --seed.")
+    if seed is None and any(name.strip().startswith(("private:", "ladder:")) for name in names):
+        say("The new worlds are those of --seed 0. A secret's test worlds are never saved.")
 
 
 def _listed(kinds: list[str] | None) -> list[str]:

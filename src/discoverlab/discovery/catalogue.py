@@ -14,7 +14,7 @@ from discoverlab.core.errors import UserError, describe_invalid, suggest
 from discoverlab.core.files import read_text, read_yaml
 from discoverlab.discovery.held_out.cases import with_cases
 from discoverlab.discovery.levels import LEVELS
-from discoverlab.discovery.pools import Pool, is_pool
+from discoverlab.discovery.pools import Pool, expanded, is_pool
 from discoverlab.discovery.worlds import World
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ def find_world(name: str | Path) -> World:
             raise UserError(f"{text} holds several worlds; name one of them, as in {text}#{pooled[0].id}.")
         return pooled[0]
     if text.lower().endswith((".yaml", ".yml", ".json")) or "/" in text:
-        return _read_world(Path(text).expanduser())
+        return _read_world(expanded(text))
     if text in _SUITES or text.startswith(("private:", "ladder:")):
         raise UserError(
             f"'{text:.60}' names several worlds; give one id from `discoverlab worlds {text:.60}`."
@@ -94,7 +94,7 @@ def fewest_worlds(spec: str | Sequence[str]) -> int:
             places.update(range(_private_count(name.partition(":")[2].strip())))
         elif name.partition(":")[0] == "ladder":
             places.update(ladder_places(name))
-        elif name not in shipped() and is_pool(path := Path(name).expanduser()):
+        elif name not in shipped() and is_pool(path := expanded(name)):
             places.update(each for each in Pool(path).ids if not is_test_world(each))
     return len(places)
 
@@ -111,10 +111,10 @@ def _expand(name: str) -> list[World]:
 
 def _pooled_worlds(name: str) -> list[World]:
     """Those of a pool, or the one that FILE#ID names. None if the name is not a pool's."""
-    file, _, wanted = (name, "", "") if is_pool(Path(name).expanduser()) else name.rpartition("#")
-    if not is_pool(path := Path(file).expanduser()):
+    file, _, wanted = (name, "", "") if is_pool(expanded(name)) else name.rpartition("#")
+    if not is_pool(path := expanded(file)):
         if name.lower().endswith(".jsonl"):
-            read_text(path := Path(name).expanduser())
+            read_text(path := expanded(name))
             raise UserError(f"{path} is no pool of worlds; make one with `discoverlab pool`.")
         return []
     pool = Pool(path)

@@ -42,11 +42,17 @@ def known_kinds() -> list[str]:
     return sorted({*TERMS, *_BODY_KINDS, *get_args(Kind)})
 
 
+def expanded(name: str | Path) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises on a user who does not exist)
+
+
 def is_pool(path: Path) -> bool:
     """By its start, whatever its name and encoding."""
-    with suppress(OSError, ValueError), path.open("rb") as file:
-        start = file.read(256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-        return b"".join(start.split()).startswith(b'{"pool":')
+    with suppress(OSError, ValueError):
+        if path.is_file():  # looking into a pipe would empty it
+            with path.open("rb") as file:
+                start = file.read(256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+            return b"".join(start.split()).startswith(b'{"pool":')
     return False
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from numbers import Real
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError, suggest
@@ -12,8 +12,10 @@ from discoverlab.discovery.protocols import Protocol
 WEIGHTS = {"trajectory": 0.49, "parts": 0.25, "form": 0.25, "closeness": 0.01}
 FIRST_WEIGHTS = {"trajectory": 0.5, "form": 0.5}
 """Those of the protocols before strict 2, which know no parts."""
+LEAST_CREDIT = 0.04
+"""What is left of the parts and the form if the law predicts no better than no force."""
 WITHOUT_DATA = 0.04
-"""What is left of each component without a single experiment. Such a law was guessed, or learnt by heart."""
+"""What is left of each component without a reading after time 0, when a law is guessed or known by heart."""
 
 
 class Reward(NamedTuple):
@@ -35,8 +37,10 @@ def read_weights(given: object, protocol: Protocol) -> dict[str, float]:
                 f"The reward under {protocol.id} has no component '{name!s:.40}'; "
                 + suggest(str(name)[:40], weights)
             )
-        if isinstance(weight, bool) or not isinstance(weight, Real) or not 0 <= float(weight) < 1e100:
-            raise UserError(f"The weight of '{name}' is {weight!r:.40}; give a number that is 0 or more.")
+        if isinstance(weight, bool) or not isinstance(weight, Real) or not 0 <= cast(float, weight) < 1e100:
+            raise UserError(
+                f"The weight of '{name}' is {weight!r:.40}; give a number that is 0 or more, below 1e100."
+            )
         weights[name] = float(weight)
     if not any(weights.values()):
         raise UserError("Every weight of the reward is 0; make one positive.")
@@ -67,16 +71,17 @@ def trajectory_score(columns: Json) -> float:
 def _components(columns: Json) -> dict[str, float]:
     """The textbook's law has a fifth of a world's parts and some of its motion, so the first gains pay least.
 
-    The form counts as far as the law bears it out. Closeness ranks laws that are worse than no force, and
-    puts every law that runs above one that does not.
+    Parts and the form count as far as the predictions bear them out. Closeness ranks laws that are worse
+    than no force, and puts every law that runs above one that does not.
     """
     if columns["norm_mse"] is None or math.isinf(columns["norm_mse"]):
         return dict.fromkeys(WEIGHTS, 0.0)
     trajectory, parts = trajectory_score(columns), columns["parts_found"]
+    borne_out = LEAST_CREDIT + (1 - LEAST_CREDIT) * trajectory
     components = {
         "trajectory": trajectory**2,
-        "parts": parts**3,
-        "form": columns["explanation_score"] * parts,
+        "parts": parts**3 * borne_out,
+        "form": columns["explanation_score"] * parts * borne_out,
         "closeness": 1 / (1 + math.log1p(max(columns["norm_mse"] - columns["threshold"], 0))),
     }
     share = 1.0 if columns["experiments_run"] else WITHOUT_DATA

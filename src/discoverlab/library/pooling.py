@@ -18,12 +18,10 @@ from discoverlab.core.errors import UserError, suggest
 from discoverlab.discovery.audit.checks import audit
 from discoverlab.discovery.benchmark import Discovery
 from discoverlab.discovery.catalogue import is_test_world, ladder_places, named_worlds, shipped
-from discoverlab.discovery.generator import private
-from discoverlab.discovery.generator.ladder import ladder_world
 from discoverlab.discovery.generator.seeded import seeded_ladder_world, seeded_world
 from discoverlab.discovery.held_out.cases import with_cases
 from discoverlab.discovery.levels import LEVELS
-from discoverlab.discovery.pools import is_pool, kinds_of, known_kinds, write_pool
+from discoverlab.discovery.pools import expanded, is_pool, kinds_of, known_kinds, write_pool
 from discoverlab.discovery.protocols import STRICT
 from discoverlab.discovery.worlds import World
 from discoverlab.runtime.local_lab import LocalLab, local_cores
@@ -61,37 +59,26 @@ class Split:
 
 
 def find_recipes(names: Sequence[str], seed: int | None, split: Split) -> list[Recipe]:
-    """With a seed, or beside generated:N, the ladder's worlds are for training, and not the secret's."""
+    """New worlds come from the seed, whatever they are called, and never from a secret."""
     names = list(dict.fromkeys(name.strip() for name in names))
     drawn = [name for name in names if name.partition(":")[0] in ("generated", "private", "ladder")]
     if seed is not None and not drawn:
         raise UserError("--seed is for new worlds, and none is named; add generated:N, or leave it out.")
-    if seed is None and any(name.startswith("generated") for name in drawn):
-        seed = 0
-    if seed is not None and any(name.startswith("private") for name in drawn):
-        raise UserError(
-            "private:N names your secret's test worlds, which no seed changes and no training pool may hold; "
-            "give generated:N instead."
-        )
-    recipes = [recipe for name in drawn for recipe in _drawn(name, seed, split)]
+    recipes = [recipe for name in drawn for recipe in _drawn(name, seed or 0, split)]
     if len(recipes) > MAX_WORLDS:
         raise UserError(
             f"A pool holds at most {MAX_WORLDS:,} worlds; make several, each with its own --seed."
         )
     others = [name for name in names if name not in drawn]
+    _refuse_test_worlds(others)
     audited = {
-        world
-        for name in others
-        if is_pool(Path(name.partition("#")[0]).expanduser())
-        for world in named_worlds(name)
+        world for name in others if is_pool(expanded(name.partition("#")[0])) for world in named_worlds(name)
     }
     audited |= set(shipped().values())
     given = named_worlds(others) if others else []
+    _refuse_test_worlds(world.id for world in given)
     return [
-        *(
-            world if world in audited or is_test_world(world.id) else partial(_audited, world)
-            for world in given
-        ),
+        *(world if world in audited else partial(_audited, world) for world in given),
         *recipes,
     ]
 
@@ -120,28 +107,21 @@ def make_pool(
         return write_pool(filter(split.keeps, _each_once(progress(worlds))), path)
 
 
-def _drawn(name: str, seed: int | None, split: Split) -> list[Recipe]:
+def _refuse_test_worlds(ids: Iterable[str]) -> None:
+    for name in filter(is_test_world, ids):
+        raise UserError(f"{name} is a secret's test world, which no pool may hold; give generated:N instead.")
+
+
+def _drawn(name: str, seed: int, split: Split) -> list[Recipe]:
     kind, _, count = name.partition(":")
     if kind == "ladder":
-        if seed is None and not os.environ.get(private.SECRET_VARIABLE, "").strip():
-            raise UserError(
-                f"Give --seed for the ladder's training worlds, or set {private.SECRET_VARIABLE} for tests."
-            )
-        make = (
-            partial(seeded_ladder_world, seed)
-            if seed is not None
-            else partial(ladder_world, private.read_secret())
-        )
-        places = ladder_places(name, MAX_WORLDS)
-        return [partial(make, *place) for place in places if not split.levels or place[0] in split.levels]
+        places = [
+            place for place in ladder_places(name, MAX_WORLDS) if place[0] in (split.levels or place[:1])
+        ]
+        return [partial(seeded_ladder_world, seed, *place) for place in places]
     if not re.fullmatch(r"\d{1,6}", count.strip()) or not 1 <= int(count) <= MAX_WORLDS:
         raise UserError(f"'{name:.40}' needs a count from 1 to {MAX_WORLDS:,}, as in {kind}:100.")
-    make = (
-        partial(seeded_world, seed)
-        if seed is not None
-        else partial(private.generate_world, private.read_secret())
-    )
-    return [partial(make, index) for index in range(int(count))]
+    return [partial(seeded_world, seed, index) for index in range(int(count))]
 
 
 def _audited(world: World) -> World:

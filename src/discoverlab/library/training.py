@@ -17,11 +17,12 @@ from discoverlab.core.episode import Dialogue, Json, Turn
 from discoverlab.core.errors import UserError, suggest
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.benchmark import Discovery
+from discoverlab.discovery.notes import notes_of
 from discoverlab.discovery.reward import read_weights, reward, trajectory_score
 from discoverlab.discovery.settings import Setting
 from discoverlab.library.local_trial import LocalTrial, episode_plan
 from discoverlab.library.shared_lab import cluster_lab, local_lab
-from discoverlab.library.world_source import Worlds, world_source
+from discoverlab.library.world_source import NamedWorlds, Worlds, world_source
 from discoverlab.sandbox import Job, JobResult
 from discoverlab.trials.rollout import program_reply
 
@@ -58,6 +59,8 @@ class Setup:
         self.weights = read_weights(reward_weights, self.protocol)
         self._config = _lab_config(ray, scale, allow_unisolated)
         self.worlds = world_source(worlds)
+        if isinstance(self.worlds, NamedWorlds):
+            self.protocol.admit(self.worlds.first())
         self._lab: Lab | None = None
         self._exits, self._process, self._opening = ExitStack(), os.getpid(), threading.Lock()
         if self._config.ray.enabled or self._config.scale.gpu:
@@ -119,6 +122,7 @@ class TrainingEpisode:
     async def reset(self, start: Start) -> tuple[str, Json]:
         self._trial = None
         world = await self._setup.worlds.load(start.world)
+        self._setup.protocol.admit(world)
         trial = LocalTrial(self._setup.plan, self._setup, world, start.noise_seed)
         self._origin = {"world": world.id, "noise_seed": start.noise_seed}
         text, info = _observation(await _advance(trial, []))
@@ -148,7 +152,12 @@ class TrainingEpisode:
         if not turn.done:
             return text, 0.0, False, False, info
         columns = await trial.score()
-        total, components = reward(columns, setup.protocol, setup.weights, has_form=not trial.world.parts)
+        turns = (entry for entry in trial.transcript.dialogue if isinstance(entry, Turn))
+        ran = [experiment for each in turns for experiment in notes_of(each).get("experiments", ())]
+        informative = {"experiments_run": sum(each["measurement_times"][-1] > 0 for each in ran)}
+        total, components = reward(
+            columns | informative, setup.protocol, setup.weights, has_form=not trial.world.parts
+        )
         self.done = self.done or trial is self._trial
         info |= (
             columns

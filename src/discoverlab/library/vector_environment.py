@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any, TypeVar
 
 import numpy as np
@@ -99,9 +100,15 @@ class DiscoveryVectorEnv(VectorEnv):
         if not isinstance(options, Mapping | None):
             raise UserError("options must be a dict, such as {'world': 'gravity', 'noise_seed': 1}.")
         spread = {key: self._for_each(key, value) for key, value in (options or {}).items()}
-        places = np.flatnonzero(spread.pop("reset_mask", [True] * self.num_envs)).tolist()
+        mask = spread.pop("reset_mask", [True] * self.num_envs)
+        if not all(isinstance(each, bool | np.bool_) for each in mask):
+            raise UserError("reset_mask must hold True or False for each episode.")
+        places = np.flatnonzero(mask).tolist()
         chosen = [self._setup.read_options({key: each[i] for key, each in spread.items()}) for i in places]
         self._seed_all(places, seed)
+        for place in places:  # a member that was reset alone draws with its group again
+            if mask[first := place - place % self.group_size] and first != place:
+                self._streams[place] = deepcopy(self._streams[first][0]), self._streams[place][1]
         work = [self._reset(i, self._draw(i)._replace(**own)) for i, own in zip(places, chosen, strict=True)]
         infos: Json = {}
         for place, (_, info) in zip(places, wait_for(_together(work)), strict=True):
@@ -161,7 +168,8 @@ class DiscoveryVectorEnv(VectorEnv):
         self.close()
 
     def _for_each(self, name: str, value: Any) -> list[Any]:
-        if not isinstance(value, list | tuple | np.ndarray):
+        value = value.tolist() if isinstance(value, np.ndarray) else value
+        if not isinstance(value, list | tuple):
             return [value] * self.num_envs
         if len(value) != self.num_envs:
             raise UserError(

@@ -13,7 +13,7 @@ from discoverlab.core.errors import UserError
 from discoverlab.discovery.catalogue import select_worlds
 from discoverlab.discovery.generator.private import generate_world
 from discoverlab.discovery.generator.seeded import seeded_world
-from discoverlab.discovery.pools import Pool, is_pool
+from discoverlab.discovery.pools import Pool, expanded, is_pool
 from discoverlab.discovery.worlds import World
 
 GENERATED = "generated"
@@ -31,12 +31,15 @@ class NamedWorlds:
             raise UserError(f"worlds must be a name, a file or a list of them, not {type(worlds).__name__}.")
         names = [str(name) for name in ([worlds] if isinstance(worlds, str | Path) else worlds)]
         self._worlds: Pool | dict[str, World]
-        if len(names) == 1 and is_pool(path := Path(names[0]).expanduser()):
+        if len(names) == 1 and is_pool(path := expanded(names[0])):
             self._worlds = _open_pool(path.resolve(), path.stat().st_mtime_ns, path.stat().st_size)
             self.ids = self._worlds.ids
         else:
             self._worlds = {world.id: world for world in select_worlds(names)}
             self.ids = list(self._worlds)
+
+    def first(self) -> World:
+        return self._worlds[self.ids[0]]
 
     def draw(self, rng: np.random.Generator) -> str:
         return self.ids[rng.integers(len(self.ids))]
