@@ -159,12 +159,21 @@ class Distortion(_Data):
             return np.broadcast_to(load(self._source(), True)["distort"]({**given, "u": u}), u.shape)
 
     def _source(self) -> str:
+        used: set[str] = set()
+
         def look_up(name: str) -> str:
+            used.add(name)
+            if name == "pi":
+                return repr(math.pi)
             if name not in ("u", *self.constants):
-                raise ValueError(f"'{name}' is not u or one of its constants; add it to 'constants'")
+                raise ValueError(f"'{name}' is not u or one of its constants; it can use nothing else")
             return f"given[{name!r}]"
 
         result = (writer := Writer(set())).write(self.formula, look_up)
+        if "u" in self.constants:
+            raise ValueError("'u' is the true reading; give the constant another name")
+        if idle := sorted(self.constants.keys() - used):
+            raise ValueError(f"'{idle[0]}' is not in its formula; use it, or remove it")
         return "\n    ".join(["def distort(given):", *writer.fixed_lines, f"return {result}"])
 
 
@@ -283,6 +292,8 @@ def resolve(
     try:
         starts, rate = load(equations_source(parts), False)["equations"](given)
         state = np.array([*(given[name] for name in MOTION), *starts], dtype=float)
+        if not np.isfinite(rate(0.0, state.tolist())).all():  # the solver would never settle on a first step
+            return None
         rows = [state[:4] for time in times if time == 0]
         # No step may jump a narrow zone, and none depends on the times, so a reading is the same among any.
         solver = DOP853(lambda t, y: rate(t, y.tolist()), 0.0, state, np.inf, 0.5, tolerance, tolerance)

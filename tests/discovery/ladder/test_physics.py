@@ -170,7 +170,10 @@ def test_a_reading_does_not_depend_on_the_other_times():
     assert simulated(parts, [2.5])[1][0].tolist() == simulated(parts)[1][2].tolist()
 
 
-def test_motion_that_leaves_the_real_numbers_is_an_error_and_no_reading():
-    world = World.model_validate({"id": "one", "apparatus": "chamber", "parts": [PULL | {"pull": "log(x)"}]})
-    [output] = discoverlab.simulate(world, EXPERIMENT | {"pos2": [-1, 0], "measurement_times": 1})
+@pytest.mark.parametrize("pull", ["log(x)", "p * exp(400 * r) * exp(400 * r)"])
+def test_motion_that_leaves_the_real_numbers_is_an_error_and_no_reading(pull):
+    world = World.model_validate({"id": "one", "apparatus": "chamber", "parts": [PULL | {"pull": pull}]})
+    [output] = discoverlab.simulate(
+        world, EXPERIMENT | {"pos2": [-1, 0], "pos3": [0, 0], "measurement_times": 1}
+    )
     assert "could not be resolved" in output["error"]

@@ -27,10 +27,13 @@ CLEARLY = 4.0
 FLOOR = 1e-5
 """Errors under this share of a case's no-force error are those of integrators, and count alike."""
 MAX_TILT = 0.3
-"""How far the exponent of a law's pull may be off."""
+"""How far each exponent of a law's pull may be off: that of the distance, and those of the properties."""
 _FREE = Constant(value=0, low=-0.5, high=0.5)
-_LEEWAY = Part(kind="pull", factor="exp(leeway_of_strength) * (r / 3) ** leeway_of_exponent").model_copy(
-    update={"constants": {"leeway_of_strength": _FREE, "leeway_of_exponent": _FREE}}
+_TILTS = {"leeway_in_r": "r / 3", "leeway_in_p": "(p + 0.001) / 1.5", "leeway_in_p2": "p2 / 1.5"}
+_LEEWAY = Part(
+    kind="pull",
+    constants=dict.fromkeys(("leeway_in_strength", *_TILTS), _FREE),
+    factor=" * ".join(["exp(leeway_in_strength)", *(f"({base}) ** {name}" for name, base in _TILTS.items())]),
 )
 """A law that lacks a part makes up for it in its pull, which must not cost it the others."""
 
@@ -64,7 +67,9 @@ def find_parts(
         around = misses_at(space.around(point))
         return around[0], slopes_of(around), misses_at
 
-    point, _ = descend(linearise, space, np.array([1.0] * len(parts) + [0, 0]), 12, prior=0.01)
+    point, _ = descend(
+        linearise, space, np.array([1.0] * len(parts) + [0.0] * len(_LEEWAY.constants)), 12, prior=0.01
+    )
     points = np.where(np.eye(len(parts) + 1, point.size, -1), -1, point)
     fitted = space.values(point)
     nearest, *lacking = bench.positions(space.values(points))
@@ -75,7 +80,7 @@ def find_parts(
         with_it, without = (case_errors(each, target) / bend + FLOOR for each in (nearest, lacking[index]))
         with np.errstate(invalid="ignore"):
             clear = np.mean(np.log(without / with_it)[telling]) >= np.log(CLEARLY)
-        tilted = parts[index].pull and abs(fitted["leeway_of_exponent"]) > MAX_TILT
+        tilted = parts[index].pull and any(abs(fitted[name]) > MAX_TILT for name in _TILTS)
         return bool(fitted[f"#{index}"] > (0.25 if parts[index].pull else 0.5) and clear and not tilted)
 
     return {name: is_found(index) for index, name in enumerate(part_names(parts))}
