@@ -21,9 +21,11 @@ import yaml
 from discoverlab.agents.baseline import Baseline
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import conversation
+from discoverlab.discovery.benchmark import Discovery
 from discoverlab.discovery.catalogue import select_worlds
 from discoverlab.discovery.generator.drawing import redraw
-from discoverlab.library.local_trial import LocalTrial, plan_and_lab
+from discoverlab.library.local_trial import LocalTrial, episode_plan
+from discoverlab.runtime.local_lab import LocalLab
 from discoverlab.sandbox import Sandbox
 
 STUDY = [
@@ -69,7 +71,8 @@ async def table(spec, protocol, settings, options, spent):
     print(f"\n{spec}, {protocol}", *(f"{key}={value}" for key, value in settings.items()))
     print(f"{'world':28}{'median':>9}{'worst':>9}  gate  form  parts  passed  agent s  law s")
     gates, everything = [], []
-    plan, lab = plan_and_lab({"protocol": protocol, **settings}, True)
+    plan = episode_plan({"protocol": protocol, **settings}, True)
+    lab = LocalLab(Discovery.simulator, True, workers=1)
     with lab:
         for world in select_worlds("public" if spec == "redrawn" else spec.split(",")):
             seeds = range(options.first_seed, options.first_seed + options.seeds)

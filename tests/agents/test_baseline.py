@@ -3,22 +3,28 @@ import json
 from dataclasses import replace
 
 import pytest
-from discoverlab.runtime.rollout import program_reply
 
 from discoverlab.agents.baseline import Baseline
 from discoverlab.agents.inertial import LAW as NO_FORCE
 from discoverlab.agents.inertial import Inertial
 from discoverlab.agents.messages import read_data, tagged
 from discoverlab.core.episode import conversation
+from discoverlab.discovery.benchmark import Discovery
 from discoverlab.discovery.catalogue import find_world, select_worlds
-from discoverlab.library.local_trial import LocalTrial, plan_and_lab
+from discoverlab.library.local_trial import LocalTrial, episode_plan
+from discoverlab.runtime.local_lab import LocalLab
+from discoverlab.trials.rollout import program_reply
 
 PUBLIC = select_worlds("public")
 
 
+def plan_and_lab(settings):
+    return episode_plan(settings, allow_unisolated=True), LocalLab(Discovery.simulator, True, workers=1)
+
+
 @pytest.fixture(scope="module")
 def published():
-    plan, lab = plan_and_lab({}, allow_unisolated=True)
+    plan, lab = plan_and_lab({})
     with lab:
         yield plan, lab
 
@@ -35,7 +41,7 @@ def play(setting, world, agent):
 
 
 def play_once(world, **settings):
-    plan, lab = plan_and_lab(settings, allow_unisolated=True)
+    plan, lab = plan_and_lab(settings)
     with lab:
         return play((plan, lab), find_world(world), Baseline())
 

@@ -59,7 +59,9 @@ def test_a_diverging_probe_spoils_no_shared_background():
 def test_a_private_worlds_law_is_not_written_to_disk(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     for suite, files in (("private", 0), ("custom", 1)):
-        world = find_world("gravity").changed(suite=suite, law=[{"term": "poisson", "strength": 1.2345}])
+        # A lone power law would share a program that holds no constant.
+        law = [{"term": "poisson", "strength": 1.2345}, {"term": "expansion", "rate": 0.0123}]
+        world = find_world("gravity").changed(suite=suite, law=law)
         simulate(world, [world.apparatus.example])
         assert len(list(tmp_path.rglob("*.xla"))) == files
 

@@ -4,7 +4,6 @@ import math
 
 import pytest
 
-from discoverlab import sandbox
 from discoverlab.agents.inertial import LAW, final_answer
 from discoverlab.core.errors import UserError
 from tests.support.launching import rows
@@ -20,8 +19,8 @@ PREAMBLES = {
 
 @pytest.fixture
 def no_isolation(monkeypatch):
-    for module in (sandbox, sandbox.pool):
-        monkeypatch.setattr(module, "isolation_problem", lambda: "this is a toaster")
+    for module in ("runtime.sweep", "sandbox.pool"):
+        monkeypatch.setattr(f"discoverlab.{module}.isolation_problem", lambda: "this is a toaster")
 
 
 def test_a_bad_law_fails_its_own_trial_only(sweep, server, tmp_path):
