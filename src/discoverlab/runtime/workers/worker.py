@@ -1,9 +1,7 @@
 """What agent and judge actors share: each works on whole trials, and hands every event to the driver."""
 
 import asyncio
-import contextlib
 import itertools
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +22,6 @@ from discoverlab.results.transcript import Transcript
 from discoverlab.runtime.backend import Handle
 from discoverlab.trials.rollout import Sink
 
-BUSY_SECONDS, GATHER_SECONDS = 0.5, 0.1
 EventId = tuple[int, int]
 """The job's number, and the event's."""
 
@@ -57,7 +54,6 @@ class Worker(ABC):
         self._running: dict[str, asyncio.Task[None]] = {}
         self._unstored: dict[EventId, tuple[Entry, asyncio.Future[None]]] = {}
         self._numbers, self._arrived = itertools.count(), asyncio.Event()
-        self._handed_at = 0.0
 
     @abstractmethod
     async def run(self, trial: Trial, transcript: Transcript, sink: Sink) -> None: ...
@@ -89,13 +85,6 @@ class Worker(ABC):
         while not self._unstored:
             self._arrived.clear()
             await self._arrived.wait()
-        # A hand-over costs more than a call, so in a busy worker the other trials' events may join it.
-        busy, self._handed_at = time.monotonic() - self._handed_at < BUSY_SECONDS, time.monotonic()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(GATHER_SECONDS):
-                while busy and len(self._unstored) < len(self._running):
-                    self._arrived.clear()
-                    await self._arrived.wait()
         return {event_id: entry for event_id, (entry, _) in self._unstored.items()}
 
     async def ready(self) -> bool:
