@@ -31,6 +31,10 @@ _GLOBAL, _PRIMARY = "# @package _global_\n", "primary"
 _SET_BY_HYDRA = ("overrides", "runtime", "searchpath", "job.override_dirname", "job.config")
 
 
+def key_of(override: str) -> str:
+    return override.lstrip("+").partition("=")[0]
+
+
 def split_jobs(overrides: Sequence[str], multirun: bool) -> list[list[str]]:
     """The overrides of each job. A multirun has one job for each combination of values."""
     parsed = []
@@ -119,7 +123,7 @@ def _plain(
 ) -> Composed:
     own, default = config.hydra, dict(_leaves(OmegaConf.to_container(untouched.hydra)))
     written = dict(_leaves(OmegaConf.to_container(own)))
-    named = {text.lstrip("+").partition("=")[0] for text in overrides}
+    named = set(map(key_of, overrides))
     changed = [
         key
         for key in written
@@ -183,7 +187,9 @@ def _copy_primary(config_name: str, folders: Sequence[Path], scratch: Path) -> d
     defaults = primary.get("defaults")
     if isinstance(defaults, list) and "_self_" not in defaults:  # Hydra would put it last too, and warn
         overriding = [
-            each for each in defaults if isinstance(each, dict) and str([*each]).startswith("['override ")
+            each
+            for each in defaults
+            if isinstance(each, dict) and str(next(iter(each), "")).startswith("override ")
         ]
         primary["defaults"] = [*(each for each in defaults if each not in overriding), "_self_", *overriding]
     (scratch / f"{_PRIMARY}.yaml").write_text(yaml.safe_dump(primary, sort_keys=False), encoding="utf-8")

@@ -13,7 +13,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 
-from discoverlab.config.compose import compose_job, split_jobs
+from discoverlab.config.compose import compose_job, key_of, split_jobs
 from discoverlab.config.resolve import resolve
 from discoverlab.config.schema import SweepConfig
 from discoverlab.core.digest import digest
@@ -53,8 +53,8 @@ def read_launch(
             "A sweeper plug-in needs one number to optimise, and a sweep gives none; use -m alone."
         )
     params = first.hydra.get("sweeper.params", {}) if multirun else {}
-    given = {_key(text) for text in overrides}
-    every = [*(f"{key}={values}" for key, values in params.items() if _key(key) not in given), *overrides]
+    given = set(map(key_of, overrides))
+    every = [*(f"{key}={values}" for key, values in params.items() if key_of(key) not in given), *overrides]
     split = split_jobs(every, multirun)
     shared, folder_key = set.intersection(*map(set, split)), "sweep.dir" if multirun else "run.dir"
     jobs, used = [], {"mode", "job.name", "output_subdir"}
@@ -72,10 +72,6 @@ def read_launch(
     unused = {key for key in first.hydra.keys() - used if not (launcher and key.startswith("launcher."))}
     remarks = sorted({_without_effect(key, folder_key) for key in unused})
     return Launch(jobs, multirun, launcher, first.hydra, remarks)
-
-
-def _key(override: str) -> str:
-    return override.lstrip("+").partition("=")[0]
 
 
 def _in_a_name(override: str) -> str:

@@ -211,14 +211,17 @@ def _numbers(value: Any, expected: str) -> np.ndarray:
     return array
 
 
-def _read_pair(result: Any) -> State:
-    expected = "(position, velocity), each [x, y]"
+def _two_arrays(result: Any, expected: str) -> tuple[np.ndarray, np.ndarray | None]:
     try:
         first, second = result
     except (TypeError, ValueError):
         raise LawError(f"the law must return {expected}") from None
-    position = _numbers(first, expected)
-    velocity = None if second is None else _numbers(second, expected)
+    return _numbers(first, expected), None if second is None else _numbers(second, expected)
+
+
+def _read_pair(result: Any) -> State:
+    expected = "(position, velocity), each [x, y]"
+    position, velocity = _two_arrays(result, expected)
     if position.ndim not in (1, 2) or position.shape[-1] != 2 or not position.size:
         raise LawError(f"the law must return {expected}, but its position has the shape {position.shape}")
     # Of a whole path, the last row counts.
@@ -229,12 +232,8 @@ def _read_pair(result: Any) -> State:
 
 def _read_path(result: Any, times: int) -> np.ndarray:
     expected = "(positions, velocities), each with one [x, y] row for each time"
-    try:
-        first, second = result
-    except (TypeError, ValueError):
-        raise LawError(f"the law must return {expected}") from None
-    positions = _numbers(first, expected)
-    velocities = np.nan * positions if second is None else _numbers(second, expected)
+    positions, given = _two_arrays(result, expected)
+    velocities = np.nan * positions if given is None else given
     if not positions.shape == velocities.shape == (times, 2):
         shapes = f"{positions.shape} and {velocities.shape}"
         raise LawError(f"the law must return {expected}, but for {times} times their shapes are {shapes}")

@@ -88,10 +88,8 @@ class Records:
             "thresholds": config.thresholds,
             "budget_usd": config.budget.usd,
         }
-        group, alone = (
-            target.group or f"{run.path.resolve().name[-100:]}-{run.id}",
-            len({*self._run_ids.values()}) == 1,
-        )
+        group = target.group or f"{run.path.resolve().name[-100:]}-{run.id}"
+        alone = len(set(self._run_ids.values())) == 1
         openings: dict[str, Opening] = {}
         for trial in run.trials:
             run_id = self._run_ids[trial.id]
