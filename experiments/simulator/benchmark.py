@@ -47,7 +47,7 @@ def main():
         ratios = []
         if not options.kernels:
             ratios += [*targets.throughput(), *targets.screening(), *targets.scaling()]
-            served = Served(stack.enter_context(open_serve()).application)
+            served = Served(stack.enter_context(open_serve()).lab)
             for world in options.worlds:
                 table[world]["through Serve"] = row = measure_row(served, world, math.inf)
                 row.peak_mb = served.peak_mb()
@@ -74,9 +74,10 @@ def rows(world, kernels_only, limit):
 
 def open_serve():
     from discoverlab.config.schema import SweepConfig
-    from discoverlab.runtime.backend import open_backend
+    from discoverlab.library.local_trial import episode_plan
+    from discoverlab.runtime.ray_cluster.connection import ray_backend
 
-    return open_backend(SweepConfig(), "discoverlab.discovery.simulator", False, on_ray=True)
+    return ray_backend(SweepConfig(), episode_plan({}, allow_unisolated=True).benchmark, unisolated=False)
 
 
 def print_targets(ratios):

@@ -92,11 +92,8 @@ def _call(imports, function, args):
 class Served:
     """The simulator behind Ray Serve, as a sweep reaches it: parsed experiments in, and arrays out."""
 
-    def __init__(self, application):
-        from discoverlab.runtime.backend import LocalHandle
-        from discoverlab.runtime.ray_cluster.lab import RayLab, Relay
-
-        self._lab, self._loop = RayLab([LocalHandle(Relay(application))], []), asyncio.new_event_loop()
+    def __init__(self, lab):
+        self._lab, self._loop = lab, asyncio.new_event_loop()
         self.empty()
 
     def __call__(self, batch):

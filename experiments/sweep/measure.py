@@ -1,6 +1,6 @@
 """Measures whole sweeps against a scripted server. README.md gives the method and the figures.
 
-python experiments/sweep/measure.py [sweep] [harness] [uneven] [relay] [--inspect-python PATH]
+python experiments/sweep/measure.py [sweep] [harness] [uneven] [--inspect-python PATH]
 """
 
 import argparse
@@ -93,15 +93,6 @@ def harness(url: str, inspect_python: str | None, models: int) -> None:
         print(line)
 
 
-def relay(url: str, models: int) -> None:
-    keys = {"judges": [{"name": "judge", "base_url": url}], "wandb": {"mode": "disabled"}}
-    usual, direct = sweep(url, models, SEEDS, **keys), sweep(url, models, SEEDS, plugins=["no_relay"], **keys)
-    print(
-        f"No relay: {direct.cpu_seconds / usual.cpu_seconds:.2f} of the {usual.cpu_seconds:.0f} CPU-s, "
-        f"and {direct.peak_bytes / usual.peak_bytes:.2f} of the {usual.peak_bytes / 1e9:.1f} GB"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["sweep", "harness"])
@@ -117,11 +108,8 @@ def main() -> None:
                 discovery(url, arguments.models, SEEDS)
             if "harness" in arguments.parts:
                 harness(url, arguments.inspect_python, arguments.models)
-            uneven = url.replace("/v1", "/uneven/v1")
             if "uneven" in arguments.parts:
-                harness(uneven, arguments.inspect_python, arguments.models)
-            if "relay" in arguments.parts:
-                relay(uneven, arguments.models)
+                harness(url.replace("/v1", "/uneven/v1"), arguments.inspect_python, arguments.models)
         finally:
             server.terminate()
 

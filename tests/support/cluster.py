@@ -96,22 +96,18 @@ def train(actions):
 
 def largest_batch(requests, experiment):
     """Sends that many requests at once to the one sweep's simulator."""
-    from ray import serve
-
     from discoverlab.discovery.catalogue import find_world
-    from discoverlab.runtime.backend import LocalHandle
-    from discoverlab.runtime.ray_cluster.lab import DEPLOYMENT, RayLab, Relay
+    from discoverlab.runtime.ray_cluster.handles import ServedHandle
+    from discoverlab.runtime.ray_cluster.lab import RayLab, Simulator
 
     [application], world = applications(), find_world("gravity")
-    lab = RayLab([LocalHandle(Relay(application))], [])
+    simulator = ServedHandle("Simulator", application)
+    lab = RayLab(simulator, [], False)
 
     async def burst():
         await asyncio.gather(
             *(lab.simulate(world, [world.apparatus.parse(experiment)]) for _ in range(requests))
         )
-        status = serve.get_deployment_handle(DEPLOYMENT, application).status
-        return max(
-            size for each in [await status.remote() for _ in range(20)] for size in each["batch_sizes"]
-        )
+        return max(await simulator.call(Simulator.batch_sizes))
 
     return asyncio.run(burst())

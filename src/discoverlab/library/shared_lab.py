@@ -72,16 +72,3 @@ def local_lab(config: SweepConfig) -> Iterator[Lab]:
                 unused = None if users[key] else labs.pop(key)
             if unused:
                 unused.close()
-
-
-@contextmanager
-def cluster_lab(config: SweepConfig) -> Iterator[Lab]:
-    """The simulator behind Serve, and sandboxes on every node, as in a sweep."""
-    from discoverlab.runtime.ray_cluster.connection import connect
-
-    with connect(config.ray.address) as own_processes:
-        from discoverlab.runtime.ray_cluster.backend import ray_backend
-
-        unisolated = config.sandbox.allow_unisolated
-        with ray_backend(config, Discovery.simulator, True, unisolated, own_processes) as backend:
-            yield backend.lab

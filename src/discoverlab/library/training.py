@@ -21,8 +21,9 @@ from discoverlab.discovery.notes import notes_of
 from discoverlab.discovery.reward import read_weights, reward, trajectory_score
 from discoverlab.discovery.settings import Setting
 from discoverlab.library.local_trial import LocalTrial, episode_plan
-from discoverlab.library.shared_lab import cluster_lab, local_lab
+from discoverlab.library.shared_lab import local_lab
 from discoverlab.library.world_source import NamedWorlds, Worlds, world_source
+from discoverlab.runtime.ray_cluster.connection import ray_backend
 from discoverlab.sandbox import Job, JobResult
 from discoverlab.trials.rollout import program_reply
 
@@ -72,9 +73,13 @@ class Setup:
             self._lab, self._exits, self._process = None, ExitStack(), os.getpid()
             self._opening = threading.Lock()
         with self._opening:
-            if self._lab is None:
-                opened = cluster_lab if self._config.ray.enabled else local_lab
-                self._lab = self._exits.enter_context(opened(self._config))
+            if self._lab is None and self._config.ray.enabled:
+                backend = ray_backend(
+                    self._config, self.plan.benchmark, self._config.sandbox.allow_unisolated
+                )
+                self._lab = self._exits.enter_context(backend).lab
+            elif self._lab is None:
+                self._lab = self._exits.enter_context(local_lab(self._config))
             return self._lab
 
     async def simulate(self, world: Any, experiments: Sequence[Any]) -> list[Any]:

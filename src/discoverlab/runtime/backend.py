@@ -1,9 +1,13 @@
 """Where workers run. The scheduler sees only this, so the same code runs on Ray and in one process."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, TypeVar
 
+from discoverlab.config.schema import SweepConfig
+from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.lab import Lab
+from discoverlab.runtime.local_lab import LocalLab, local_cores
 
 W = TypeVar("W", covariant=True)
 P = ParamSpec("P")
@@ -65,8 +69,8 @@ class LocalHandle(Generic[W]):
 
 
 class LocalBackend:
-    def __init__(self, lab: Lab, cores: int) -> None:
-        self.lab, self.cores = lab, cores
+    def __init__(self, lab: Lab) -> None:
+        self.lab, self.cores = lab, local_cores()
 
     def spawn(self, place: Place, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
         return LocalHandle(kind(*args, **kwargs))
@@ -76,3 +80,10 @@ class LocalBackend:
 
     async def tend(self) -> None:
         return None
+
+
+@contextmanager
+def local_backend(config: SweepConfig, benchmark: Benchmark | None, unisolated: bool) -> Iterator[Backend]:
+    simulator = benchmark.simulator if benchmark else None
+    with LocalLab(simulator, unisolated, config.scale.sandboxes, config.scale.gpu) as lab:
+        yield LocalBackend(lab)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from discoverlab.core.errors import UserError
 from discoverlab.runtime.batching import Batcher
-from discoverlab.sandbox import Job, Outcome, Sandbox
+from discoverlab.sandbox import Job, JobResult, Sandbox
 
 
 def local_cores() -> int:
@@ -35,7 +35,7 @@ class LocalLab:
         self._batcher = self._batcher or Batcher(self._simulator, self._gpu)
         return await self._batcher.simulate(world, experiments)
 
-    async def run_law(self, job: Job) -> Outcome:
+    async def run_law(self, job: Job) -> JobResult:
         self._sandbox = self._sandbox or Sandbox(self._workers, self._allow_unisolated)
         return await self._sandbox.run(job)
 

@@ -1,8 +1,6 @@
 """One sweep, from its plan to its tables and report."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,12 +21,12 @@ from discoverlab.results.plan import Plan, make_plan
 from discoverlab.results.receipt import read_receipt, write_receipt
 from discoverlab.results.run import MANIFEST, Run, resuming_override
 from discoverlab.results.store import Store, locked, new_folder
-from discoverlab.runtime.backend import Backend, ClusterLost, LocalBackend
+from discoverlab.runtime.backend import ClusterLost, local_backend
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.driver import drive
 from discoverlab.runtime.journal import Journal
-from discoverlab.runtime.local_lab import LocalLab, local_cores
 from discoverlab.runtime.players import players_for
+from discoverlab.runtime.ray_cluster.connection import ray_backend
 from discoverlab.sandbox import isolation_problem
 
 log = logging.getLogger(__name__)
@@ -85,8 +83,10 @@ def work_off(store: Store, play: bool) -> SweepResult:
             stop: BaseException | None = None
             try:
                 if backlog.to_play or backlog.to_score:
-                    on_ray = play and config.ray.enabled
-                    with _backend(store, backlog.needs_lab, unisolated, on_ray) as backend:
+                    opened = ray_backend if play and config.ray.enabled else local_backend
+                    with opened(
+                        config, store.benchmark if backlog.needs_lab else None, unisolated
+                    ) as backend:
                         drive(backend, journal, backlog, routes, tracker, players)
             except (KeyboardInterrupt, OverBudget, ClusterLost) as error:
                 stop = error
@@ -137,21 +137,3 @@ def _may_run_unisolated(config: SweepConfig, benchmark: Benchmark) -> bool:
             "risk with sandbox.allow_unisolated=true."
         )
     return False
-
-
-@contextmanager
-def _backend(store: Store, needs_lab: bool, unisolated: bool, on_ray: bool) -> Iterator[Backend]:
-    config, benchmark = store.config, store.benchmark
-    simulator = benchmark.simulator if needs_lab else None
-    if not on_ray:
-        with LocalLab(simulator, unisolated, config.scale.sandboxes, config.scale.gpu) as lab:
-            yield LocalBackend(lab, local_cores())
-        return
-    from discoverlab.runtime.ray_cluster.connection import connect
-
-    with connect(config.ray.address) as own_processes:
-        from discoverlab.runtime.ray_cluster.backend import ray_backend
-
-        sandbox = needs_lab and bool(benchmark.sandbox or simulator)
-        with ray_backend(config, simulator, sandbox, unisolated, own_processes) as backend:
-            yield backend

@@ -1,89 +1,124 @@
 """Runs a sweep's workers as Ray actors, and removes them afterwards."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import psutil
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
 
 from discoverlab.config.schema import SweepConfig
+from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.runtime.backend import ClusterLost, Handle, P, Place, R
-from discoverlab.runtime.ray_cluster.handles import ActorHandle, ServedHandle, actor_class
-from discoverlab.runtime.ray_cluster.lab import RayLab, Relay
+from discoverlab.runtime.blocking import run_blocking
+from discoverlab.runtime.ray_cluster.handles import ActorHandle, actor_class
+from discoverlab.runtime.ray_cluster.lab import RayLab, Simulator
 from discoverlab.runtime.workers.sandbox import SandboxActor
 
+log = logging.getLogger(__name__)
 
-def _on(node_id: str, soft: bool = True) -> NodeAffinitySchedulingStrategy:
-    return NodeAffinitySchedulingStrategy(node_id, soft=soft)
+MAX_GPU_SHARE = 0.25
+"""A replica needs little of a GPU, and the rest stays free for other replicas and sweeps."""
 
 
-class RayBackend:
-    def __init__(
-        self, config: SweepConfig, simulator: str | None, own_processes: list[psutil.Process]
-    ) -> None:
-        self._config, self._simulator, self._own_processes = config, simulator, own_processes
+class RayBackend(ExitStack):
+    """On a shared cluster, closing it removes all that it started. Our own Ray takes that with it."""
+
+    lab: Lab
+
+    def __init__(self, config: SweepConfig, own_processes: list[psutil.Process]) -> None:
+        super().__init__()
+        self._config, self._own_processes = config, own_processes
+        self._application = f"discoverlab-{secrets.token_hex(4)}"
         self._actors: list[Any] = []
-        self._classes: dict[object, Any] = {}
-        self._gpus = 0.0
-        self.application = f"discoverlab-{secrets.token_hex(4)}"
+        self._classes: dict[str, Any] = {}
+        self._move_to_cpu: Callable[[], object] | None = None
         self.cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
-        self.lab: Lab
-        self.cleanup = ExitStack()
-        self.cleanup.callback(self._kill_actors)
+        if not own_processes:
+            self.callback(lambda: [ray.kill(actor) for actor in self._actors])
+
+    def start_lab(self, benchmark: Benchmark | None, unisolated: bool) -> None:
+        simulator, sandbox = (benchmark.simulator, benchmark.sandbox) if benchmark else (None, False)
+        sandboxes = self._start_sandboxes(unisolated) if sandbox or simulator else []
+        self.lab = RayLab(self._start_simulator(simulator) if simulator else None, sandboxes, unisolated)
 
     def spawn(self, place: Place, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
-        here = _on(ray.get_runtime_context().get_node_id(), soft=False)
-        return self._spawn("SPREAD" if place == "anywhere" else here, kind, *args, **kwargs)
+        here = OnNode(ray.get_runtime_context().get_node_id(), soft=False)
+        return self._spawn("SPREAD" if place == "anywhere" else here, partial(kind, *args, **kwargs))
 
-    def _spawn(self, strategy: Any, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
-        if kind not in self._classes:
-            self._classes[kind] = actor_class(kind)
-        arguments = ray.cloudpickle.dumps((args, kwargs))
-        self._actors.append(self._classes[kind].options(scheduling_strategy=strategy).remote(arguments))
+    def serve(self, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+        here = {f"node:{ray.util.get_node_ip_address()}": 0.001}
+        with self._deploying(f"{self._application}-lab") as deploy:
+            return deploy(partial(kind, *args, **kwargs), 1, resources=here)
+
+    async def tend(self) -> None:
+        while True:
+            await asyncio.sleep(0.5)
+            for process in self._own_processes:
+                if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
+                    cause = f"(its process {process.pid}), as it may when memory runs out"
+                    raise ClusterLost(f"This sweep's Ray has died {cause}.")
+            if self._move_to_cpu and not (await asyncio.to_thread(ray.cluster_resources)).get("GPU"):
+                await asyncio.to_thread(self._move_to_cpu)
+                self._move_to_cpu = None
+
+    def _spawn(self, strategy: Any, make: partial[R]) -> Handle[R]:
+        if (name := make.func.__name__) not in self._classes:
+            self._classes[name] = actor_class(name)
+        placed = self._classes[name].options(scheduling_strategy=strategy)
+        self._actors.append(placed.remote(ray.cloudpickle.dumps(make)))
         return ActorHandle(self._actors[-1])
 
-    def start_sandboxes(self, allow_unisolated: bool) -> list[Handle[SandboxActor]]:
+    def _start_sandboxes(self, unisolated: bool) -> list[Handle[SandboxActor]]:
         """One actor on each node, with an even share of the workers."""
         workers = self._config.scale.sandboxes or self.cores
-        nodes = sorted(
-            (n for n in ray.nodes() if n["Alive"]), key=lambda node: -node["Resources"].get("CPU", 0)
-        )
-        nodes = ([node for node in nodes if node["Resources"].get("CPU")] or nodes)[:workers]
+        cores = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]}
+        nodes = sorted(cores, key=lambda node: -cores[node])
+        nodes = ([node for node in nodes if cores[node]] or nodes)[:workers]
+        shares = {node: len(range(index, workers, len(nodes))) for index, node in enumerate(nodes)}
         return [
-            self._spawn(
-                _on(node["NodeID"]), SandboxActor, len(range(index, workers, len(nodes))), allow_unisolated
-            )
-            for index, node in enumerate(nodes)
+            self._spawn(OnNode(node, soft=True), partial(SandboxActor, share, unisolated))
+            for node, share in shares.items()
         ]
 
-    def serve_simulator(self) -> list[Handle[Relay]]:
-        from discoverlab.runtime.ray_cluster import serving
-
-        assert self._simulator is not None
-        if self._config.scale.gpu and self._own_processes and not ray.cluster_resources().get("GPU"):
+    def _start_simulator(self, module: str) -> Handle[Simulator]:
+        scale, plugins = self._config.scale, self._config.plugins
+        if scale.gpu and self._own_processes and not ray.cluster_resources().get("GPU"):
             raise UserError(
                 "scale.gpu is true, but this machine has no GPU; join a cluster, or leave the key out."
             )
-        with self._deploying(self.application):
-            self._gpus = serving.gpu_share(self._config)
-            serving.deploy(self.application, self._simulator, self._config, self._gpus)
-        return [self.spawn("anywhere", Relay, self.application) for _ in range(self._config.scale.simulators)]
+        with self._deploying(self._application) as deploy:
+            gpus = self._gpu_share()
+            simulator = deploy(partial(Simulator, module, plugins, gpus > 0), scale.simulators, num_gpus=gpus)
+        if gpus and scale.gpu is None and not self._own_processes:  # the cluster may lose its last one
+            self._move_to_cpu = partial(deploy, partial(Simulator, module, plugins, False), scale.simulators)
+        try:
+            if gpus:
+                run_blocking(simulator.call(Simulator.require_gpu))
+        except UserError as problem:
+            if scale.gpu:
+                raise
+            log.warning("The simulator was given a GPU, but runs on the CPU. %s", problem)
+        return simulator
 
-    def serve(self, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
-        from discoverlab.runtime.ray_cluster import serving
-
-        with self._deploying(application := f"{self.application}-lab"):
-            serving.deploy_worker(application, ray.cloudpickle.dumps((kind, args, kwargs)))
-        return ServedHandle(application)
+    def _gpu_share(self) -> float:
+        """The part of a GPU that each replica asks for."""
+        if self._config.scale.gpu is not None:
+            return MAX_GPU_SHARE if self._config.scale.gpu else 0.0
+        free, share = ray.available_resources().get("GPU", 0.0), MAX_GPU_SHARE
+        while share * self._config.scale.simulators > free and share > 0.01:
+            share /= 2
+        return share if share > 0.01 else 0.0
 
     @contextmanager
-    def _deploying(self, application: str) -> Iterator[None]:
+    def _deploying(self, application: str) -> Iterator[Callable[..., Handle[Any]]]:
         from discoverlab.runtime.ray_cluster import janitor, serving
 
         if shared := not self._own_processes:
@@ -91,50 +126,8 @@ class RayBackend:
             watcher = janitor.Janitor.options(lifetime="detached").remote()  # type: ignore[attr-defined]
             watcher.watch.remote(token, application)
             self._actors += [watcher, token]
-            self.cleanup.callback(janitor.remove, application)
+            self.callback(janitor.remove, application)
         with janitor.serve_lock() if shared else nullcontext():
             janitor.note_who_starts_serve()
             serving.start_serve()
-            yield
-
-    async def tend(self) -> None:
-        while True:
-            await asyncio.sleep(0.5)
-            if dead := self._dead():
-                raise ClusterLost(f"This sweep's Ray has died (its {dead}), as it may when memory runs out.")
-            if self._gpus and self._config.scale.gpu is None and not self._own_processes:
-                await asyncio.to_thread(self._follow_gpus)
-
-    def _dead(self) -> str | None:
-        for process in self._own_processes:
-            if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
-                return f"process {process.pid}"
-        return None
-
-    def _follow_gpus(self) -> None:
-        """Moves the simulator to the CPU when the cluster has lost its last GPU."""
-        if self._simulator and not ray.cluster_resources().get("GPU"):
-            from discoverlab.runtime.ray_cluster import serving
-
-            self._gpus = 0.0
-            serving.deploy(self.application, self._simulator, self._config, 0.0)
-
-    def _kill_actors(self) -> None:
-        for actor in [] if self._own_processes else self._actors:  # our own Ray takes them with it
-            ray.kill(actor)
-
-
-@contextmanager
-def ray_backend(
-    config: SweepConfig,
-    simulator: str | None,
-    sandbox: bool,
-    unisolated: bool,
-    own_processes: list[psutil.Process],
-) -> Iterator[RayBackend]:
-    backend = RayBackend(config, simulator, own_processes)
-    with backend.cleanup:
-        sandboxes = backend.start_sandboxes(unisolated) if sandbox else []
-        relays = backend.serve_simulator() if simulator else []
-        backend.lab = RayLab(relays, sandboxes, unisolated)
-        yield backend
+            yield partial(serving.deploy, application)

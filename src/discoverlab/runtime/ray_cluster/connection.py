@@ -11,7 +11,10 @@ from contextlib import contextmanager
 
 import psutil
 
+from discoverlab.config.schema import SweepConfig
+from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.errors import UserError
+from discoverlab.runtime.backend import Backend
 
 # Ray reads these when it is imported, and its processes inherit them.
 ALWAYS = {
@@ -29,6 +32,17 @@ PRIVATE = {
 }
 OBJECT_STORE_BYTES = 512 * 2**20
 _QUIET = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+
+
+@contextmanager
+def ray_backend(config: SweepConfig, benchmark: Benchmark | None, unisolated: bool) -> Iterator[Backend]:
+    """Its lab has the services that the benchmark declares."""
+    with connect(config.ray.address) as own_processes:
+        from discoverlab.runtime.ray_cluster.backend import RayBackend
+
+        with RayBackend(config, own_processes) as backend:
+            backend.start_lab(benchmark, unisolated)
+            yield backend
 
 
 @contextmanager

@@ -14,13 +14,12 @@ from typing import Any, Concatenate, Generic
 
 import ray
 import tenacity
-from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayTaskError
+from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
 
 from discoverlab.runtime.backend import P, R, W, WorkerLost
 
 log = logging.getLogger(__name__)
 
-SERVED = "Lab"
 MAX_ATTEMPTS = 30
 """About four minutes: enough for Ray to notice a dead node, and to start the actor elsewhere."""
 # Workers mostly wait, so they reserve no core, and cannot be starved by other work on the cluster.
@@ -34,46 +33,37 @@ _ACTOR = {
 }
 
 
-def actor_class(kind: Callable[..., object]) -> Any:
-    """An actor that holds one worker of this kind, and speaks in pickles.
+class Host:
+    """Holds one worker in an actor or a Serve replica, and speaks in pickles.
 
     Ray's own serialiser costs several times as much, and warns of actor handles among an actor's arguments.
     Each answer carries what was logged since the last, so that the log finds its way to the driver.
     """
 
-    class Actor:
-        def __init__(self, arguments: bytes) -> None:
-            self._records = collect_log()
-            if ray.get_runtime_context().was_current_actor_reconstructed:
-                log.info("The %s died, and was restarted.", kind.__name__)
-            args, kwargs = pickle.loads(arguments)
-            self._worker = kind(*args, **kwargs)
-            gc.freeze()  # or each full collection would walk all that was imported
+    def __init__(self, make: bytes) -> None:
+        logger, self._records = logging.getLogger("discoverlab"), queue.SimpleQueue[logging.LogRecord]()
+        logger.addHandler(logging.handlers.QueueHandler(self._records))
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+        self._worker = pickle.loads(make)()
+        if ray.get_runtime_context().was_current_actor_reconstructed:
+            log.info("The %s died, and was restarted.", type(self._worker).__name__)
+        gc.freeze()  # or each full collection would walk all that was imported
 
-        async def call(self, request: bytes) -> bytes:
-            return await answer(self._worker, request, self._records)
-
-    Actor.__name__ = Actor.__qualname__ = kind.__name__
-    return ray.remote(**_ACTOR)(Actor)
-
-
-def collect_log() -> queue.SimpleQueue[logging.LogRecord]:
-    logger, records = logging.getLogger("discoverlab"), queue.SimpleQueue[logging.LogRecord]()
-    logger.addHandler(logging.handlers.QueueHandler(records))
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    return records
+    async def call(self, request: bytes) -> bytes:
+        result, error = None, None
+        try:
+            method, args, kwargs = pickle.loads(request)
+            result = await getattr(self._worker, method)(*args, **kwargs)
+        except BaseException as raised:  # a plug-in's sys.exit would stop the loop, and every other call
+            error, trace = _portable(raised), "".join(traceback.format_exception(raised))
+            error.add_note(f"In the {type(self._worker).__name__}:\n{trace}")
+        return pickle.dumps((result, error, [self._records.get() for _ in range(self._records.qsize())]))
 
 
-async def answer(worker: object, request: bytes, records: queue.SimpleQueue[logging.LogRecord]) -> bytes:
-    result, error = None, None
-    try:
-        method, args, kwargs = pickle.loads(request)
-        result = await getattr(worker, method)(*args, **kwargs)
-    except BaseException as raised:  # a plug-in's sys.exit would stop the loop, and every other call
-        error = _portable(raised)
-        error.add_note(f"In the {type(worker).__name__}:\n{''.join(traceback.format_exception(raised))}")
-    return pickle.dumps((result, error, [records.get() for _ in range(records.qsize())]))
+def actor_class(name: str) -> Any:
+    """Ray shows the name in its logs, and as the title of the process."""
+    return ray.remote(**_ACTOR)(type(name, (Host,), {}))
 
 
 def _portable(error: BaseException) -> Exception:
@@ -86,34 +76,6 @@ def _portable(error: BaseException) -> Exception:
     return RuntimeError(f"{type(error).__name__}: {error}")
 
 
-async def once(send: Callable[[], Awaitable[R]]) -> R:
-    """The result, or the worker's own exception, or WorkerLost."""
-    try:
-        return await send()
-    except RayTaskError as error:
-        cause = error.cause
-        cause.add_note(error.traceback_str)
-        raise cause from None
-    except (RayActorError, ObjectLostError, OutOfMemoryError) as error:
-        if getattr(error, "actor_init_failed", False):
-            raise
-        raise WorkerLost(str(error).strip().splitlines()[0]) from None
-
-
-async def persist(name: str, send: Callable[[], Awaitable[R]]) -> R:
-    """A call that died with its worker is sent again."""
-    with contextlib.suppress(WorkerLost):
-        return await once(send)
-    log.info("A call to %s was lost with its worker, and is retried.", name)
-    retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception_type(WorkerLost),
-        wait=tenacity.wait_exponential(0.2, max=10),
-        stop=tenacity.stop_after_attempt(MAX_ATTEMPTS),
-        reraise=True,
-    )
-    return await retrying(once, send)
-
-
 class ActorHandle(Generic[W]):
     def __init__(self, actor: Any) -> None:
         self.actor = actor
@@ -121,14 +83,32 @@ class ActorHandle(Generic[W]):
     async def call(
         self, method: Callable[Concatenate[W, P], Awaitable[R]], *args: P.args, **kwargs: P.kwargs
     ) -> R:
-        request = pickle.dumps((method.__name__, args, kwargs))
-        return _opened(await persist(method.__qualname__, lambda: self.actor.call.remote(request)))
+        with contextlib.suppress(WorkerLost):
+            return await self.call_once(method, *args, **kwargs)
+        log.info("A call to %s was lost with its worker, and is retried.", method.__qualname__)
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(WorkerLost),
+            wait=tenacity.wait_exponential(0.2, max=10),
+            stop=tenacity.stop_after_attempt(MAX_ATTEMPTS),
+            reraise=True,
+        )
+        return await retrying(self.call_once, method, *args, **kwargs)
 
     async def call_once(
         self, method: Callable[Concatenate[W, P], Awaitable[R]], *args: P.args, **kwargs: P.kwargs
     ) -> R:
-        request = pickle.dumps((method.__name__, args, kwargs))
-        return _opened(await once(lambda: self.actor.call.remote(request)))
+        try:
+            answer = await self.actor.call.remote(pickle.dumps((method.__name__, args, kwargs)))
+        except (RayActorError, ObjectLostError, OutOfMemoryError) as lost:
+            if getattr(lost, "actor_init_failed", False):
+                raise
+            raise WorkerLost(str(lost).strip().splitlines()[0]) from None
+        result, error, records = pickle.loads(answer)
+        for record in records:
+            logging.getLogger(record.name).handle(record)
+        if error is not None:
+            raise error
+        return result
 
     async def stop(self) -> None:
         await asyncio.to_thread(ray.kill, self.actor)
@@ -137,26 +117,17 @@ class ActorHandle(Generic[W]):
 class ServedHandle(ActorHandle[W]):
     """To a worker behind Serve, which is removed with its application."""
 
-    def __init__(self, application: str) -> None:
-        self._application = application
+    def __init__(self, name: str, application: str) -> None:
+        self._address = name, application
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ServedHandle, (self._application,)
+        return ServedHandle, self._address
 
     @cached_property
     def actor(self) -> Any:
-        from ray import serve
+        from ray import serve  # which takes a second, so only those who call it pay
 
-        return serve.get_deployment_handle(SERVED, self._application)
+        return serve.get_deployment_handle(*self._address)
 
     async def stop(self) -> None:
         return None
-
-
-def _opened(answer: bytes) -> Any:
-    result, error, records = pickle.loads(answer)
-    for record in records:
-        logging.getLogger(record.name).handle(record)
-    if error is not None:
-        raise error
-    return result

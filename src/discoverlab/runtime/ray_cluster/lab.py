@@ -1,5 +1,7 @@
 """The lab on a cluster: the simulator behind Serve, and sandbox actors."""
 
+import importlib
+import io
 import os
 import pickle
 import random
@@ -7,52 +9,71 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from ray import cloudpickle
 
+from discoverlab.config.benchmarks import import_plugins
 from discoverlab.runtime.backend import Handle
+from discoverlab.runtime.batching import Batcher
 from discoverlab.runtime.local_lab import LocalLab
-from discoverlab.runtime.ray_cluster.handles import persist
 from discoverlab.runtime.workers.sandbox import SandboxActor
+from discoverlab.sandbox import Job, JobResult
 
-DEPLOYMENT = "Simulator"
 _pickle_world = lru_cache(maxsize=256)(cloudpickle.dumps)
+_load_world = lru_cache(maxsize=256)(pickle.loads)
 
 
-class Relay:
-    """Calls the simulator for other actors, each of which would spend a second on importing Serve."""
-
-    def __init__(self, application: str) -> None:
-        # Nothing blocks this actor's loop. Serve reads the variable when it is first imported.
-        os.environ.setdefault("RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP", "0")
-        from ray import serve
-
-        self._simulator = serve.get_deployment_handle(DEPLOYMENT, application).simulate
+class Simulator:
+    def __init__(self, module: str, plugins: Sequence[str], on_gpu: bool) -> None:
+        os.environ["JAX_PLATFORMS"] = "" if on_gpu else "cpu"
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        import_plugins(plugins)
+        if prepare := getattr(importlib.import_module(module), "prepare", None):  # JAX reads those here
+            prepare()
+        self._module, self._batcher = module, Batcher(module)
 
     async def simulate(self, world: bytes, experiments: bytes) -> bytes:
-        return await persist("the simulator", lambda: self._simulator.remote(world, experiments))
+        """Pickles each way, as they would otherwise take longer to pack than the physics takes."""
+        return pickled(await self._batcher.simulate(_load_world(world), pickle.loads(experiments)))
+
+    async def require_gpu(self) -> None:
+        Batcher(self._module, gpu=True).close()
+
+    async def batch_sizes(self) -> dict[int, int]:
+        return self._batcher.batch_sizes
+
+
+def pickled(results: Any) -> bytes:
+    """Twice as quick as `pickle.dumps` on many small arrays of numbers."""
+
+    def reduce(array: np.ndarray) -> Any:
+        if array.dtype.hasobject:
+            return array.__reduce__()
+        return np.ndarray, (array.shape, array.dtype, bytearray(array.tobytes()))
+
+    pickler = pickle.Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+    pickler.dispatch_table = {np.ndarray: reduce}
+    pickler.dump(results)
+    return file.getvalue()
 
 
 class RayLab:
     """What the benchmark did not declare has no shared workers, and is left to the caller's process."""
 
     def __init__(
-        self,
-        relays: Sequence[Handle[Relay]],
-        sandboxes: Sequence[Handle[SandboxActor]],
-        unisolated: bool = False,
+        self, simulator: Handle[Simulator] | None, sandboxes: Sequence[Handle[SandboxActor]], unisolated: bool
     ) -> None:
-        self._relays, self._sandboxes = relays, sandboxes
+        self._simulator, self._sandboxes = simulator, sandboxes
         self._undeclared = LocalLab(None, unisolated, workers=1)
         self._busy = [0] * len(sandboxes)
 
     async def simulate(self, world: Any, experiments: Sequence[Any]) -> list[Any]:
-        if not self._relays:
+        if self._simulator is None:
             return await self._undeclared.simulate(world, experiments)
-        # As bytes each way: Serve and Ray take longer to search and serialise objects than the physics takes.
         request = _pickle_world(world), cloudpickle.dumps(experiments)
-        return pickle.loads(await random.choice(self._relays).call(Relay.simulate, *request))
+        return pickle.loads(await self._simulator.call(Simulator.simulate, *request))
 
-    async def run_law(self, job: Any) -> Any:
+    async def run_law(self, job: Job) -> JobResult:
         if not self._sandboxes:
             return await self._undeclared.run_law(job)
         place = min(range(len(self._busy)), key=lambda index: (self._busy[index], random.random()))
