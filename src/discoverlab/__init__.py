@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from discoverlab.core.errors import JudgeError, UserError
     from discoverlab.core.views import Chart, Column, Criterion, Series, Table
     from discoverlab.discovery.api import simulate
-    from discoverlab.library.environment import DiscoveryEnv
     from discoverlab.library.episodes import Played, play, score_law
-    from discoverlab.library.openenv_adapter import openenv_app
     from discoverlab.library.runs import Results, load_run, run_sweep
-    from discoverlab.library.trl_adapter import trl_environment
-    from discoverlab.library.vector_environment import DiscoveryVectorEnv
     from discoverlab.physics.terms import Boost, Delay, Factor, Field, Kernel
     from discoverlab.sandbox.job import Case, Job
+    from discoverlab.training.environment import DiscoveryEnv
+    from discoverlab.training.openenv_adapter import openenv_app
+    from discoverlab.training.trl_adapter import trl_environment
+    from discoverlab.training.vector_environment import DiscoveryVectorEnv
 
 _MODULES = {
     "core.benchmark": ["Benchmark", "BenchmarkSettings", "Task", "Trial"],
@@ -30,14 +30,14 @@ _MODULES = {
     "core.errors": ["JudgeError", "UserError"],
     "core.views": ["Chart", "Column", "Criterion", "Series", "Table"],
     "discovery.api": ["simulate"],
-    "library.environment": ["DiscoveryEnv"],
     "library.episodes": ["Played", "play", "score_law"],
-    "library.openenv_adapter": ["openenv_app"],
     "library.runs": ["Results", "load_run", "run_sweep"],
-    "library.trl_adapter": ["trl_environment"],
-    "library.vector_environment": ["DiscoveryVectorEnv"],
     "physics.terms": ["Boost", "Delay", "Factor", "Field", "Kernel"],
     "sandbox.job": ["Case", "Job"],
+    "training.environment": ["DiscoveryEnv"],
+    "training.openenv_adapter": ["openenv_app"],
+    "training.trl_adapter": ["trl_environment"],
+    "training.vector_environment": ["DiscoveryVectorEnv"],
 }
 
 __all__ = [

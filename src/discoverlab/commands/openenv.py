@@ -28,7 +28,7 @@ def openenv(
     import uvicorn
     import yaml
 
-    from discoverlab.library.openenv_adapter import openenv_app
+    from discoverlab.training.openenv_adapter import openenv_app
 
     given = {}
     for setting in settings or ():

@@ -45,8 +45,8 @@ def pool(
     from rich.progress import track
 
     from discoverlab.discovery.pools import expanded, is_pool
-    from discoverlab.library.pooling import Split, find_recipes, make_pool
     from discoverlab.report.terminal import say
+    from discoverlab.training.pooling import Split, find_recipes, make_pool
 
     os.environ["JAX_PLATFORMS"] = "cpu"
     to = expanded(to)

@@ -21,10 +21,10 @@ from discoverlab.discovery.notes import notes_of
 from discoverlab.discovery.reward import read_weights, reward, trajectory_score
 from discoverlab.discovery.settings import Setting
 from discoverlab.library.local_trial import LocalTrial, episode_plan
-from discoverlab.library.shared_lab import local_lab
-from discoverlab.library.world_source import NamedWorlds, Worlds, world_source
 from discoverlab.runtime.ray_cluster.connection import ray_backend
 from discoverlab.sandbox import Job, JobResult
+from discoverlab.training.shared_lab import local_lab
+from discoverlab.training.world_source import NamedWorlds, Worlds, world_source
 from discoverlab.trials.rollout import program_reply
 
 OPTIONS = ("world", "noise_seed")

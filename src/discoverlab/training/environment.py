@@ -7,10 +7,10 @@ import gymnasium
 
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Json
-from discoverlab.library.shared_lab import wait_for
-from discoverlab.library.text_space import AnyText
-from discoverlab.library.training import Setup, Step, TrainingEpisode
-from discoverlab.library.world_source import Worlds
+from discoverlab.training.episodes import Setup, Step, TrainingEpisode
+from discoverlab.training.shared_lab import wait_for
+from discoverlab.training.text_space import AnyText
+from discoverlab.training.world_source import Worlds
 
 
 class DiscoveryEnv(gymnasium.Env[str, str]):

@@ -9,9 +9,9 @@ from gymnasium.utils.seeding import np_random
 from discoverlab.core.chat import Reply, ToolCall
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.library.shared_lab import wait_for
-from discoverlab.library.training import Setup, TrainingEpisode, whole_number
-from discoverlab.library.world_source import Worlds
+from discoverlab.training.episodes import Setup, TrainingEpisode, whole_number
+from discoverlab.training.shared_lab import wait_for
+from discoverlab.training.world_source import Worlds
 
 
 def openenv_app(worlds: Worlds = "generated", *, max_sessions: int = 256, **settings: Any) -> Any:

@@ -11,9 +11,9 @@ from gymnasium.utils.seeding import np_random
 from discoverlab.core.chat import Reply, ToolCall
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.library.shared_lab import submit, wait_for
-from discoverlab.library.training import OPTIONS, Setup, Start, TrainingEpisode, whole_number
-from discoverlab.library.world_source import Worlds
+from discoverlab.training.episodes import OPTIONS, Setup, Start, TrainingEpisode, whole_number
+from discoverlab.training.shared_lab import submit, wait_for
+from discoverlab.training.world_source import Worlds
 
 ENDED = "The episode has ended."
 

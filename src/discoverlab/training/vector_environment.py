@@ -13,10 +13,10 @@ from gymnasium.vector.utils import batch_space
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.library.shared_lab import submit, wait_for
-from discoverlab.library.text_space import AnyText
-from discoverlab.library.training import Setup, Start, Step, TrainingEpisode, whole_number
-from discoverlab.library.world_source import Worlds
+from discoverlab.training.episodes import Setup, Start, Step, TrainingEpisode, whole_number
+from discoverlab.training.shared_lab import submit, wait_for
+from discoverlab.training.text_space import AnyText
+from discoverlab.training.world_source import Worlds
 
 T = TypeVar("T")
 MAX_ENVS = 65_536

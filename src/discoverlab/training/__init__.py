@@ -1,0 +1,1 @@
+"""Discovery as an environment for reinforcement learning, its adapters, and pools of worlds."""
