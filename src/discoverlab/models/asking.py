@@ -42,7 +42,7 @@ class Asking:
         tries, remark, at_first = Counter[Fault](), list[Message](), tuple(history.left_out.items())
         cuts = [reply.output_tokens for reply in earlier if reply.truncated]
         lenient = request.continues and not request.tools
-        request = replace(request, route_id=self.route.spec.route_id)
+        request = replace(request, route_id=self.route.id)
         while True:
             repeated = tries.total() + 1 >= self._paid_tries
             result = await self._send_what_fits(replace(request, repeated=repeated), history, remark)

@@ -55,10 +55,13 @@ class Request:
 class News:
     probes: list[tuple[str, Reply]]
     """The small calls that a gateway has made of its own accord, by the model's name, to be booked."""
-    paused: set[str]
-    """The routes that are in an outage."""
     traffic: dict[str, Traffic]
     """By route."""
+
+    @property
+    def paused(self) -> set[str]:
+        """The routes that are in an outage."""
+        return {route_id for route_id, each in self.traffic.items() if each.paused_seconds is not None}
 
 
 class Budget(Protocol):
@@ -102,7 +105,7 @@ class Gateway:
             abandoned,
         )
         redactor = Redactor(routes)
-        self._models = {route.spec.route_id: self._model(route, redactor) for route in routes}
+        self._models = {route.id: self._model(route, redactor) for route in routes}
         self._calls: dict[str, asyncio.Task[Reply | FailedCall]] = {}
         self._failures: dict[str, tuple[int, CallFailed]] = {}
         """For each reply that is still wanted, how many attempts at it have failed, and the last."""
@@ -134,8 +137,7 @@ class Gateway:
 
     async def news(self) -> News:
         probes, self._probes = self._probes, []
-        paused = {route_id for route_id, model in self._models.items() if model.health.paused}
-        return News(probes, paused, {route_id: model.traffic() for route_id, model in self._models.items()})
+        return News(probes, {route_id: model.traffic() for route_id, model in self._models.items()})
 
     async def shut_down(self) -> None:
         for call in self._calls.values():

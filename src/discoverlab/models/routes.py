@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from discoverlab.config.catalog import find_listing, listed_provider
@@ -47,6 +48,10 @@ class Route:
     """Its trials offer tools."""
     opened_in_prompt: bool = False
     """Its replies begin inside a block of reasoning."""
+
+    @cached_property
+    def id(self) -> str:
+        return self.spec.route_id
 
 
 def find_route(spec: ModelSpec) -> Route:

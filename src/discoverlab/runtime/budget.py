@@ -29,7 +29,7 @@ class RemoteLedger:
 class SweepBudget:
     def __init__(self, backend: Backend, journal: Journal, routes: Sequence[Route]) -> None:
         self._journal, self._store, config = journal, journal.store, journal.store.config
-        self._prices = {route.spec.route_id: route.price for route in routes}
+        self._prices = {route.id: route.price for route in routes}
         self._ledger, self.for_workers = None, None
         self._paused: dict[str, set[str]] = {}
         if config.budget.usd is not None and (routes or any(map(self.pays_itself, config.models))):

@@ -47,8 +47,8 @@ class Scheduler:
         self._backend, self._journal, self._routes, self._on_row = backend, journal, routes, on_row
         self._players = players
         self._store, self._config = journal.store, journal.store.config
-        self._providers = {route.spec.route_id: route.provider for route in routes}
-        self._names = {route.spec.route_id: route.spec.name for route in routes}
+        self._providers = {route.id: route.provider for route in routes}
+        self._names = {route.id: route.spec.name for route in routes}
         self._agent_routes = {model.route_id for model in self._config.models}
         scale = self._config.scale
         # Each provider has its own places, so that a slow one holds up no other.
@@ -73,7 +73,7 @@ class Scheduler:
             self._budget = SweepBudget(self._backend, self._journal, self._routes)
             stack.callback(self._chores.create_task(self._budget.keep_ledger_informed()).cancel)
             self._gateways = {provider: self._start_gateway(provider, stack) for provider in self._places}
-            gateways = {r.spec.route_id: (r, self._gateways[r.provider]) for r in self._routes}
+            gateways = {r.id: (r, self._gateways[r.provider]) for r in self._routes}
             plan = replace(self._store.plan, trials=[])
             self._services = Services(plan, self._backend.lab, gateways, self._budget.for_workers)
             if self._players:

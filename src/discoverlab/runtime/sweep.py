@@ -47,7 +47,7 @@ def run_sweep(config: SweepConfig) -> SweepResult:
     if config.dry_run:
         backlog = find_backlog(Store(folder, plan), play=True)
         routes = checked_routes(config, backlog.models)
-        prices = {route.spec.route_id: route.price for route in routes}
+        prices = {route.id: route.price for route in routes}
         return SweepResult(None, [estimate(plan, backlog, prices)], remarks_on(config, routes))
     if not folder.exists():  # so that a missing key leaves no empty folder
         judges = [judge.model for judge in with_members(config.judges)]
