@@ -102,8 +102,8 @@ def _launch(arguments: argparse.Namespace) -> int:
         return 0
     if all(config.ray.enabled for config in configs):
         os.environ["JAX_PLATFORMS"] = "cpu"  # the GPU is the simulator's
+    from discoverlab.results.multirun import place_jobs
     from discoverlab.results.store import new_folder
-    from discoverlab.runtime.multirun import place_jobs
     from discoverlab.runtime.sweep import run_sweep
 
     root = new_folder()

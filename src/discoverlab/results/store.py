@@ -14,6 +14,8 @@ from pathlib import Path
 import filelock
 import yaml
 
+from discoverlab.config.benchmarks import find_benchmark
+from discoverlab.config.schema import SweepConfig
 from discoverlab.core.benchmark import Rows, Trial
 from discoverlab.core.chat import FailedCall, Reply
 from discoverlab.core.episode import Json
@@ -21,7 +23,7 @@ from discoverlab.core.errors import UserError
 from discoverlab.results.disk import append_lines, append_records, move_file, replace_file, writing
 from discoverlab.results.encoding import encode, readable
 from discoverlab.results.events import Event, NotIsolated, paid_reply, to_json
-from discoverlab.results.plan import Plan
+from discoverlab.results.plan import Plan, make_plan
 from discoverlab.results.rows import outcome
 from discoverlab.results.run import (
     CHECKS,
@@ -63,6 +65,13 @@ class Entry:
 
 def new_folder() -> Path:
     return Path("runs") / f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(3)}"
+
+
+def plan_in(folder: Path, config: SweepConfig) -> Plan:
+    """A folder keeps the versions that its trials were played under."""
+    stored = [trial.condition for trial in Run(folder).trials] if (folder / MANIFEST).exists() else []
+    settings = find_benchmark(config.benchmark).pin_settings(config.settings, stored)
+    return make_plan(config.model_copy(update={"run_dir": str(folder), "settings": settings}))
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from discoverlab.config.benchmarks import find_benchmark
 from discoverlab.config.schema import SweepConfig, Wandb, with_members
 from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.errors import UserError
@@ -17,10 +16,9 @@ from discoverlab.report.run_log import run_log
 from discoverlab.report.terminal import say
 from discoverlab.report.tracking import Tracker
 from discoverlab.results.backlog import Backlog, find_backlog
-from discoverlab.results.plan import Plan, make_plan
 from discoverlab.results.receipt import read_receipt, write_receipt
-from discoverlab.results.run import MANIFEST, Run, resuming_override
-from discoverlab.results.store import Store, locked, new_folder
+from discoverlab.results.run import resuming_override
+from discoverlab.results.store import Store, locked, new_folder, plan_in
 from discoverlab.runtime.backend import ClusterLost, local_backend
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.driver import drive
@@ -30,13 +28,6 @@ from discoverlab.runtime.ray_cluster.connection import ray_backend
 from discoverlab.sandbox import isolation_problem
 
 log = logging.getLogger(__name__)
-
-
-def plan_in(folder: Path, config: SweepConfig) -> Plan:
-    """A folder keeps the versions that its trials were played under."""
-    stored = [trial.condition for trial in Run(folder).trials] if (folder / MANIFEST).exists() else []
-    settings = find_benchmark(config.benchmark).pin_settings(config.settings, stored)
-    return make_plan(config.model_copy(update={"run_dir": str(folder), "settings": settings}))
 
 
 def run_sweep(config: SweepConfig) -> SweepResult:

@@ -10,7 +10,7 @@ from discoverlab.config.schema import SweepConfig
 from discoverlab.core.errors import UserError
 from discoverlab.results.disk import writing
 from discoverlab.results.run import MANIFEST, MULTIRUN, Run
-from discoverlab.runtime.sweep import plan_in
+from discoverlab.results.store import plan_in
 
 
 def place_jobs(jobs: Sequence[Job], default_root: Path) -> list[SweepConfig]:
