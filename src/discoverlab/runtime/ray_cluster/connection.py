@@ -26,7 +26,8 @@ PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray finds its address through a public DNS server
     "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the sweep
     "RAY_worker_maximum_startup_concurrency": "32",  # or Ray warns of more actors than cores
-    "RAY_enable_metrics_collection": "0",  # there is no dashboard to show these two
+    "RAY_enable_metrics_collection": "0",  # there is no dashboard to show these three
+    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "3600000",
     "RAY_task_events_report_interval_ms": "0",
     "RAY_max_direct_call_object_size": str(2**22),  # a history is sent once, so the object store only costs
 }

@@ -45,6 +45,7 @@ class Host:
         logger.addHandler(logging.handlers.QueueHandler(self._records))
         logger.setLevel(logging.INFO)
         logger.propagate = False
+        gc.set_threshold(50_000)  # at Python's default, a list of readings sets off a collection
         self._worker = pickle.loads(make)()
         if ray.get_runtime_context().was_current_actor_reconstructed:
             log.info("The %s died, and was restarted.", type(self._worker).__name__)
