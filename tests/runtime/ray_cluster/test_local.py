@@ -140,7 +140,15 @@ def test_a_home_that_cannot_hold_rays_token_gets_advice_that_works(tmp_path, ser
         assert advised.wait() == 0, advised.output
 
 
-def test_ctrl_c_leaves_results_a_readable_error_and_no_process(tmp_path, server, sweep):
+@pytest.fixture
+def foreground():
+    """A script's background job ignores Ctrl-C, and a sweep started from it would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_leaves_results_a_readable_error_and_no_process(tmp_path, server, sweep, foreground):
     def script(request):
         return Raw(400, '{"error": "no thanks"}') if request.texts[0] == "task t0" else "fine"
 
