@@ -17,11 +17,10 @@ import psutil
 
 import discoverlab
 from discoverlab.discovery.generate.drawing import Dice
-from discoverlab.discovery.generate.grammar import draw_part
+from discoverlab.discovery.generate.grammar import forms
 from discoverlab.discovery.generate.private import compose, draw_apparatus
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.bench import Bench
-from discoverlab.discovery.worlds.mechanisms import KINDS
 from experiments.engine import peers
 
 PARTS = ("peers", "experiments", "ladder", "generated", "episodes", "memory")
@@ -56,7 +55,8 @@ def memory(count):
             law = compose(dice, apparatus)
         else:
             apparatus = "chamber"
-            law = {"parts": [draw_part(kind, n, dice) for n, kind in enumerate(KINDS[: index // 2 % 8 + 1])]}
+            some = enumerate(dice.pick(forms()) for _ in range(index // 2 % 8 + 1))
+            law = {"parts": [form.part(place, form.draw(dice.state) | {"a": 0.2}) for place, form in some]}
         world = World.model_validate({"id": f"w{index}", "suite": "private", "apparatus": apparatus, **law})
         experiment = world.apparatus.random_experiment(np.random.default_rng(index))
         experiment["measurement_times"] = [1.0, 2.0]

@@ -5,12 +5,11 @@ import pytest
 
 from discoverlab import simulate
 from discoverlab.discovery.generate.drawing import Dice
-from discoverlab.discovery.generate.grammar import draw_part
+from discoverlab.discovery.generate.grammar import forms
 from discoverlab.discovery.generate.private import compose
 from discoverlab.discovery.generate.source import law_source
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.bench import Bench
-from discoverlab.discovery.worlds.mechanisms import KINDS
 from discoverlab.physics import kernel
 from discoverlab.physics.methods import EXACT
 from discoverlab.physics.solve import solve
@@ -24,7 +23,8 @@ def drawn(apparatus, seed):
     """A world, and an experiment in it."""
     dice = Dice(f"{apparatus} {seed}".encode())
     if apparatus == "chamber":
-        law = {"parts": [draw_part(kind, place, dice) for place, kind in enumerate(KINDS)]}
+        some = enumerate(forms()[seed :: COUNTS["chamber"]])  # the seeds share out the whole grammar
+        law = {"parts": [form.part(place, form.draw(dice.state) | {"a": 0.2}) for place, form in some]}
     else:
         law = compose(dice, apparatus)
     world = World.model_validate({"id": "drawn", "apparatus": apparatus, **law})

@@ -16,7 +16,7 @@ from discoverlab.core.files import read_text, read_yaml
 from discoverlab.core.secret import SECRET_VARIABLE, read_secret
 from discoverlab.discovery.scoring.held_out import with_cases
 from discoverlab.discovery.worlds import World
-from discoverlab.discovery.worlds.levels import LEVELS
+from discoverlab.discovery.worlds.levels import HIGHEST, LEVELS
 from discoverlab.discovery.worlds.pools import Pool, expanded, is_pool
 from discoverlab.discovery.worlds.sciences import sciences
 from discoverlab.discovery.worlds.world import LIBRARY
@@ -122,8 +122,7 @@ def _stand_in(series: str | int, index: int) -> World:
         alike = _expand("public" if series == "private" else series)
         return alike[index % len(alike)].changed(id=f"{series}-00000000-{index}", suite="private")
     level = series
-    has_poor_instrument = any(each.kind is None for each in LEVELS[:level])
-    chamber = {"name": "chamber", "observations": 288} if has_poor_instrument else {"name": "chamber"}
+    chamber = {"name": "chamber", "observations": 400}
     pull = {"kind": "pull", "meaning": "A stand-in.", "constants": {"k": 1}, "pull": "k * p / r"}
     name = f"ladder-00000000-{level}-{index}"
     return World.model_validate(
@@ -208,8 +207,8 @@ def ladder_places(name: str, limit: int = MAX_PRIVATE) -> list[tuple[int, int]]:
 
 
 def _known_level(level: int) -> int:
-    if not 1 <= level <= len(LEVELS):
-        raise UserError(f"The ladder has no level {level}; give one from 1 to {len(LEVELS)}.")
+    if not 1 <= level <= HIGHEST:
+        raise UserError(f"The ladder has no level {level}; give one from 1 to {HIGHEST}.")
     return level
 
 

@@ -12,7 +12,6 @@ from discoverlab import UserError
 from discoverlab.discovery.catalogue import find_world
 from discoverlab.discovery.generate.audit import audit
 from discoverlab.discovery.generate.reference import SETTING, PlainLab, play_reference
-from discoverlab.discovery.generate.source import law_source
 from discoverlab.discovery.play.session import Refusal, Session
 from discoverlab.discovery.protocols import STRICT
 from discoverlab.discovery.scoring.held_out import strict_cases
@@ -53,7 +52,7 @@ def with_part(**keys):
         (with_part(let={"k": "1"}), "'k' is defined twice"),
         (with_part(let={"spare": "1"}), "'spare' is in no formula"),
         (with_part(let={"speed": "1"}), "is taken"),
-        (with_part(push=["lag * twist * m * r", 0]), "write r1 or r3"),
+        (with_part(window="p - 1"), "write p1 or p3"),
         (with_part(push=None), "does nothing"),
         (with_part(constants={"lag": True, "twist": 1}), "give a number"),
         (with_part(constants={"lag": {"value": 4, "low": 0, "high": 1}, "twist": 1}), "between low and high"),
@@ -121,7 +120,7 @@ def test_the_chambers_own_ranges_and_budget_are_enforced():
 def test_held_out_cases_go_beyond_the_ranges_but_no_further_than_the_agent_is_told():
     cases = strict_cases(world := wake())
     _, results = measured(world, cases)
-    assert sum(isinstance(each, Refusal) for each in results) == 8 and len(cases) == 24
+    assert sum(isinstance(each, Refusal) for each in results) == 12 and len(cases) == 24
     assert world.changed(strict_cases=cases).strict_cases
 
 
@@ -211,7 +210,7 @@ def test_a_law_may_take_one_duration_at_a_time(lab):
     assert asyncio.run(score_law(lab, wake(), STRICT, single, None))["norm_mse"] < 1e-8
 
 
-def test_the_reference_learns_the_constants_from_its_readings_alone():
+def test_the_reference_fits_the_constants_to_its_readings():
     other = wake().changed(parts=[PULL | {"constants": {"k": 0.6, "n": 0.9}}, WAKE])
 
     class OtherLab(PlainLab):
@@ -220,8 +219,8 @@ def test_the_reference_learns_the_constants_from_its_readings_alone():
 
     session = Session(wake(), SETTING, 0, OtherLab())
     findings = asyncio.run(play_reference(session))
-    assert [findings.values["k"], findings.values["n"]] == pytest.approx([0.6, 0.9], rel=0.05)
-    assert session.answer["law"] == law_source(wake(), findings.values)
+    values = findings.fitted.values
+    assert [values["k"], values["n"]] == pytest.approx([0.6, 0.9], rel=0.05)
     assert findings.observations == session.observations
 
 

@@ -8,7 +8,6 @@ from discoverlab.discovery import catalogue
 from discoverlab.discovery.catalogue import find_world, named_worlds
 from discoverlab.discovery.generate import ladder, private
 from discoverlab.discovery.views import summarize, views
-from discoverlab.discovery.worlds.levels import LEVELS, Level
 from discoverlab.results.statistics import halfway_level
 from tests.report.toy import offline_runs
 
@@ -26,12 +25,6 @@ def opening(world):
 def test_a_secrets_worlds_change_only_with_the_version():
     worlds = [world.model_dump(mode="json") for world in named_worlds(["ladder:1:1", "ladder:5:1"])]
     assert digest(worlds) == "a3e63143f15c6c6f"
-
-
-def test_a_further_level_changes_no_world(monkeypatch):
-    [before] = named_worlds("ladder:1:1")
-    monkeypatch.setattr(ladder, "LEVELS", (*LEVELS, Level("Another", "memory")))
-    assert ladder.ladder_world.__wrapped__("example", 1, 0) == before
 
 
 def test_the_prompt_says_neither_the_level_nor_the_parts():

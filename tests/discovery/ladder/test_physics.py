@@ -1,17 +1,16 @@
 """Each kind of part, against equations written out here and another integrator."""
 
 import math
-import re
 
 import numpy as np
 import pytest
 from scipy.integrate import odeint
 
 import discoverlab
-from discoverlab.discovery.generate.drawing import Dice
-from discoverlab.discovery.generate.grammar import draw_part
+from discoverlab.discovery.generate.grammar import forms
 from discoverlab.discovery.worlds import World
-from discoverlab.discovery.worlds.mechanisms import KINDS
+from discoverlab.discovery.worlds.chamber_law import ChamberLaw
+from discoverlab.physics.formulas import evaluate
 
 TIMES = [0, 0.7, 2.5, 5]
 EXPERIMENT = {"p1": 1.8, "p2": 1.3, "pos2": [3, -1], "velocity2": [-0.4, 0.7], "p3": 1.1, "pos3": [-1, 2.5]}
@@ -115,12 +114,35 @@ def test_a_part_moves_the_probe_as_its_equations_say(kind):
     assert abs(path - simulated([PULL])[1]).max() > 0.1
 
 
-def test_the_grammar_seldom_repeats_a_form_and_its_constants_are_not_round():
-    laws = [[draw_part(kind, 1, Dice(f"{kind} {n}".encode())) for kind in KINDS[:4]] for n in range(100)]
-    forms = {re.sub(r"constants=\{.*?\)\}", "", repr(law)) for law in laws}
-    values = [each.value for law in laws for part in law for each in part.constants.values()]
-    assert len(forms) == 100
-    assert np.mean([value == round(value, 1) for value in values]) < 0.02
+def test_a_push_or_a_variable_that_speaks_of_the_source_holds_for_each():
+    part = {"kind": "depletion", "let": {"f": "p * used"}, "state": {"used": {"rate": "(1 - used) / r"}}}
+    _, path = simulated([PULL, part | {"push": ["f * ny", "-f * nx"]}])
+
+    def rates(z, v, *used):
+        offsets = (-z, -1 + 2.5j - z)
+        swirls = [-1j * p * u * d / soft(d) for p, u, d in zip((1.8, 1.1), used, offsets, strict=True)]
+        return pulled(z) + sum(swirls), [(1 - u) / soft(d) for u, d in zip(used, offsets, strict=True)]
+
+    assert path == pytest.approx(integrated(rates, [0, 0]), abs=2e-6)
+
+
+def acceleration(form, **inputs):
+    """At release, or a little after it for a part that must first build up."""
+    law = ChamberLaw((form.part(1, form.draw(np.random.RandomState(0)) | {"a": 1.0}),))
+    start = {"x": 1.0, "y": -2.0, "vx": 0.3, "vy": 0.5, "t": 1.0}
+    hidden = dict.fromkeys(law.equations.rates, 0.4)
+    rates = law.equations.rates
+    return evaluate([rates["vx"], rates["vy"]], law.truth | hidden | start | inputs)
+
+
+@pytest.mark.parametrize("form", forms(), ids=lambda form: form.kind)
+def test_no_form_acts_in_a_null_experiment_and_one_rule_holds_for_both_sources(form):
+    assert acceleration(form, p1=0, p2=0, p3=0, x3=2, y3=1) == [0, 0]
+    seen = acceleration(form, p1=0.7, p2=1.1, p3=1.6, x3=2, y3=1)
+    assert np.hypot(*seen) > 0
+    if form.kind != "unseen_body":  # which is no source, and has a place of its own
+        swapped = acceleration(form, p1=1.6, p2=1.1, p3=0.7, x3=-2, y3=-1, x=-1.0, y=-3.0)
+        assert swapped == pytest.approx(seen)
 
 
 def test_a_reading_hardly_depends_on_the_other_times():

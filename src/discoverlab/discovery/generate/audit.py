@@ -16,7 +16,6 @@ import numpy as np
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
-from discoverlab.discovery.generate.evidence import Evidence
 from discoverlab.discovery.generate.reference import Findings, reference_findings
 from discoverlab.discovery.generate.source import law_source
 from discoverlab.discovery.protocols import STRICT, Protocol
@@ -84,16 +83,18 @@ def laws_to_try(world: World, bench: Bench, findings: Findings | None) -> Iterat
             yield _Attempt(each.name, "right", each.values)
         for each in sorted(law.wrong_laws, key=lambda variant: bool(variant.free)):
             yield _Attempt(each.name, "wrong", bench.fitted(each), each.part)
-    elif findings.data:
-        yield _Attempt("reference", "right", findings.values, needs_parts=True)
-        evidence = Evidence(world, STANDARD_NOISE, findings.data)
-        whole = evidence.fit(evidence.truth, 10)
+    else:
+        whole = findings.fitted
+        yield _Attempt("reference", "right", _of_law(bench, whole.values), needs_parts=True)
         for each in law.wrong_laws:
             held = () if each.part is None else law.parts[each.part].constants
-            fitted = evidence.fit(whole.values | dict(each.values), 12, held=held)
-            values = {name: value for name, value in fitted.values.items() if name in law.truth}
+            fitted = findings.evidence.fit(whole.values | dict(each.values), 12, held=held)
             misfit = math.sqrt(max(fitted.loss - whole.loss, 0))
-            yield _Attempt(f"refitted {each.name}", "wrong", values, each.part, misfit)
+            yield _Attempt(f"refitted {each.name}", "wrong", _of_law(bench, fitted.values), each.part, misfit)
+
+
+def _of_law(bench: Bench, values: Mapping[str, float]) -> dict[str, float]:
+    return {name: value for name, value in values.items() if name in bench.law.truth}
 
 
 def _check(protocol: Protocol, name: str, kind: Kind, value: float, error: str | None = None) -> Check:
@@ -189,9 +190,9 @@ def screen(world: World) -> Screening:
             ~(_distinct_effects(bench) >= WRONG_FACTOR * STRICT.threshold * 1.1)
         ).tolist():
             return Screening(None, faint)
-        findings = reference_findings(world, restarts=0)
+        findings = reference_findings(world)
         # A budget that was only just enough might not be with other noise.
-        if findings.observations >= _budget(world) or not 0 < len(findings.data) < world.chamber.experiments:
+        if not findings or len(findings.evidence.experiments) >= world.chamber.experiments:
             return Screening(None)
     noisy = Bench(law, [json.loads(case) for case in world.cases]).reliable() if world.cases else bench
     sigma = STANDARD_NOISE * law.spread(noisy.truth[noisy.is_read])

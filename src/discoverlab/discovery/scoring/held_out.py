@@ -12,10 +12,12 @@ from discoverlab.core.errors import UserError
 from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.worlds.apparatus import Experiment
 from discoverlab.discovery.worlds.apparatus.candidates import TEST_READINGS, Candidates
+from discoverlab.discovery.worlds.apparatus.chamber import AIMED_CASES
 from discoverlab.discovery.worlds.apparatus.system import significant
 from discoverlab.discovery.worlds.bench import Bench
 from discoverlab.discovery.worlds.law import STRENGTH, Law
 from discoverlab.discovery.worlds.world import LIBRARY, World
+from discoverlab.physics.formulas import Value, names_in
 from discoverlab.physics.methods import CAUSES, Failure
 
 STORED = LIBRARY / "strict_cases.json"
@@ -82,7 +84,15 @@ def choose_cases(world: World, rng: np.random.RandomState | None = None) -> list
         if trouble == CAUSES[Failure.STIFF]:
             fix = "slow its quickest rate, or write that variable's settled value under 'let'"
         raise UserError(f"'{world.id}' has no held-out cases, as {cause}; {fix}.")
-    return [usable.experiments[index] for index in _most_telling(law, usable, count)]
+    aimed = [case for window in law.windows({}) for case in _aimed(world, law, window, rng)]
+    return aimed + [usable.experiments[index] for index in _most_telling(law, usable, count - len(aimed))]
+
+
+def _aimed(world: World, law: Law, window: Value, rng: np.random.RandomState) -> list[Experiment]:
+    """The cases in a hidden part's window."""
+    experiments = world.chamber.draw_experiments(rng, 3 * AIMED_CASES, TEST_READINGS, window=window)
+    usable = _calmest(law, Candidates(experiments, np.zeros(len(experiments), bool), 0), rng)
+    return usable.experiments[: min(AIMED_CASES, 2 * AIMED_CASES // len(law.windows({})))]
 
 
 _chosen = lru_cache(maxsize=256)(choose_cases)
@@ -124,10 +134,12 @@ def _calmest(law: Law, drawn: Candidates, rng: np.random.RandomState) -> Candida
     if not drawn.experiments:
         return drawn
     bench = Bench(law, drawn.experiments)
+    tuning = names_in(part.window for part in law.parts)  # a narrow window is touchy on purpose
     nudged = [
         {
             name: law.truth[name] + rng.normal(0, 0.005) * (high - low)
             for name, (low, high) in law.ranges.items()
+            if name not in tuning
         }
         for _ in range(2)
     ]
@@ -186,7 +198,7 @@ def _most_telling(law: Law, usable: Candidates, count: int) -> list[int]:
     bench = Bench(law, usable.experiments)
     few = Bench(law, usable.experiments[:count])
     products = np.array([_products(bench, each) for each in _with_nudges(few, bench)])
-    special_cases = min(usable.special.sum(), usable.special_cases)
+    special_cases = min(usable.special.sum(), usable.special_cases, count - count // 4)
     chosen = np.flatnonzero(~usable.special)[: count // 4].tolist()
     while len(chosen) < count:
         is_open = usable.special == (usable.special[chosen].sum() < special_cases)
@@ -204,6 +216,8 @@ def _with_nudges(few: Bench, bench: Bench) -> np.ndarray:
     """For each wrong law, its paths, and those with its strength and any free exponent a little off."""
     variants = []
     for wrong in bench.law.wrong_laws:
+        if wrong.part is not None and bench.law.parts[wrong.part].window is not None:
+            continue  # it has cases of its own
         values = few.fitted(wrong)
         variants += [values, values | {STRENGTH: 1.1}]
         exponent = list(wrong.free)[-1:]

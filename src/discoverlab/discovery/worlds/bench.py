@@ -107,8 +107,13 @@ class Bench:
         return np.where(np.isnan(errors), np.inf, errors)
 
     def mse(self, paths: np.ndarray) -> np.ndarray:
-        """Against the truth, over all readings, as a law is scored."""
-        return np.average(self.errors(paths, self.truth), axis=-1, weights=self.is_read.sum(axis=1))
+        """Against the truth, over the readings of all but the spared cases, as a law is scored."""
+        errors = self.errors(paths, self.truth)
+        count = len(self.times)
+        kept = np.argsort(errors, axis=-1)[..., : count - min(self.law.spared_cases, count // 12)]
+        return np.average(
+            np.take_along_axis(errors, kept, -1), axis=-1, weights=self.is_read.sum(axis=1)[kept]
+        )
 
     def imitate(
         self,

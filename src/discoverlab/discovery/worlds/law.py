@@ -14,7 +14,7 @@ import numpy as np
 from discoverlab.discovery.worlds.apparatus import Experiment
 from discoverlab.physics.equations import Equations
 from discoverlab.physics.fit import Unknown
-from discoverlab.physics.formulas import Value, name
+from discoverlab.physics.formulas import Value, name, substitute
 from discoverlab.physics.methods import ROUGH, Method
 from discoverlab.physics.solve import Solution
 
@@ -53,6 +53,8 @@ class Part:
     """Those that act only through it."""
     replacement: Mapping[str, float] = field(default_factory=dict)
     """The values that put something plainer in its place."""
+    window: Value = None
+    """For a hidden part, a formula that is near 0 in the experiments where it acts in full."""
 
 
 class Law(ABC):
@@ -69,6 +71,8 @@ class Law(ABC):
     """The steps with which many laws are tried."""
     loosest_match = np.inf
     """A law has no part if no values imitate it to this share of a case's error where nothing acts."""
+    spared_cases = 0
+    """As its apparatus has it."""
     readings: Mapping[str, Value] = {}
     """The formula of each, where a submission returns them by name."""
 
@@ -126,6 +130,11 @@ class Law(ABC):
     def clearance(self, bodies: np.ndarray, within: float) -> np.ndarray:
         """How near a body that the agent places comes to a sharp source, `within` so long of each time."""
         return np.full(bodies.shape[:2], np.inf)
+
+    def windows(self, values: Mapping[str, float]) -> list[Value]:
+        """Those of its hidden parts, as formulas of the controls, with these values in place of the truth."""
+        hidden = [part.window for part in self.parts if part.window is not None]
+        return substitute(hidden, self.truth | dict(values))
 
     @property
     def constants(self) -> list[str]:

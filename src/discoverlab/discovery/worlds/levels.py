@@ -1,24 +1,74 @@
-"""The levels of the ladder. Each has all that those below it have. New ones go at the end."""
+"""The levels of the ladder. Each is the one below it with one dial turned. New steps go at the end."""
 
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from discoverlab.discovery.worlds.mechanisms import Kind
+EDITION = 2
+"""Levels of different editions cannot be compared. The first had nine."""
 
 
 class Level(NamedTuple):
-    adds: str
-    kind: Kind | None
-    """Of the part that it adds. The level without one brings the poor instrument."""
+    adds: str = "A pull towards each source"
+    parts: int = 1
+    hidden: int = 0
+    """So many of the parts show in full only in an experiment that is designed for them."""
+    reads: Literal["state", "position", "one number"] = "state"
+    distorted: bool = False
+    release_error: float = 0.0
+    budget: float = 24
+    """The observations, as a multiple of those that the reference scientist needs."""
+    is_open: bool = False
+    """The searcher does not pass half of its worlds, so nothing shows that it can be solved."""
 
 
-LEVELS = (
-    Level("A power law", "pull"),
-    Level("A fall-off of unfamiliar shape", "shape"),
-    Level("Properties that do not separate", "coupling"),
-    Level("Memory or hysteresis", "memory"),
-    Level("A poor instrument", None),
-    Level("A three-body term", "three_body"),
-    Level("A hidden inner state", "inner_state"),
-    Level("An unseen body that reacts", "unseen_body"),
-    Level("A zone, threshold or resonance", "clue"),
+def _part(count: int) -> dict[str, Any]:
+    return {"adds": f"Part {count}", "parts": count}
+
+
+def _budget(multiple: float) -> dict[str, Any]:
+    return {"adds": f"A budget of {multiple:g} times the need", "budget": multiple}
+
+
+_STEPS = (
+    _part(2),
+    _part(3),
+    {"adds": "No velocities are read", "reads": "position"},
+    _part(4),
+    _budget(12),
+    {"adds": "One part is hidden", "hidden": 1},
+    _part(5),
+    {"adds": "Only a range or a bearing is read", "reads": "one number"},
+    _part(6),
+    {"adds": "A distorted scale", "distorted": True},
+    _part(7),
+    _budget(7),
+    _part(8),
+    {"adds": "An uncertain release", "release_error": 0.01},
+    _part(9),
 )
+_FURTHER_STEPS = (
+    {"adds": "Two parts are hidden", "hidden": 2},
+    _budget(5),
+    _part(10),
+    _budget(4),
+)
+"""Their levels are open, and are played only where they are named."""
+
+
+def _climbed() -> list[Level]:
+    levels = [Level()]
+    for step in _STEPS:
+        levels.append(levels[-1]._replace(**step))
+    for step in _FURTHER_STEPS:
+        levels.append(levels[-1]._replace(**step, is_open=True))
+    return levels
+
+
+_ALL = _climbed()
+LEVELS = tuple(_ALL[: 1 + len(_STEPS)])
+"""Those of `ladder` and `ladder:N`."""
+HIGHEST = len(_ALL)
+
+
+def level(number: int) -> Level:
+    """From 1 to `HIGHEST`."""
+    return _ALL[number - 1]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pydantic
@@ -13,8 +13,25 @@ from discoverlab.physics.formulas import names_in, parse
 
 CORE = 1.0
 """Distances from the sources are softened by this much."""
-Kind = Literal["pull", "shape", "coupling", "memory", "three_body", "inner_state", "unseen_body", "clue"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+KINDS = {
+    "pull": "The main attraction of each source.",
+    "screening": "A medium that cuts a force off, or gives it ripples or a shell.",
+    "dipole": "A force that depends on an orientation, of a source or of the probe.",
+    "three_body": "A force that needs both sources.",
+    "vortex": "A force round a source, or across the probe's velocity.",
+    "wave": "A force that swings in time, and travels outwards.",
+    "wake": "The drag of a medium, or a wake in it.",
+    "depletion": "A medium or a charge that is used up.",
+    "memory": "A force that depends on the probe's past.",
+    "unseen_body": "An unseen body, which the probe moves in turn.",
+    "resonance": "A force that is strong only at one tuning of the properties.",
+    "threshold": "A force that sets in only at extreme settings.",
+    "shape": "A fall-off with distance that is no power law.",
+    "coupling": "Properties whose effects do not separate.",
+    "inner_state": "A hidden state of the probe, such as a vibration.",
+    "clue": "A force that is strong in a narrow window, and faint outside it.",
+}
+"""Of parts. They only group the results. The ladder does not draw the last four."""
 MOTION = ("x", "y", "vx", "vy")
 CONTROLS = ("p1", "p2", "p3", "x3", "y3")
 DERIVED = {
@@ -29,7 +46,7 @@ DERIVED = {
     **{f"vt{i}": f"vx * ny{i} - vy * nx{i}" for i in "13"},
 }
 OF_EACH_SOURCE = ("p", "r", "nx", "ny", "vr", "vt")
-"""In a pull or a factor, `r` is `r1` for source 1 and `r3` for source 3, and so on."""
+"""A formula with these holds for each source in turn: `r` is `r1` for source 1, `r3` for source 3."""
 _RESERVED = {"t", "pi", *MOTION, *CONTROLS, *DERIVED, *OF_EACH_SOURCE}
 
 
@@ -44,6 +61,13 @@ def _usable(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,30}", text) or text in _RESERVED:
         raise ValueError("it is taken, or is no name; choose another, of letters and digits")
     return text
+
+
+def _known_kind(raw: Any) -> str:
+    kind = re.sub(r"[ -]", "_", str(raw).strip().lower())
+    if kind not in KINDS:
+        raise ValueError(f"it is not a kind of part; give one of {', '.join(KINDS)}")
+    return kind
 
 
 def _no_flag(raw: Any) -> Any:
@@ -112,7 +136,7 @@ class Variable(Data):
 class Mechanism(Data):
     """One part of a law, as it is written. All the parts of a law share their names."""
 
-    kind: Annotated[Kind, BeforeValidator(lambda raw: re.sub(r"[ -]", "_", str(raw).strip().lower()))]
+    kind: Annotated[str, BeforeValidator(_known_kind)]
     meaning: Annotated[str, BeforeValidator(lambda raw: raw or ""), pydantic.Field(max_length=500)] = ""
     """What a full explanation says of it."""
     constants: Constants = {}
@@ -121,6 +145,8 @@ class Mechanism(Data):
     pull: Text | None = None
     factor: Text | None = None
     push: tuple[Text, Text] | None = None
+    window: Annotated[Text | None, pydantic.Field(exclude_if=lambda text: text is None)] = None
+    """For a hidden part, a formula of the settings that lies between -1.5 and 1.5 where it acts in full."""
 
     @pydantic.model_validator(mode="after")
     def _acts(self) -> Self:

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, get_args
+from typing import IO
 
 from pydantic import ValidationError
 
@@ -17,7 +17,7 @@ from discoverlab.core.errors import UserError, describe_invalid
 from discoverlab.core.files import read_text
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.bodies import Free, Halo, Species
-from discoverlab.discovery.worlds.mechanisms import Kind
+from discoverlab.discovery.worlds.mechanisms import KINDS
 from discoverlab.discovery.worlds.terms import TERMS
 
 FORMAT = 1
@@ -39,7 +39,7 @@ def kinds_of(world: World) -> list[str]:
 
 
 def known_kinds() -> list[str]:
-    return sorted({*TERMS, *_BODY_KINDS, *get_args(Kind)})
+    return sorted({*TERMS, *_BODY_KINDS, *KINDS})
 
 
 def expanded(name: str | Path) -> Path:

@@ -37,7 +37,7 @@ _read_terms = lru_cache(maxsize=KEPT_LAWS)(read_terms)
 _read_mechanisms = lru_cache(maxsize=KEPT_LAWS)(ChamberLaw)
 _read_system = lru_cache(maxsize=KEPT_LAWS)(SystemLaw)
 _uses_velocity = lru_cache(maxsize=KEPT_LAWS)(uses_velocity)
-_ONLY_IN_CHAMBER = ("parts", "distortion", "level", "reference_observations")
+_ONLY_IN_CHAMBER = ("parts", "distortion", "level", "ladder", "reference_observations")
 _NOT_IN_CHAMBER = ("law", "bodies", "integrator", "step", "cases")
 _BESIDE_SYSTEM = ("id", "suite", "strict_cases")
 
@@ -64,6 +64,8 @@ class World(pydantic.BaseModel):
     distortion: Distortion | None = None
     level: Annotated[int, pydantic.Field(ge=1, le=100, strict=True)] | None = None
     """On the ladder."""
+    ladder: Annotated[Literal[2] | None, pydantic.Field(exclude_if=lambda edition: edition is None)] = None
+    """The edition of the ladder that `level` is on. Without one, it is on the first, of nine levels."""
     reference_observations: pydantic.PositiveInt | None = None
     """How many the reference scientist needed."""
     system: System | None = None

@@ -20,7 +20,7 @@ from discoverlab.discovery.generate.audit import audit
 from discoverlab.discovery.protocols import STRICT
 from discoverlab.discovery.scoring.held_out import with_cases
 from discoverlab.discovery.worlds import World
-from discoverlab.discovery.worlds.levels import LEVELS
+from discoverlab.discovery.worlds.levels import HIGHEST
 from discoverlab.discovery.worlds.pools import expanded, is_pool, kinds_of, known_kinds, write_pool
 from discoverlab.interfaces.training.world_source import is_series, refuse_test_ids, series
 from discoverlab.runtime.local_lab import LocalLab, local_cores
@@ -42,8 +42,8 @@ class Split:
     without_kinds: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if wrong := [level for level in self.levels if not 1 <= level <= len(LEVELS)]:
-            raise UserError(f"The ladder has no level {wrong[0]}; give one from 1 to {len(LEVELS)}.")
+        if wrong := [level for level in self.levels if not 1 <= level <= HIGHEST]:
+            raise UserError(f"The ladder has no level {wrong[0]}; give one from 1 to {HIGHEST}.")
         for kind in (*self.with_kinds, *self.without_kinds):
             if kind not in known_kinds():
                 raise UserError(f"There is no kind of part '{kind:.40}'; {suggest(kind[:40], known_kinds())}")

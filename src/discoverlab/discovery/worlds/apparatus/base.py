@@ -62,6 +62,8 @@ class Apparatus:
     """How many of the last bodies are probes."""
     cases: ClassVar[int] = 5
     """How many held-out cases a world has."""
+    spared_cases: ClassVar[int] = 0
+    """A score leaves out so many, where the law does worst. It leaves out no more than a twelfth."""
     candidates: ClassVar[int] = 24
     """How many experiments they are chosen from."""
     test_time: ClassVar[float] = 10.0

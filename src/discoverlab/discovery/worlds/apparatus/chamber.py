@@ -20,6 +20,7 @@ from discoverlab.discovery.worlds.apparatus.base import (
 from discoverlab.discovery.worlds.apparatus.candidates import TEST_READINGS, Candidates, as_experiments
 from discoverlab.discovery.worlds.apparatus.controls import Control
 from discoverlab.discovery.worlds.mechanisms import CORE, Number
+from discoverlab.physics.formulas import Value, evaluate
 from discoverlab.sandbox.instrument import Instrument, Reads
 
 STANDARD_NOISE = 0.05
@@ -28,6 +29,21 @@ MAX_PARAMETERS = 60
 """More than any world of the ladder has constants."""
 _OFF_SCALE = SimulationFailure("A reading is off the instrument's scale; use earlier times, or other values.")
 _FIELDS = {"state": ("pos2", "velocity2"), "position": ("pos2",)}
+INPUTS: dict[str, tuple[str, int | None]] = {
+    "start of x": ("pos2", 0),
+    "start of y": ("pos2", 1),
+    "start of vx": ("velocity2", 0),
+    "start of vy": ("velocity2", 1),
+    "x3": ("pos3", 0),
+    "y3": ("pos3", 1),
+    "p1": ("p1", None),
+    "p2": ("p2", None),
+    "p3": ("p3", None),
+}
+"""Those of a law's equations, and where each is found in an experiment."""
+AIMED_CASES = 6
+"""So many held-out cases lie in each hidden part's window."""
+AIMING_DRAWS = 20_000
 Size = Annotated[Number, Field(gt=0, le=100)]
 
 
@@ -46,7 +62,8 @@ class Chamber(Apparatus):
     needs_true_physics = True
     law_may_take_times = True
     cases = 24
-    candidates = 96
+    candidates = 128
+    spared_cases = 2
 
     reads: Reads = "state"
     station: tuple[Number, Number] = (-12.0, 0.0)
@@ -55,7 +72,7 @@ class Chamber(Apparatus):
     noise: Annotated[Number, Field(gt=0, le=10)] = 0.02
     release_error: Annotated[Number, Field(ge=0, le=1)] = 0.0
     """The scatter of each component of the velocity at release."""
-    properties: tuple[Size, Size] = (0.5, 3.0)
+    properties: tuple[Annotated[Number, Field(ge=0)], Size] = (0.5, 3.0)
     places: Size = 6.0
     speeds: Size = 1.5
     max_time: Annotated[Number, Field(ge=0.1, le=16)] = 8.0
@@ -130,20 +147,37 @@ class Chamber(Apparatus):
         )
 
     def draw_candidates(self, rng: np.random.RandomState, cycle: float | None) -> Candidates:
-        """A third of the held-out cases go beyond the agent's ranges."""
-        within = self.draw_experiments(rng, self.candidates * 2 // 3, TEST_READINGS)
-        experiments = within + self.draw_experiments(rng, self.candidates // 3, TEST_READINGS, beyond=True)
+        """Half of the held-out cases go beyond the agent's ranges."""
+        experiments = self.draw_experiments(rng, self.candidates // 2, TEST_READINGS)
+        experiments += self.draw_experiments(rng, self.candidates // 2, TEST_READINGS, beyond=True)
         special = np.array([self._is_beyond(each) for each in experiments])
-        return Candidates(experiments, special, special_cases=self.cases // 3)
+        return Candidates(experiments, special, special_cases=self.cases // 2)
 
     def _is_beyond(self, experiment: Experiment) -> bool:
         is_late = experiment["measurement_times"][-1] > self.max_time
         return is_late or not super().reach([experiment]).within_ranges
 
     def draw_experiments(
-        self, rng: np.random.RandomState, count: int, times: int, beyond: bool = False
+        self, rng: np.random.RandomState, count: int, times: int, beyond: bool = False, window: Value = None
     ) -> list[Experiment]:
-        """Read at evenly spaced times. With `beyond` they come from the test's ranges, not the agent's."""
+        """Read at evenly spaced times. With `beyond` they come from the test's ranges, not the agent's.
+
+        With a hidden part's `window`, they lie inside that, or as near to it as were found.
+        """
+        values = self._draw_controls(rng, count if window is None else AIMING_DRAWS, beyond)
+        if window is not None:
+            inputs = {
+                text: values[key] if index is None else values[key][:, index]
+                for text, (key, index) in INPUTS.items()
+            }
+            outside = np.maximum(abs(evaluate([window], inputs)[0]), 1.5) + np.zeros(AIMING_DRAWS)
+            nearest = np.argsort(outside, kind="stable")[:count]
+            values = {name: each[nearest] for name, each in values.items()}
+        ends = (self.test_time if beyond else self.max_time) * rng.uniform(0.7, 1, (count, 1))
+        values["measurement_times"] = np.floor(np.arange(1, times + 1) * ends / times * 1000) / 1000
+        return as_experiments(values)
+
+    def _draw_controls(self, rng: np.random.RandomState, count: int, beyond: bool) -> dict[str, np.ndarray]:
         knobs = {knob.name: knob for knob in (self.test_knobs if beyond else self.knobs)}
         values = {
             name: rng.uniform(knob.low, knob.high, (count, *knob.shape)) for name, knob in knobs.items()
@@ -151,10 +185,7 @@ class Chamber(Apparatus):
         has_second_source = rng.uniform(size=count) < 0.7
         values["p3"] = np.where(has_second_source, rng.uniform(knobs["p1"].low, knobs["p1"].high, count), 0)
         values["pos3"] *= 0.8
-        values = {name: values[name].round(2).clip(knob.low, knob.high) for name, knob in knobs.items()}
-        ends = (self.test_time if beyond else self.max_time) * rng.uniform(0.7, 1, (count, 1))
-        values["measurement_times"] = np.floor(np.arange(1, times + 1) * ends / times * 1000) / 1000
-        return as_experiments(values)
+        return {name: values[name].round(3).clip(knob.low, knob.high) for name, knob in knobs.items()}
 
     def report(self, experiment: Experiment, start: np.ndarray, path: np.ndarray) -> Output:
         """The probe's true state, whatever the instrument would show of it."""
