@@ -90,7 +90,8 @@ class ModelSpec(Sampling):
     """What a command's `--version` must say."""
     install: str | None = None
     """How to get that version."""
-    time_limit: PositiveFloat = 3600.0
+    time_limit: PositiveFloat = 4 * 3600.0
+    """A guard against a hang, so it is far beyond what an agent needs."""
     memory_mb: PositiveInt = 4096
     disk_mb: PositiveInt = 2048
     processes: PositiveInt = 512
@@ -136,6 +137,11 @@ class ModelSpec(Sampling):
     @property
     def plays_outside(self) -> bool:
         return bool(self.command or self.external)
+
+    @property
+    def is_metered(self) -> bool:
+        """Whether we see all that it computes. A class runs in our own process, and a guest elsewhere."""
+        return not (self.agent or self.external)
 
     @property
     def identity(self) -> str:

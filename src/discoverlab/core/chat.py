@@ -85,6 +85,7 @@ class Reply:
             was told would fit. That size is 0 for one that was only old.
         tool_calls: As in `Message`.
         provider_blocks: As in `Message`.
+        cpu_seconds: How much of its allowance a command's processes had used by then.
     """
 
     text: str
@@ -100,6 +101,7 @@ class Reply:
     left_out: tuple[tuple[int, int], ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
     provider_blocks: tuple[dict[str, Any], ...] = ()
+    cpu_seconds: float = 0.0
 
     @property
     def truncated(self) -> bool:

@@ -118,7 +118,15 @@ _KINDS: dict[str, type[Event]] = {
     "error": TrialError,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
-_ONLY_IF_SET = {"tool_calls", "tool_call_id", "provider_blocks", "left_out", "is_error", "tools"}
+_ONLY_IF_SET = {
+    "tool_calls",
+    "tool_call_id",
+    "provider_blocks",
+    "left_out",
+    "is_error",
+    "tools",
+    "cpu_seconds",
+}
 _RECORDS = {"messages", "tool_calls", "aside", "tools"}
 
 

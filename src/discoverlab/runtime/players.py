@@ -6,8 +6,10 @@ import secrets
 import shutil
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import cast
 
 from discoverlab.config.schema import ModelSpec
+from discoverlab.core.allowance import ALLOWANCE
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.errors import UserError
 from discoverlab.report.terminal import say
@@ -103,14 +105,14 @@ class Players:
 
     async def _run(self, program: Program, trial: Trial, token: str, scratch: Path) -> None:
         output = bytearray()
-        limit = program.model.time_limit
+        allowance = cast(int | None, trial.condition.get(ALLOWANCE))
+        # What an earlier start computed after its last call is lost, so that is not charged.
+        earlier = await asyncio.to_thread(self._journal.store.transcript, trial)
+        used = max((reply.cpu_seconds for reply in earlier.replies), default=0.0)
         try:
-            async with asyncio.timeout(limit):
-                status = await program.run(self._reached_at, token, scratch, output)
+            status = await program.run(self._reached_at, token, scratch, output, allowance, used)
             last_words = output[-400:].decode(errors="replace").replace(token, "[token]").strip()
             problem = f"The command ended with status {status}: {last_words}" if status else None
-        except TimeoutError:
-            problem = f"The command ran past its time_limit of {limit:g} s."
         except OSError as error:
             problem = f"The command could not be started ({error})."
         finally:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import Any
 
+from discoverlab.core.allowance import ALLOWANCE
 from discoverlab.core.views import Cells, Column, Series, Table, View, trace
 from discoverlab.discovery.views.entries import Board, Entry
 from discoverlab.discovery.views.measures import score_name, values_of
@@ -19,6 +20,7 @@ SETTINGS = {
     "critic": "Critic",
     "interface": "Interface",
     "python_tool": "Python tool",
+    ALLOWANCE: "CPU allowance (s)",
     "description": "Description",
     "protocol": "Protocol",
     "prompts": "Prompts",
@@ -65,7 +67,10 @@ def _effort(board: Board) -> Table:
 
 def _lines(board: Board, setting: str) -> dict[str, dict[Any, Entry]]:
     """The entries that differ in this setting alone, by its value."""
-    implied = ("protocol_version", "velocity_noise") if setting == "protocol" else ()
+    implied = ["protocol_version", "velocity_noise"] if setting == "protocol" else []
+    allowances = {entry.rows[0].get(ALLOWANCE) for entry in board.entries} - {None}
+    if setting == "python_tool" and len(allowances) == 1:  # a model without the tool has none
+        implied.append(ALLOWANCE)
     own = tuple(f"{name}=" for name in (setting, *implied))
     lines: dict[str, dict[Any, Entry]] = {}
     protocols = {entry.terms["protocol"] for entry in board.entries}

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from discoverlab.core.allowance import ALLOWANCE
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
 from discoverlab.core.measures import Measure, by_task, finished
@@ -43,7 +44,7 @@ from discoverlab.results.statistics import (
 )
 from discoverlab.results.tally import Tally, group_by, tally
 
-TERMS = ("judge", "protocol", "thresholds", "worlds")
+TERMS = ("judge", "protocol", "thresholds", "worlds", "CPU allowance")
 """Entries that differ in any of these took different tests, and are not ranked together."""
 _SECRET = re.compile(r"(?:ladder|private)-([0-9a-f]{8})-")
 
@@ -106,6 +107,7 @@ class Entry:
             # Joined runs that were scored by different thresholds say so in their conditions.
             "thresholds": ", ".join(part for part in self.condition.split(", ") if " threshold=" in part),
             "worlds": frozenset(row["task"] for row in self.rows),
+            "CPU allowance": f"{first[ALLOWANCE]} s" if first.get(ALLOWANCE) else "none set",
         }
 
     def having(self, column: str) -> list[Json]:

@@ -1,5 +1,6 @@
 """What a confined program may see of the machine."""
 
+import contextlib
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 Mechanism = Literal["bubblewrap", "Landlock", "none"]
+CPU_FILE = Path("lab", "cpu.json")
+"""In a scratch folder. The warden writes there what is left of the allowance, and what the program used."""
+TOOL_SECONDS_FILE = Path("tool_seconds")
+"""There the lab tells the warden how much of the allowance its Python tool has used."""
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys/devices/system/cpu"]
@@ -62,10 +67,22 @@ class Cell:
     memory_mb: int
     disk_mb: int
     processes: int
+    time_limit: float
+    cpu_allowance: int | None = None
+    cpu_used: float = 0.0
+    """By earlier starts of the program."""
 
     @property
     def own(self) -> Path:
         return self.scratch / "own"
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A reader never sees half of it. Nothing is written if the program's folder is gone."""
+    with contextlib.suppress(FileNotFoundError):
+        draft = path.with_suffix(".new")
+        draft.write_text(text)
+        draft.replace(path)
 
 
 def installation(program: Path) -> Iterator[Path]:

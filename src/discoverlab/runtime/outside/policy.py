@@ -35,7 +35,8 @@ class OutsidePolicy:
             raise stopped.result()
         match action.result():
             case ToolCall() as call:
-                return Reply("", "tool_calls", tool_calls=(call,))
+                used = await self.seats.call(Seats.cpu_seconds, self.token)
+                return Reply("", "tool_calls", tool_calls=(call,), cpu_seconds=used)
             case Leave(problem=str() as problem):
                 raise UserError(problem)
             case Leave():
@@ -52,4 +53,5 @@ class OutsidePolicy:
 
 def view_of(episode: Episode, dialogue: Dialogue, done: bool = False) -> View:
     observations = episode.data_as_json() if hasattr(episode, "data_as_json") else []
-    return View(conversation(dialogue), offered_tools(dialogue), json.dumps(observations), done)
+    tool_seconds = getattr(episode, "tool_seconds", 0.0)
+    return View(conversation(dialogue), offered_tools(dialogue), json.dumps(observations), done, tool_seconds)

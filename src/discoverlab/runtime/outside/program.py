@@ -16,7 +16,7 @@ from discoverlab.config.catalog import listed_provider
 from discoverlab.config.schema import ModelSpec
 from discoverlab.core.errors import UserError
 from discoverlab.runtime.outside import bubblewrap
-from discoverlab.runtime.outside.cell import Cell, Mechanism, Visible, installation
+from discoverlab.runtime.outside.cell import CPU_FILE, Cell, Mechanism, Visible, installation
 from discoverlab.runtime.outside.seats import DATA_FILE, scratch_of
 from discoverlab.sandbox import kernel
 
@@ -109,15 +109,25 @@ class Program:
         found = versions[0]
         raise UserError(f"{pinned}, and {found} is installed. Give its entry version: {found}, or {how}")
 
-    async def run(self, lab: tuple[str, int], token: str, scratch: Path, output: bytearray) -> int:
+    async def run(
+        self,
+        lab: tuple[str, int],
+        token: str,
+        scratch: Path,
+        output: bytearray,
+        cpu_allowance: int | None = None,
+        cpu_used: float = 0.0,
+    ) -> int:
         """Its exit status. Cancelling this ends the program, and so does our own death."""
-        return await _run(self._cell(lab, token, scratch), output)
+        cell = replace(self._cell(lab, token, scratch), cpu_allowance=cpu_allowance, cpu_used=cpu_used)
+        return await _run(cell, output)
 
     def _cell(self, lab: tuple[str, int], token: str, scratch: Path) -> Cell:
         model = self.model
         home = scratch / "own" / "home"
         url = url_of(("127.0.0.1", lab[1]) if self.mechanism == "bubblewrap" else lab)
         ours = {"DISCOVERLAB_URL": url, "DISCOVERLAB_DATA": str(scratch / DATA_FILE)}
+        ours["DISCOVERLAB_CPU"] = str(scratch / CPU_FILE)
         environment = {"PATH": self._path, "HOME": str(home), "TMPDIR": str(scratch / "own" / "tmp")}
         environment |= {"LANG": "C.UTF-8", "SHELL": shutil.which("bash") or "/bin/sh", **_ONE_THREAD}
         if model.id:
@@ -132,7 +142,7 @@ class Program:
             (home / name).write_text(_filled(text, environment))
         # The token stays out of the arguments, which every user of the machine can read.
         arguments = [_filled(each, ours | {"HOME": str(home)}) for each in self._arguments]
-        limits = model.memory_mb, model.disk_mb, model.processes
+        limits = model.memory_mb, model.disk_mb, model.processes, model.time_limit
         return Cell(
             [*self._start, *arguments], environment, scratch, self._visible, self.mechanism, lab, *limits
         )

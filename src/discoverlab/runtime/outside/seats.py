@@ -21,6 +21,7 @@ from discoverlab.core.chat import Message, Tool, ToolCall
 from discoverlab.core.digest import digest
 from discoverlab.models.proxy.relay import Piece
 from discoverlab.models.proxy.request import AgentRequest
+from discoverlab.runtime.outside.cell import CPU_FILE, TOOL_SECONDS_FILE, replace_text
 from discoverlab.runtime.outside.short_lines import in_short_lines
 
 MAX_WAITING = 8
@@ -102,6 +103,8 @@ class View:
     observations: str
     """All so far, as JSON."""
     done: bool = False
+    tool_seconds: float = 0.0
+    """What the lab's tools have used of the player's allowance."""
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -128,8 +131,8 @@ class View:
 
 @dataclass
 class Seat:
-    data_file: Path
-    """It is kept up to date if its folder exists, as it does for a command."""
+    scratch: Path
+    """The files there are kept up to date if it exists, as it does for a command."""
     view: View | None = None
     closed: str | None = None
     """Why no more is taken. It is empty if the trial came to its end."""
@@ -138,6 +141,10 @@ class Seat:
     changed: asyncio.Condition = field(default_factory=asyncio.Condition)
     allowance: float = BURST
     last_request: float = 0.0
+
+    @property
+    def data_file(self) -> Path:
+        return self.scratch / DATA_FILE
 
     def count_request(self) -> None:
         now = time.monotonic()
@@ -165,10 +172,9 @@ class Seat:
 
     def show(self, view: View) -> None:
         if self.view is None or view.observations != self.view.observations:
-            with contextlib.suppress(FileNotFoundError):
-                draft = self.data_file.with_suffix(".new")
-                draft.write_text(in_short_lines(json.loads(view.observations)))
-                draft.replace(self.data_file)
+            replace_text(self.data_file, in_short_lines(json.loads(view.observations)))
+        if view.tool_seconds:
+            replace_text(self.scratch / TOOL_SECONDS_FILE, str(view.tool_seconds))
         self.view = view
         finished = {call.id for call in view.calls}
         self.waiting = deque(
@@ -266,6 +272,13 @@ class Seats:
         # An action stays in the queue until a view shows its outcome, in case its actor dies meanwhile.
         return None if view.done or seat.closed else seat.waiting[0]
 
+    async def cpu_seconds(self, token: str) -> float:
+        """What the player's processes have used of its allowance, if it has one."""
+        try:
+            return float(json.loads((self.seat(token).scratch / CPU_FILE).read_text())["used_by_processes"])
+        except FileNotFoundError:
+            return 0.0
+
     async def next_model_calls(self, token: str, taken: set[str]) -> dict[str, AgentRequest]:
         """Waits for some. Gives none once the seat is closed."""
         seat = self.seat(token)
@@ -307,7 +320,7 @@ class Seats:
 
     def seat(self, token: str) -> Seat:
         if _hashed(token) not in self._seats:
-            self._seats[_hashed(token)] = Seat(scratch_of(self._temporary, token) / DATA_FILE)
+            self._seats[_hashed(token)] = Seat(scratch_of(self._temporary, token))
         return self._seats[_hashed(token)]
 
 

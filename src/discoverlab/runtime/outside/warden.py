@@ -22,6 +22,7 @@ import psutil
 
 from discoverlab.runtime.outside import bubblewrap, landlock
 from discoverlab.runtime.outside.cell import Cell
+from discoverlab.runtime.outside.meter import Meter
 from discoverlab.sandbox import kernel
 
 CHECK_SECONDS = 0.5
@@ -33,8 +34,10 @@ def main() -> int:
     if sys.platform == "linux":  # an orphan becomes our child, however it was detached
         kernel.call("prctl", kernel.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
+        meter = Meter(cell)
+        meter.read([])
         program = _start(cell)
-        status = _watch(program, cell)
+        status = _watch(program, cell, meter)
         with contextlib.suppress(OSError):  # without Linux, this is the only way to its orphans
             os.killpg(program.pid, signal.SIGKILL)
         return status
@@ -76,15 +79,22 @@ def _start(cell: Cell) -> subprocess.Popen[bytes]:
     )
 
 
-def _watch(program: subprocess.Popen[bytes], cell: Cell) -> int:
+def _watch(program: subprocess.Popen[bytes], cell: Cell, meter: Meter) -> int:
     next_check = time.monotonic() + CHECK_SECONDS
     while not select.select([sys.stdin], [], [], 0.05)[0]:
         ended, status = os.waitpid(-1, os.WNOHANG)
         if ended == program.pid:
-            return os.waitstatus_to_exitcode(status) % 256
+            meter.read(_processes())
+            return _used_up(cell) if meter.is_in_reserve else os.waitstatus_to_exitcode(status) % 256
         if time.monotonic() > next_check:
             began = time.process_time()
-            if limit := _passed_limit(cell):
+            processes = _processes()
+            meter.read(processes)
+            if meter.left <= 0:
+                return _used_up(cell)
+            if meter.is_in_reserve:
+                meter.stop_analysis(processes)
+            if limit := _passed_limit(cell, processes, meter):
                 print(f"\nIt was stopped, as it passed its limit of {limit}.", flush=True)
                 break
             # With many files or processes a check is slow, and it should not take the program's core.
@@ -92,8 +102,15 @@ def _watch(program: subprocess.Popen[bytes], cell: Cell) -> int:
     return 1
 
 
-def _passed_limit(cell: Cell) -> str | None:
-    processes = _processes()
+def _used_up(cell: Cell) -> int:
+    """The status of a program that gave up, as this is a result, and no crash to be tried again."""
+    print(f"\nIt used up its cpu_allowance of {cell.cpu_allowance} s.", flush=True)
+    return 0
+
+
+def _passed_limit(cell: Cell, processes: list[psutil.Process], meter: Meter) -> str | None:
+    if meter.elapsed > cell.time_limit:
+        return f"{cell.time_limit:g} s (time_limit)"
     if len(processes) > cell.processes:
         return f"{cell.processes} processes (processes)"
     if _memory(processes) > cell.memory_mb << 20:
