@@ -21,6 +21,12 @@ env:
   CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS: "86400000"
   MCP_TOOL_TIMEOUT: "86400000"
   CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT: "86400000"
+  # A busy machine must cut short neither its start nor a command.
+  MCP_TIMEOUT: "86400000"
+  MCP_CONNECT_TIMEOUT_MS: "86400000"
+  CLAUDE_CODE_MCP_STARTUP_WAIT_MS: "86400000"
+  BASH_DEFAULT_TIMEOUT_MS: "86400000"
+  BASH_MAX_TIMEOUT_MS: "86400000"
 files:
   lab.json: >-
     {"mcpServers": {"lab": {"type": "http", "url": "$DISCOVERLAB_URL/mcp",

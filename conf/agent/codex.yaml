@@ -37,5 +37,5 @@ files:
     url = "$DISCOVERLAB_URL/mcp"
     bearer_token_env_var = "DISCOVERLAB_TOKEN"
     required = true
-    startup_timeout_sec = 600
+    startup_timeout_sec = 86400
     tool_timeout_sec = 86400

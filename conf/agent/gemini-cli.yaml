@@ -16,6 +16,7 @@ files:
      "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
      "privacy": {"usageStatisticsEnabled": false},
      "model": {"requestTimeoutMs": 86400000},
-     "tools": {"exclude": ["google_web_search", "web_fetch"], "truncateToolOutputThreshold": 2000000},
+     "tools": {"exclude": ["google_web_search", "web_fetch"], "truncateToolOutputThreshold": 2000000,
+       "shell": {"inactivityTimeout": 86400}},
      "mcpServers": {"lab": {"httpUrl": "$DISCOVERLAB_URL/mcp", "trust": true, "timeout": 86400000,
        "headers": {"Authorization": "Bearer $DISCOVERLAB_TOKEN", "Lab-Words-First": "true"}}}}

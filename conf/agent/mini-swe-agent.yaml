@@ -28,7 +28,7 @@ files:
         Each of your replies must call the bash tool, and each command runs in a new shell.
         When the task is over, run `echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT` by itself.
     environment:
-      timeout: 600
+      timeout: 86400
     model:
       observation_template: |
         <returncode>{{ output.returncode }}</returncode>{{ output.exception_info or "" }}

@@ -11,6 +11,7 @@ env:
   OPENCODE_DISABLE_MODELS_FETCH: "true"
   OPENCODE_DISABLE_DEFAULT_PLUGINS: "true"
   OPENCODE_DISABLE_LSP_DOWNLOAD: "true"
+  OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS: "86400000"
 files:
   .config/opencode/opencode.json: >-
     {"model": "$DISCOVERLAB_PROVIDER/$DISCOVERLAB_MODEL", "share": "disabled", "snapshot": false,

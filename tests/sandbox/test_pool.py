@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from discoverlab.core.errors import UserError
-from discoverlab.sandbox import Case, Job, Sandbox, SandboxError, pool
+from discoverlab.sandbox import Case, Job, Limits, Sandbox, SandboxError, pool
 
 CASES = [Case({}, [1.0], 1)]
 GOOD = Job("def discovered_law(duration):\n    return [[duration, 0]]", CASES)
@@ -65,6 +65,20 @@ def test_a_kill_from_outside_is_not_the_fault_of_the_law(own, victim):
         return await own.run(GOOD)
 
     assert asyncio.run(scene()).error is None
+
+
+def test_a_job_that_is_suspended_from_outside_is_not_taken_for_a_law_that_sleeps(own, monkeypatch):
+    monkeypatch.setattr(f"{__name__}.ENDLESS", replace(ENDLESS, limits=Limits(idle_seconds=0.2)))
+
+    async def suspend():
+        task, _, fork = await start_endless(own)
+        await asyncio.to_thread(eventually, lambda: fork.cpu_times().user > 0.1)
+        monkeypatch.setattr("discoverlab.sandbox.process.START_SECONDS", 0.5)
+        fork.suspend()
+        await task
+
+    with pytest.raises(SandboxError, match="suspended from outside"):
+        asyncio.run(suspend())
 
 
 def test_an_idle_worker_that_died_is_replaced(own):

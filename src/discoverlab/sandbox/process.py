@@ -98,14 +98,18 @@ class WorkerProcess:
         self, pid: int, limits: Limits, cancelled: threading.Event, on_slow: Callable[[], None]
     ) -> tuple[str, float]:
         """Waits for the fork. Gives the words for an early end, and the CPU time."""
-        idle, used = 0.0, 0.0
+        idle = used = stopped = 0.0
         while not (end := self._receive(cancelled)):
             with suppress(psutil.Error):
                 fork = psutil.Process(pid)
                 before, used = used, sum(fork.cpu_times()[:2])
                 # A fork that waits for a core is "running" on Linux. Elsewhere only its clock tells.
-                asleep = fork.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
-                idle += TICK_SECONDS * (asleep if psutil.LINUX else used == before)
+                status = fork.status()
+                asleep = status == psutil.STATUS_SLEEPING if psutil.LINUX else used == before
+                if status == psutil.STATUS_STOPPED:  # from outside, as a confined law can send no signal
+                    stopped += TICK_SECONDS
+                elif asleep:
+                    idle += TICK_SECONDS
                 if fork.memory_info().rss > limits.memory_mb << 20:
                     self.kill()
                     return "the law ran out of memory", used
@@ -117,6 +121,8 @@ class WorkerProcess:
             if idle > limits.idle_seconds:
                 self.kill()
                 return f"the law slept for more than {limits.idle_seconds:g} s", used
+            if stopped > START_SECONDS:
+                raise SandboxError(f"A sandbox job was suspended from outside for {START_SECONDS:g} s.")
         return _describe_end(end["code"], end["cpu"], limits), end["cpu"]
 
     def _receive(self, cancelled: threading.Event) -> dict[str, Any] | None:
