@@ -12,6 +12,14 @@ WAKE = {
 }
 DISTORTION = {"formula": "u + bend * sin(u / 3)", "constants": {"bend": 0.4}}
 
+FORMULAS = """\
+parts:
+  - constants: {k: 0.43, n: {value: 1.17, low: 0, high: 3}}
+    pull: k * p * r**-n
+  - constants: {lag: 1.7, twist: 0.22}
+    state: {m: {rate: (speed - m) / lag}}
+    push: [-twist * m * ny1, twist * m * nx1]
+"""
 LAW = """\
 import numpy as np
 from scipy.integrate import solve_ivp

@@ -57,6 +57,8 @@ def read_text_or_file(setting: str, key: str) -> str:
 
 
 class _Loader(yaml.SafeLoader):
+    max_values = MAX_YAML_VALUES
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         # PyYAML would silently keep the last of two equal keys.
         seen = set()
@@ -68,8 +70,8 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
     def construct_document(self, node: yaml.Node) -> Any:
-        if _count(node, {}) > MAX_YAML_VALUES:
-            raise yaml.MarkedYAMLError(problem=f"it expands to more than {MAX_YAML_VALUES:,} values")
+        if _count(node, {}) > self.max_values:
+            raise yaml.MarkedYAMLError(problem=f"it expands to more than {self.max_values:,} values")
         return super().construct_document(node)
 
 
@@ -99,11 +101,17 @@ _Loader.add_constructor(_INT, lambda _, node: int(node.value.replace("_", "")))
 
 
 def read_yaml(path: Path) -> Any:
-    """The file's data. It builds no objects and runs no code."""
+    return parse_yaml(read_text(path), str(path))
+
+
+def parse_yaml(text: str, title: str, max_values: int = MAX_YAML_VALUES) -> Any:
+    """The text's data. It builds no objects and runs no code. An error begins with the `title`."""
     try:
-        return yaml.load(read_text(path).replace("\u00a0", " "), _Loader)  # as pasted from a web page
+        loader = _Loader(text.replace("\u00a0", " "))  # as pasted from a web page
+        loader.max_values = max_values
+        return loader.get_single_data()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path} is not valid YAML: {error.problem}; mend line {line}.") from None
-    except (yaml.YAMLError, RecursionError, ValueError):
-        raise UserError(f"{path} is not valid YAML; save it as plain text.") from None
+        raise UserError(f"{title} is not valid YAML: {error.problem}; mend line {line}.") from None
+    except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError):  # from a wrong tag
+        raise UserError(f"{title} is not valid YAML; save it as plain text.") from None

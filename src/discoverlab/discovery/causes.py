@@ -10,6 +10,8 @@ import numpy as np
 
 from discoverlab.core.episode import Json
 from discoverlab.core.lab import Lab
+from discoverlab.discovery.formulas.jobs import run_law
+from discoverlab.discovery.formulas.reading import is_formulas
 from discoverlab.discovery.generate.source import sensor_source
 from discoverlab.discovery.protocols import STRICT
 from discoverlab.discovery.scoring.fitting import robust_job
@@ -19,7 +21,7 @@ from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.apparatus import Experiment, SimulationFailure
 from discoverlab.discovery.worlds.observations import Measurement
-from discoverlab.sandbox import FitJob, JobResult
+from discoverlab.sandbox import FitJob
 from discoverlab.sandbox.instrument import whitening
 
 CLEARLY = 15.0
@@ -77,7 +79,7 @@ async def diagnose(
         return Cause.wrong_constants
     if math.isinf(scored["norm_mse"]):
         return Cause.crash
-    predicted = [np.array(case["predicted"]) for case in scored["paths"]]
+    predicted = [np.array(case["predicted"] or np.nan * np.array(case["true"])) for case in scored["paths"]]
     has_the_parts = await asyncio.to_thread(differs_only_in_constants, world, predicted)
     return Cause.wrong_constants if has_the_parts else Cause.missing_part
 
@@ -92,7 +94,8 @@ async def _data_show_it(
 ) -> bool:
     if not data:
         return False
-    if world.distortion:  # an answer need not model the instrument, so only its motion is in question
+    # An answer need not model the instrument, so only its motion is in question.
+    if world.distortion and not is_formulas(source):
         source += sensor_source(world.distortion)
     job = await robust_job(lab, world, source, data, setting)
     job = replace(job, held=True, params=params, limits=replace(job.limits, cpu_seconds=CPU_SECONDS))
@@ -111,7 +114,7 @@ async def _gain(
     lab: Lab, world: World, setting: Setting, job: FitJob, experiments: Sequence[Experiment]
 ) -> float:
     """The law's χ² less the true law's, over the experiments that the law got through."""
-    result: JobResult = await lab.run_law(job)
+    result = await run_law(lab, world.apparatus, setting.rules, job, world.distortion)
     if not any(loss is not None for losses in result.case_losses for loss in losses):
         return math.inf
     floors = job.losses([sigma**2 for sigma in job.noise])

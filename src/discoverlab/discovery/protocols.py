@@ -46,6 +46,8 @@ class Protocol:
     max_time: float
 
     # The fit
+    formula_laws: bool
+    """A law may be written as formulas, as well as in Python."""
     max_parameters: int
     robust_fit: bool
     """A fit weighs readings by their noise, takes velocities too, and discounts outliers."""
@@ -84,6 +86,9 @@ class Protocol:
         """Whether an experiment may ask for only some bodies or fields."""
         return self.selectable_data and apparatus.selectable
 
+    def offers_formulas(self, apparatus: Apparatus) -> bool:
+        return self.formula_laws and apparatus.name in ("chamber", "pair", "system")
+
     def physics(self, world: World) -> Physics:
         if self.true_physics or world.apparatus.needs_true_physics:
             return Physics(world, EXACT)
@@ -120,6 +125,7 @@ PUBLISHED = Protocol(
     max_experiments=None,
     max_observations=None,
     max_time=MAX_TIME,
+    formula_laws=False,
     max_parameters=5,
     robust_fit=False,
     final_fit=True,
@@ -140,6 +146,7 @@ STRICT = Protocol(
     max_experiments=64,
     max_observations=640,
     max_time=20.0,
+    formula_laws=True,
     max_parameters=20,
     robust_fit=True,
     final_fit=False,

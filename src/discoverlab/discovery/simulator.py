@@ -1,10 +1,15 @@
-"""Runs experiments in a world, without noise. In a sweep this is what stands behind Ray Serve."""
+"""Runs experiments in a world, without noise, and laws that agents write as formulas.
+
+In a sweep this is what stands behind Ray Serve.
+"""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from discoverlab.core.errors import UserError
+from discoverlab.discovery.formulas.jobs import Formulas, run_job
 from discoverlab.discovery.protocols import Physics
 from discoverlab.discovery.worlds.apparatus import Experiment, Output, SimulationFailure
 from discoverlab.physics.forks import safe_in_forks
@@ -21,10 +26,16 @@ _FAILURES = {
 }
 
 
-def simulate(
-    physics: Physics, experiments: Sequence[Experiment], gpu: bool | None = None
+def simulate(physics: Physics | Formulas, requests: Sequence[Any], gpu: bool | None = None) -> list[Any]:
+    """One result for each parsed experiment, or each job for formulas. It does not depend on the others."""
+    if isinstance(physics, Formulas):
+        return [run_job(physics, job) for job in requests]
+    return _run_experiments(physics, requests, gpu)
+
+
+def _run_experiments(
+    physics: Physics, experiments: Sequence[Experiment], gpu: bool | None
 ) -> list[Output | SimulationFailure]:
-    """One result for each parsed experiment. It does not depend on the others in the batch."""
     if not experiments:
         return []
     world = physics.world
@@ -49,8 +60,10 @@ def simulate(
     return results
 
 
-def cost(physics: Physics, experiment: Experiment) -> float:
+def cost(physics: Physics | Formulas, experiment: Experiment) -> float:
     """Roughly how many milliseconds the experiment takes alone."""
+    if isinstance(physics, Formulas):
+        return 1000.0  # too long ever to be run on the event loop
     bodies = physics.world.bodies
     step = (
         physics.method.step if isinstance(physics.method, Fixed) else 0.01 * physics.world.apparatus.time_unit

@@ -19,6 +19,7 @@ from discoverlab.physics.blocks import (
     T,
     Task,
 )
+from discoverlab.physics.effort import spend
 from discoverlab.physics.equations import Equations, Tape
 from discoverlab.physics.methods import ORDERS, Controlled, Failure, Fixed, Method
 from discoverlab.physics.programs import FEW_LANES, LANES, Program
@@ -26,6 +27,8 @@ from discoverlab.physics.programs import FEW_LANES, LANES, Program
 CONTROLLED_STEPS = 512
 FIXED_STEPS = 4096
 """In one call."""
+STEPPER = 40
+"""The work of a step beside the rates, in operations."""
 STABLE = 2.0
 """A step times the quickest rate of decay. Stability holds it to between 3 and 6, and accuracy to less."""
 _SLOTS = np.arange(STOPS)[:, None]
@@ -77,6 +80,7 @@ def integrate(
     if not job.slopes_by:
         batch = Batch(job, inputs, times, crowd)
         batch.run()
+        spend(batch.effort)
         return batch.readings, batch.failures
     copies = -(-len(job.slopes_by) // SLOPES)
     batch = Batch(job, np.tile(inputs, copies), np.tile(times, (copies, 1)), crowd)
@@ -87,6 +91,7 @@ def integrate(
         if name in rows:
             batch.inputs[rows[name], 1 + place, copy * lanes : (copy + 1) * lanes] = 1.0
     batch.run()
+    spend(batch.effort)
     readings = batch.readings.reshape(copies, lanes, *batch.readings.shape[1:])
     paths = np.concatenate([readings[0, ..., :1], *readings[..., 1:]], axis=-1)
     return paths[..., : 1 + len(job.slopes_by)], batch.failures[:lanes]
@@ -124,6 +129,12 @@ class Batch:
             if busy.size and isinstance(self._job.method, Controlled):
                 self._find_failures(busy, self._job.method)
                 busy = busy[self.failures[busy] == Failure.NONE]
+
+    @property
+    def effort(self) -> float:
+        """So far. A block takes as many steps as its slowest lane."""
+        steps = np.sort(self._places[TRIES, 0])[::-LANES].sum()
+        return float(steps) * (len(self._job.equations.tape.step) + STEPPER) * self._places.shape[1]
 
     def _still_busy(self, lanes: np.ndarray, until: float) -> np.ndarray:
         stops = self._stops[lanes, self._taken[lanes]]

@@ -20,6 +20,10 @@ class Controlled:
     def refined(self) -> "Controlled":
         return replace(self, tolerance=self.tolerance / 1000)
 
+    def sketchy(self) -> "Controlled":
+        """Enough for the derivatives that guide a fit, which need only point the right way."""
+        return replace(self, tolerance=self.tolerance * 100)
+
 
 @dataclass(frozen=True)
 class Fixed:
@@ -36,8 +40,6 @@ Method = Controlled | Fixed
 EXACT = Controlled()
 ROUGH = Controlled(tolerance=1e-4, max_steps=400, solver="tsit5")
 """For trying many laws. It gives up early on one that is violent."""
-SKETCHY = replace(ROUGH, tolerance=1e-2)
-"""Enough for the derivatives that guide a fit, which need only point the right way."""
 
 
 class Failure(IntEnum):

@@ -15,7 +15,7 @@ from discoverlab.sandbox.confine import Confinement
 from discoverlab.sandbox.fit import fit
 from discoverlab.sandbox.instrument import Instrument
 from discoverlab.sandbox.job import GRACE_SECONDS, Case, FitJob, Job, Limits, ScriptJob
-from discoverlab.sandbox.law import TICK_MARGIN, Law, LawError, fix_randomness, reseed
+from discoverlab.sandbox.law import TICK_MARGIN, Law, LawError, OutOfTime, fix_randomness, reseed
 
 
 def run_child(
@@ -94,11 +94,25 @@ def _run(job: Job, result_file: int) -> None:
                 fit(law, job, report)
             else:
                 law.load()
-                params = job.params
-                if params is None:
-                    params = {name: spec.init for name, spec in law.parameters().items()}
-                numbers = len(job.readings) or 2
-                state["positions"] = [law.states(case, params)[..., :numbers].tolist() for case in job.cases]
+                state.update(_predict(law, job))
             report(done=True, calls=law.calls)
         except LawError as error:
             report(done=True, calls=law.calls, error=str(error))
+
+
+def _predict(law: Law, job: Job) -> dict[str, Any]:
+    params = job.params
+    if params is None:
+        params = {name: spec.init for name, spec in law.parameters().items()}
+    numbers = len(job.readings) or 2
+    positions: list[Any] = []
+    errors = []
+    for case in job.cases:
+        try:
+            positions.append(law.states(case, params)[..., :numbers].tolist())
+        except LawError as error:
+            errors.append(str(error))
+            if len(errors) > job.spared or isinstance(error, OutOfTime):
+                raise
+            positions.append(None)
+    return {"positions": positions, "warning": errors[0] if errors else None}

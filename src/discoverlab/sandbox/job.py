@@ -70,6 +70,8 @@ class Job:
     """A law of one body that has an argument `times` is called once a case, and returns a row for each."""
     readings: Sequence[str] = ()
     """A law returns a dict with these keys, in place of any motion. They count as one body's numbers."""
+    spared: int = 0
+    """On so many cases the law may fail without failing as a whole. Their positions are None."""
     owner: str = ""
     """Whose job it is. The pool shares its workers among owners."""
     overtakes: bool = False
@@ -134,7 +136,7 @@ class JobResult:
     calls: int = 0
     cpu_seconds: float = 0.0
     uncertainties: Mapping[str, float | None] = field(default_factory=dict)
-    """Of a robust fit, like all below: each free parameter's standard error, or None if it is open."""
+    """Of a robust fit, like the next three: each free parameter's standard error, or None if it is open."""
     case_losses: Sequence[Sequence[float | None]] = ()
     """For each case, its `FitJob.losses`, or none if it was not reached."""
     readings_used: int = 0
@@ -143,4 +145,4 @@ class JobResult:
     printed: str = ""
     """By a script, with its traceback."""
     warning: str | None = None
-    """The law's first error, if it failed on some calls."""
+    """The law's first error, if it failed on some calls or spared cases."""

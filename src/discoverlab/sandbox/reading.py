@@ -35,8 +35,9 @@ def read_result(job: Job, written: bytes, ending: str) -> JobResult:
             return replace(outcome, error=ending)
         if state.get("error") is not None:
             return replace(outcome, error=_text(state["error"]))
-        predicts = not isinstance(job, FitJob | ScriptJob)
-        return replace(outcome, positions=_positions(job, state["positions"])) if predicts else outcome
+        if isinstance(job, FitJob | ScriptJob):
+            return outcome
+        return replace(outcome, positions=_positions(job, state["positions"]), warning=_warning(state))
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
         return JobResult(error="the law tampered with its result")
 
@@ -65,13 +66,20 @@ def _fit(job: Job, state: Any) -> JobResult:
         case_losses=[[_optional(loss) for loss in each[:2]] for each in losses],
         readings_used=_count(state.get("readings_used", 0)),
         clearly_better=state.get("clearly_better") is True,
-        warning=None if state.get("warning") is None else _text(state["warning"]),
+        warning=_warning(state),
     )
 
 
+def _warning(state: Any) -> str | None:
+    return None if state.get("warning") is None else _text(state["warning"])
+
+
 def _positions(job: Job, paths: Any) -> list[Any]:
-    positions = []
+    positions: list[Any] = []
     for path, case in zip(paths, job.cases, strict=True):
+        if path is None and positions.count(None) < job.spared:
+            positions.append(None)
+            continue
         is_unchanged = job.readings and path[0][0] == []
         numbers = 0 if is_unchanged else len(job.readings) or 2
         positions.append(_array(path, (len(case.times), case.bodies, numbers)))

@@ -73,13 +73,14 @@ class DiscoveryEpisode:
     async def _play_round(self, reply: Reply) -> Turn:
         session = self.session
         actions = read_reply(reply.text, reply.truncated, can_run=not session.is_last_round)
-        too_early = []
+        not_taken = []
         if actions.law is not None:
             try:
+                await session.check_law(actions.law)
                 session.submit(actions.law, actions.explanation, stated_probability(reply.text))
                 return self._after_answer()
             except NotAllowed as refusal:
-                too_early.append(str(refusal))
+                not_taken.append(str(refusal))
         if (
             actions.only_scripts
             and 0 < len(actions.scripts) <= session.analyses_left
@@ -89,7 +90,7 @@ class DiscoveryEpisode:
         if session.is_last_round:
             return self._without_answer()
         messages, notes, refusals = await self._act(actions)
-        remarks = [*actions.problems, *about_reply(reply), *refusals, *too_early]
+        remarks = [*actions.problems, *about_reply(reply), *refusals, *not_taken]
         if not messages:
             remarks.append(self._say.reminder())
         return self._end_round(reply.text, messages, remarks, notes)

@@ -15,10 +15,12 @@ from discoverlab.discovery.play.session import ANALYSES_PER_ROUND, ANALYSIS_LIMI
 from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.scoring.fitting import ROBUST_LIMITS, Fit
 from discoverlab.discovery.scoring.questionnaire import FACTS_FORM, FINDINGS_FORM
+from discoverlab.discovery.scoring.trajectories import spared_cases
 from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.apparatus import MAX_TIMES, Apparatus
 from discoverlab.discovery.worlds.apparatus.base import RANDOM_TIMES, Reach
+from discoverlab.discovery.worlds.apparatus.chamber import Chamber
 from discoverlab.discovery.worlds.apparatus.selection import as_json
 from discoverlab.discovery.worlds.bodies import BODIES
 from discoverlab.discovery.worlds.terms.forces import SOFTENING
@@ -40,6 +42,8 @@ class Renderer:
     apparatus: Apparatus
     setting: Setting
     test: Reach
+    cases: int
+    """How many held-out cases there are."""
     system_prompt: str | None = None
 
     @classmethod
@@ -47,7 +51,8 @@ class Renderer:
         cls, templates: Templates, world: World, setting: Setting, system_prompt: str | None = None
     ) -> "Renderer":
         reach = world.apparatus.reach([json.loads(case) for case in world.strict_cases])
-        return cls(templates, world.apparatus, setting, reach, system_prompt)
+        cases = len(world.strict_cases) or world.apparatus.cases
+        return cls(templates, world.apparatus, setting, reach, cases, system_prompt)
 
     def opening(self) -> list[Message]:
         setup = f"<setup>{json.dumps(self._setup())}</setup>"
@@ -145,8 +150,16 @@ class Renderer:
                 "test": round(Limits.cpu_seconds),
                 "test_call": round(Limits.call_seconds),
             },
-            "test": self.test._asdict() | {"threshold": protocol.threshold},
+            "test": self._test_setup(),
         }
+
+    def _test_setup(self) -> Json:
+        test = self.test._asdict() | {"threshold": self._rules.threshold}
+        if isinstance(self.apparatus, Chamber):
+            test["controls"] = {knob.name: (knob.low, knob.high) for knob in self.apparatus.test_knobs}
+        if spared := spared_cases(self.apparatus, self.cases):
+            test |= {"cases": self.cases, "spared": spared}
+        return test
 
     def _left(self, number: int, experiments_used: int, observations_used: int) -> tuple[int, int]:
         """Experiments and observations, as this round starts. Only what can still be spent counts."""
@@ -177,6 +190,7 @@ class Renderer:
             "opening",
             apparatus=apparatus,
             example=example,
+            formulas=self._render("formulas") if self._rules.offers_formulas(self.apparatus) else "",
             softening=SOFTENING,
             first_body=self.apparatus.first_body,
             probes=self.apparatus.probes,
@@ -193,7 +207,7 @@ class Renderer:
             opening += f"\n\n## Your own analysis\n\n{how} {python_rules()}"
         if self.setting.interface == "lab":
             opening += "\n\nEach call to one of the laboratory's tools is one reply."
-            if self.setting.fit_tool:
+            if self.setting.fit_tool and self.setting.protocol == "published":  # strict's opening says it
                 opening += " So here a fit takes a round of its own."
         return opening
 

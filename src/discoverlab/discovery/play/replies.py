@@ -7,7 +7,8 @@ from itertools import islice
 from typing import Any
 
 from discoverlab.core import loose_json
-from discoverlab.discovery.play.source import python_in, unescaped, unwrapped
+from discoverlab.discovery.formulas.reading import is_formulas
+from discoverlab.discovery.play.source import law_in, unescaped, unwrapped
 from discoverlab.discovery.scoring.questionnaire import names_a_question
 
 MAX_REPLY_CHARACTERS = 1_000_000
@@ -249,9 +250,11 @@ def _read_experiments(block: _Block, actions: Actions) -> None:
 
 
 def _read_law(block: _Block, actions: Actions) -> None:
-    source = python_in(block.body)
-    sketch = _ELLIPSIS.search(source) and "return" not in source
-    is_code = not sketch and _DEFINITION.search(source) is not None
+    source = law_in(block.body)
+    has_formulas = is_formulas(source)
+    may_be_sketch = block.in_sentence if has_formulas else "return" not in source
+    sketch = may_be_sketch and _ELLIPSIS.search(source)
+    is_code = not sketch and (has_formulas or _DEFINITION.search(source) is not None)
     if block.in_sentence and not (is_code and (block.closed or block.body.lstrip(" ").startswith("\n"))):
         return
     if sketch or _PLACEHOLDER.fullmatch(source):

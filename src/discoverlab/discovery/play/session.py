@@ -12,6 +12,8 @@ from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
+from discoverlab.discovery.formulas.jobs import run_law
+from discoverlab.discovery.formulas.reading import is_formulas
 from discoverlab.discovery.play.notes import Answer
 from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.scoring import fitting
@@ -21,7 +23,7 @@ from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.apparatus import Experiment, Output, SimulationFailure
 from discoverlab.discovery.worlds.apparatus.selection import as_json, read_selection, select
 from discoverlab.discovery.worlds.observations import Measurement, with_noise
-from discoverlab.sandbox import Limits, ScriptJob
+from discoverlab.sandbox import Job, Limits, ScriptJob
 
 FIRST_ANSWER_ROUND = 2
 ANALYSES_PER_ROUND = 4
@@ -165,6 +167,13 @@ class Session:
         self.analyses += 1
         stopped = f"\n[Stopped: {ran.error.replace('the law', 'your code')}.]" if ran.error else ""
         return ran.printed + stopped or "[Nothing was printed.]"
+
+    async def check_law(self, law: str) -> None:
+        """Before `submit`. Formulas that cannot be read are refused, while a round is left to mend them."""
+        if self.rules.formula_laws and is_formulas(law) and not self.is_last_round and self.answer is None:
+            job = Job(law, cases=(), limits=Limits(parameters=self.rules.max_parameters))
+            if error := (await run_law(self.lab, self.world.apparatus, self.rules, job)).error:
+                raise NotAllowed(f"Your law was not taken: {error}.".replace("<", "‹"))
 
     def submit(self, law: str, explanation: str | None, probability: float | None = None) -> None:
         """Locks the law. Without an explanation, the session waits for `explain`."""

@@ -1,4 +1,4 @@
-"""Finds the Python source in what a model wrote. Nothing is run."""
+"""Finds the source of a law in what a model wrote. Nothing is run."""
 
 import ast
 import html
@@ -24,7 +24,7 @@ def unwrapped(text: str) -> str:
     return text
 
 
-def python_in(text: str) -> str:
+def law_in(text: str) -> str:
     """A law's source, out of any CDATA section, XML escapes and code fences."""
     return unescaped(unwrapped(_among_fences(unwrapped(text))).strip())
 

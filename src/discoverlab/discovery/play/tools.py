@@ -262,6 +262,7 @@ class ToolsEpisode(DiscoveryEpisode):
                     session.explain(explanation)
                 else:
                     probability = read_probability(getattr(arguments, "probability", None))
+                    await session.check_law(arguments.law)
                     session.submit(arguments.law, explanation or None, probability)
             case AnswerForm():
                 session.answer_form(self._form(arguments.answers))

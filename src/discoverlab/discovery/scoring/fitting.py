@@ -7,6 +7,7 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 
 from discoverlab.core.lab import Lab
+from discoverlab.discovery.formulas.jobs import run_law
 from discoverlab.discovery.scoring.trajectories import noise_scales, reading_units
 from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.worlds import World
@@ -67,7 +68,7 @@ async def fit_law(
         job = await robust_job(lab, world, source, chosen, setting)
     else:
         job = plain_job(world, source, chosen, final)
-    result: JobResult = await lab.run_law(job)
+    result = await run_law(lab, world.apparatus, setting.rules, job)
     fit: Fit = {
         "loss_before": result.loss_before,
         "loss_after": result.loss_after,

@@ -1,4 +1,4 @@
-"""Scores a law on the held-out cases. Their inputs go to the sandbox, and their outcomes never do."""
+"""Scores a law on the held-out cases. The law is given their inputs, and never their outcomes."""
 
 import asyncio
 import json
@@ -12,14 +12,16 @@ import numpy as np
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
+from discoverlab.discovery.formulas.jobs import run_law
 from discoverlab.discovery.protocols import PUBLISHED, Physics, Protocol
 from discoverlab.discovery.scoring.held_out import held_out_cases, strict_cases
 from discoverlab.discovery.scoring.parts import find_parts
 from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.simulator import simulate
 from discoverlab.discovery.worlds import World
-from discoverlab.discovery.worlds.apparatus import Experiment, Output, SimulationFailure
-from discoverlab.sandbox import Case, Job, JobResult, Limits
+from discoverlab.discovery.worlds.apparatus import Apparatus, Experiment, Output, SimulationFailure
+from discoverlab.physics.solve import LARGEST
+from discoverlab.sandbox import Case, Job, Limits
 
 KEPT_WORLDS = 512
 PATH_DECIMALS = 3
@@ -37,6 +39,8 @@ class _Truth:
     """The same where nothing acts."""
     units: np.ndarray
     """What each number is measured in."""
+    spared: int
+    """How many of a law's worst cases are left out of its error."""
     no_force_mse: float
     normaliser: float
 
@@ -56,6 +60,11 @@ def require_scorable(world: World, protocol: Protocol) -> None:
         cases = strict_cases(world)
         outputs = _resolved(world, simulate(physics, cases, gpu=False))
     _truth_from(world, protocol, cases, outputs)
+
+
+def spared_cases(apparatus: Apparatus, cases: int) -> int:
+    """How many of so many held-out cases are left out of a law's error: those where it does worst."""
+    return min(apparatus.spared_cases, cases // 12)
 
 
 async def field_noise(lab: Lab, world: World, setting: Setting) -> dict[str, float]:
@@ -121,15 +130,13 @@ async def score_law(
             may_add_velocities=protocol.robust_fit,
             may_take_times=world.apparatus.law_may_take_times,
             readings=world.apparatus.named_readings,
+            spared=truth.spared,
         )
-        outcome: JobResult = await lab.run_law(job)
+        outcome = await run_law(lab, world.apparatus, protocol, job)
         mse, error = math.inf, outcome.error
         if outcome.positions is not None:
-            paths = [np.array(path)[:, world.scored] for path in outcome.positions]
-            predicted = [
-                path if path.size else rest for path, rest in zip(paths, truth.coasting, strict=True)
-            ]
-            mse = _mse(predicted, truth.positions, truth.units)
+            predicted = [_path(world, *pair) for pair in zip(outcome.positions, truth.coasting, strict=True)]
+            mse = _mse(predicted, truth.positions, truth.units, truth.spared)
         if error is None and not math.isfinite(mse / truth.normaliser):
             mse, error, predicted = math.inf, "the law's positions are too large to score", None
     found: Json = {}
@@ -137,23 +144,34 @@ async def score_law(
         found["parts"] = await asyncio.to_thread(find_parts, world, predicted)
     if world.apparatus.named_readings:
         found["readings"] = list(world.apparatus.named_readings)
-    rounded = world.apparatus.rounded
     return found | {
         "mse": mse,
         "norm_mse": None if mse is None else mse / truth.normaliser,
         "no_force_norm_mse": truth.no_force_mse / truth.normaliser,
         "error": error,
         "paths": [
-            {
-                "times": list(case.times),
-                "true": rounded(truth.positions[index], PATH_DECIMALS).tolist(),
-                "predicted": predicted and rounded(predicted[index], PATH_DECIMALS).tolist(),
-                "distance": predicted
-                and _distance((predicted[index] - truth.positions[index]) / truth.units),
-            }
-            for index, case in enumerate(truth.cases)
+            _stored(world, truth, index, predicted[index] if predicted else None)
+            for index in range(len(truth.cases))
         ],
     }
+
+
+def _path(world: World, returned: Any, coasting: np.ndarray) -> np.ndarray:
+    """It is NaN in a case on which the law failed or ran away. An empty one says that nothing changes."""
+    path = np.array(returned)[:, world.scored] if returned is not None else np.nan * coasting
+    if not path.size:
+        return coasting
+    return path if abs(path).max() < LARGEST else np.nan * coasting
+
+
+def _stored(world: World, truth: _Truth, index: int, predicted: np.ndarray | None) -> Json:
+    rounded = world.apparatus.rounded
+    true = truth.positions[index]
+    case = {"times": list(truth.cases[index].times), "true": rounded(true, PATH_DECIMALS).tolist()}
+    if predicted is None or np.isnan(predicted).any():
+        return case | {"predicted": None, "distance": None}
+    distance = _distance((predicted - true) / truth.units)
+    return case | {"predicted": rounded(predicted, PATH_DECIMALS).tolist(), "distance": distance}
 
 
 def _distance(gaps: np.ndarray) -> list[float]:
@@ -218,15 +236,22 @@ def _truth_from(
         for start, case in zip(world.start(experiments), cases, strict=True)
     ]
     units = protocol.physics(world).law.units(np.concatenate(scored), np.concatenate(coasting))
-    no_force = _mse(coasting, scored, units)
+    spared = spared_cases(world.apparatus, len(cases))
+    no_force = _mse(coasting, scored, units, spared)
     normaliser = protocol.normaliser(float(np.concatenate([p.ravel() for p in paths]).var()), no_force)
     if not normaliser > 0:
         raise UserError(f"Nothing moves in the held-out cases of '{world.id}'; change its law or the cases.")
-    return _Truth(cases, scored, coasting, units, no_force, normaliser)
+    return _Truth(cases, scored, coasting, units, spared, no_force, normaliser)
 
 
-def _mse(predicted: Sequence[np.ndarray], true: Sequence[np.ndarray], units: np.ndarray) -> float:
-    """The mean squared distance over cases, times and bodies."""
+def _mse(
+    predicted: Sequence[np.ndarray], true: Sequence[np.ndarray], units: np.ndarray, spared: int
+) -> float:
+    """The mean squared distance over times, bodies, and all but the worst `spared` cases."""
     with np.errstate(over="ignore"):
-        gaps = (np.concatenate(predicted) - np.concatenate(true)).reshape(-1, len(units)) / units
-        return float((gaps**2).sum(axis=1).mean())
+        squares = [
+            (((one - other) / units) ** 2).sum(axis=-1) for one, other in zip(predicted, true, strict=True)
+        ]
+        best_first = np.argsort([each.mean() for each in squares], kind="stable")  # NaN comes last
+        kept = sorted(best_first[: len(squares) - spared])
+        return float(np.concatenate([squares[index] for index in kept]).mean())

@@ -9,7 +9,6 @@ from discoverlab.discovery.worlds.bench import Bench
 from discoverlab.discovery.worlds.law import Law
 from discoverlab.discovery.worlds.mechanisms import Distortion
 from discoverlab.physics.fit import Fitted, Unknown, Values, fit, tamed
-from discoverlab.physics.methods import SKETCHY
 from discoverlab.sandbox.instrument import Instrument, whitening
 
 NUDGE = 1e-6
@@ -28,20 +27,25 @@ class Evidence:
         instrument: Instrument,
         experiments: Sequence[Experiment],
         observed: Sequence[np.ndarray] = (),
+        noise: Sequence[float] = (),
     ) -> None:
-        """`observed` is each experiment's times × numbers. Without it, the experiments are yet to be run."""
+        """`observed` is each experiment's times × numbers, with NaN for any that was not read.
+
+        Without it, the experiments are yet to be run. `noise` is each number's, in place of the instrument's.
+        """
         self.law = law
         self.distortion = distortion
         self.instrument = instrument
         self.experiments = experiments
         self._bench = Bench(law, experiments)
-        self._sketch = Bench(law, experiments, SKETCHY)
-        numbers = instrument.read(np.zeros(4)).size
-        self.times = self._bench.times.repeat(numbers, axis=1)
-        self.is_read = np.isfinite(self.times)
+        self._sketch = Bench(law, experiments, law.rough.sketchy())
+        self._noise = np.array(noise or [instrument.noise] * instrument.read(np.zeros(4)).size)
+        self.times = self._bench.times.repeat(self._noise.size, axis=1)
         self._observed = np.zeros(self.times.shape)
         for row, readings in zip(self._observed, observed, strict=False):
-            row[: readings.size] = readings.ravel() / instrument.noise
+            row[: readings.size] = (readings / self._noise).ravel()
+        self.is_read = np.isfinite(self.times) & ~np.isnan(self._observed)
+        self._observed[~self.is_read] = 0.0
 
         self.truth = {name: law.truth[name] for name in law.ranges}
         """The constants as they are written."""
@@ -93,11 +97,12 @@ class Evidence:
 
     def _read(self, bodies: np.ndarray, values: Values) -> np.ndarray:
         """Variants × experiments × readings."""
-        readings = self.instrument.read(tamed(bodies[..., 0, :]))
+        states = bodies[..., 0, :]
+        readings = states if self.law.readings else self.instrument.read(tamed(states))  # a system's own
         if self.distortion:
             sensor = {name: values[SENSOR + name] for name in self.distortion.constants}
             readings = self.distortion.apply(readings, sensor)
-        return np.where(self.is_read, readings.reshape(*readings.shape[:2], -1) / self.instrument.noise, 0.0)
+        return np.where(self.is_read, (readings / self._noise).reshape(*readings.shape[:2], -1), 0.0)
 
 
 def _unknown(low: float, high: float) -> Unknown:

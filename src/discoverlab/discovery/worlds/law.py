@@ -15,7 +15,7 @@ from discoverlab.discovery.worlds.apparatus import Experiment
 from discoverlab.physics.equations import Equations
 from discoverlab.physics.fit import Unknown
 from discoverlab.physics.formulas import Value, name, substitute
-from discoverlab.physics.methods import ROUGH, Method
+from discoverlab.physics.methods import ROUGH, Controlled
 from discoverlab.physics.solve import Solution
 
 STRENGTH = "overall strength"
@@ -67,7 +67,7 @@ class Law(ABC):
     """The time after which it repeats, if it is periodic."""
     time_unit = 1.0
     """How long the equations' time 1 is, in an experiment."""
-    rough: Method = ROUGH
+    rough: Controlled = ROUGH
     """The steps with which many laws are tried."""
     loosest_match = np.inf
     """A law has no part if no values imitate it to this share of a case's error where nothing acts."""

@@ -51,11 +51,7 @@ class SystemLaw(Law):
         starts = {text: self._look_up(text, "state", at_start=True) for text in system.state}
         rates = {text: self._rate(text) for text in system.state}
         readings = [self._read(formula, f"readings.{text}") for text, formula in system.read.items()]
-        for key in ("controls", "constants", "let"):
-            if idle := [text for text in getattr(system, key) if text not in self._used]:
-                raise ValueError(f"'{key}.{idle[0]}' is in no formula that acts; use it, or remove it")
-        if not self.parts:
-            raise ValueError("every rate under 'state' is 0; give one a formula")
+        self._check_all_acts()
         self._add_variants()
 
         sizes = self._sizes(starts, rates)
@@ -69,6 +65,13 @@ class SystemLaw(Law):
             starts[text] = starts[text] / units[text]
             rates[text] = rate * (self.time_unit / units[text])
         self.equations = Equations(starts, rates, private=private)
+
+    def _check_all_acts(self) -> None:
+        for key in ("controls", "constants", "let"):
+            if idle := [text for text in getattr(self._system, key) if text not in self._used]:
+                raise ValueError(f"'{key}.{idle[0]}' is in no formula that acts; use it, or remove it")
+        if not self.parts:
+            raise ValueError("every rate under 'state' is 0; give one a formula")
 
     def _factor(self, text: str) -> Value:
         key = f"factor of {text}"

@@ -10,7 +10,7 @@ from discoverlab.interfaces.cli.options import Plugins, ProtocolName
 
 def score(
     world: Annotated[str, typer.Argument(help="A world's id or YAML file.")],
-    law: Annotated[Path, typer.Argument(help="A Python file that defines discovered_law.")],
+    law: Annotated[Path, typer.Argument(help="A file of Python or of formulas.")],
     protocol: ProtocolName = "strict",
     allow_unisolated: Annotated[
         bool, typer.Option("--allow-unisolated", help="Run the law even where it cannot be isolated.")

@@ -91,11 +91,11 @@ def score_law(
     params: Mapping[str, float] | None = None,
     allow_unisolated: bool = False,
 ) -> Json:
-    """Scores a law's Python source on a world's held-out cases, in the sandbox.
+    """Scores a law on a world's held-out cases. Python runs in the sandbox, and formulas on the engine.
 
     Args:
         world: An id, or a YAML file.
-        source: Defines `discovered_law`, and perhaps `fit_parameters`.
+        source: Python that defines `discovered_law`, or under `strict` formulas in YAML or JSON.
         protocol: Decides the physics, the cases and the threshold: `strict` or `published`.
         params: Values for the declared parameters. Without them, each keeps its `init`.
         allow_unisolated: Run the law even where the sandbox cannot isolate it.
@@ -108,7 +108,7 @@ def score_law(
         UserError: An argument is not valid, or the law cannot be isolated.
     """
     if not isinstance(source, str):
-        raise UserError(f"A law must be Python source as text, not {type(source).__name__}.")
+        raise UserError(f"A law must be Python source or formulas, as text, not {type(source).__name__}.")
     found, rules = find_world(world), find_protocol(protocol)
     with LocalLab(Discovery.simulator, allow_unisolated, workers=1) as lab:
         scored = run_blocking(

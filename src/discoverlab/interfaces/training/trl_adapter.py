@@ -126,7 +126,7 @@ class _Tools:
         """Gives your final law, which ends your experiments.
 
         Args:
-            law: Its Python source.
+            law: Its text.
             explanation: The physics, in words.
             probability: That your answer passes, from 0 to 1, if you are asked for it.
         """
@@ -158,7 +158,7 @@ class _FitTool(_Tools):
         """Fits a law's parameters to your data.
 
         Args:
-            source: The law's Python source.
+            source: The law's text.
             experiments: The numbers of those to fit. By default, all.
         """
         return await self._call("fit_law", source=source, experiments=experiments)
