@@ -20,7 +20,7 @@ MAX_CHARACTERS = 20_000
 MAX_VALUES = 5_000
 """With those that YAML's aliases repeat."""
 MAX_PARTS = 24
-MAX_VARIABLES = 24
+MAX_VARIABLES = 48
 MAX_OPERATIONS = 2_000
 _PART_KEYS = ("constants", "let", "state", "pull", "factor", "push")
 _WORDS = ("kind", "meaning", "window")
