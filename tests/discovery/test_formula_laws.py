@@ -117,6 +117,10 @@ def test_the_true_law_scores_as_written(world):
         ("pull: p #" + "x" * 20_000, "at most 20,000"),
         ("pull: &a0 [0, 0]\n" + "".join(f"b{i}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)), "expands"),
         ("pull: a0\nlet: " + str({f"a{i}": f"sin(a{i + 1})" for i in range(900)}), "nested too deeply"),
+        (
+            str([{"pull": f"(r + {i})**16 * (x + {i})**16 * (vr + {i})**16"} for i in range(24)]),
+            "2,000 operations",
+        ),
         ("pull: sqrt(-r)", "fails in 24 of 24 cases, as it diverges"),
         ("push: [-1e9 * vx, 0]", "stiff"),
     ],

@@ -19,7 +19,8 @@ from discoverlab.sandbox import FitJob, JobResult
 from discoverlab.sandbox.instrument import Instrument
 
 STEPS = Controlled(tolerance=1e-6, max_steps=2_000, solver="tsit5")
-EFFORT = 3e8
+EFFORT = 5e7
+"""Some 30 times what a law of nine parts and 28 constants takes."""
 EARLY_SHARES = (0.1, 0.2, 0.35, 0.6)
 """Of the readings. Each of the first stages takes so many, and the earliest."""
 LAST_STAGES = 6

@@ -15,6 +15,7 @@ from discoverlab.discovery.worlds.evidence import SENSOR
 from discoverlab.discovery.worlds.mechanisms import Data, Distortion, Mechanism, Name, Text
 from discoverlab.discovery.worlds.reading import Listed, check_known
 from discoverlab.discovery.worlds.system import System
+from discoverlab.physics.equations import Equations
 
 MAX_CHARACTERS = 20_000
 MAX_VALUES = 5_000
@@ -89,8 +90,9 @@ def read_formulas(text: str, apparatus: Apparatus, max_constants: int) -> Writte
     tape = written.tape
     if tape.variables > MAX_VARIABLES:
         raise ValueError(f"its state has {tape.variables} variables in all; use at most {MAX_VARIABLES}")
-    if len(tape.step) > MAX_OPERATIONS:
-        raise ValueError(f"its rates take more than {MAX_OPERATIONS:,} operations; shorten it, or use Python")
+    readings = Equations({}, {f"reading {key}": each for key, each in written.law.readings.items()}).tape
+    if sum(len(each.setup) + len(each.step) for each in (tape, readings)) > MAX_OPERATIONS:
+        raise ValueError(f"it takes more than {MAX_OPERATIONS:,} operations; shorten it, or use Python")
     return written
 
 

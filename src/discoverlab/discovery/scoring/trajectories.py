@@ -20,11 +20,12 @@ from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.simulator import simulate
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.apparatus import Apparatus, Experiment, Output, SimulationFailure
-from discoverlab.physics.solve import LARGEST
 from discoverlab.sandbox import Case, Job, Limits
 
 KEPT_WORLDS = 512
 PATH_DECIMALS = 3
+LARGEST = 1e150
+"""The square of a larger position might overflow."""
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
