@@ -1,9 +1,9 @@
 # @package _global_
 # How high does an agent climb? It needs DISCOVERLAB_SECRET, and as it stands no key and no network.
 models: [baseline]
-worlds: ladder:2
+worlds: ladder
 python_tool: true
-seeds: 2
+seeds: 1
 judges: [parts]
 wandb:
   mode: ${oc.env:WANDB_MODE,offline}

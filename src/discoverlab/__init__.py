@@ -8,7 +8,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from discoverlab.core.benchmark import Benchmark, BenchmarkSettings, Task, Trial
+    from discoverlab.core.benchmark import Benchmark, BenchmarkSettings, Chooser, Forecast, Task, Trial
     from discoverlab.core.chat import Agent, Message, Reply, Tool, ToolCall
     from discoverlab.core.episode import Episode, Turn
     from discoverlab.core.errors import JudgeError, UserError
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from discoverlab.sandbox.job import Case, Job
 
 _MODULES = {
-    "core.benchmark": ["Benchmark", "BenchmarkSettings", "Task", "Trial"],
+    "core.benchmark": ["Benchmark", "BenchmarkSettings", "Chooser", "Forecast", "Task", "Trial"],
     "core.chat": ["Agent", "Message", "Reply", "Tool", "ToolCall"],
     "core.episode": ["Episode", "Turn"],
     "core.errors": ["JudgeError", "UserError"],
@@ -49,6 +49,7 @@ __all__ = [
     "Boost",
     "Case",
     "Chart",
+    "Chooser",
     "Column",
     "Criterion",
     "Delay",
@@ -57,6 +58,7 @@ __all__ = [
     "Episode",
     "Factor",
     "Field",
+    "Forecast",
     "Job",
     "JudgeError",
     "Kernel",

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -21,6 +21,10 @@ from discoverlab.core.views import Criterion, View
 
 Condition = dict[str, str | int | float | bool | None]
 Rows = Sequence[Json]
+Key = TypeVar("Key")
+
+ADAPTIVE = "adaptive"
+"""The label, and so the column, that is true for a task which a `Chooser` chose."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,43 @@ class ImportedTrial:
     """Ends with a turn that is `done`. It is empty for a trial that is known to be missing."""
     grades: Mapping[str, Json] = field(default_factory=dict)
     """Grades that came with it, by judge. With none, the benchmark's default judge grades it."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """How an adaptive sweep is likely to end for one kind of model, in words and in tasks played."""
+
+    case: str
+    tasks: int
+    precision: str
+
+
+class Chooser(ABC, Generic[Key]):
+    """Makes a sweep adaptive: it chooses the tasks of each model and condition from their results so far.
+
+    Its methods get the rows of one model under one condition, as for `summarize`, in the order in which
+    their tasks were chosen. Each chosen task is played with every seed.
+    """
+
+    @abstractmethod
+    def next_tasks(self, trials: Rows) -> Sequence[Key]:
+        """Names the tasks to add now, without making them. It is asked at the start and after each trial.
+
+        So that a resume chooses the same tasks, the order in which trials finish must change only when a
+        task is named, and never which.
+        """
+
+    @abstractmethod
+    def make_task(self, key: Key, held: Sequence[Task], dry_run: bool) -> Task:
+        """The task that `next_tasks` named. It may be slow. The other arguments are as for `tasks_beside`."""
+
+    def shortfall(self, trials: Rows) -> str | None:
+        """How these results fall short of what the settings ask, if they do."""
+        return None
+
+    def forecast(self, most: int | None) -> Sequence[Forecast]:
+        """For the dry run, with the typical case first. `most` is how many tasks a budget pays for."""
+        return []
 
 
 class BenchmarkSettings(BaseModel):
@@ -165,6 +206,10 @@ class Benchmark(ABC):
             dry_run: Only `estimate` will see the tasks, so one that is not held may be a stand-in.
         """
         return self.tasks()
+
+    def chooser(self) -> Chooser[Any] | None:
+        """With one, a sweep asks it for tasks as it goes, and does not call `tasks`."""
+        return None
 
     def fewest_tasks(self) -> int:
         """At least how many `tasks` will give, so that too large a sweep is refused before they are made."""
@@ -343,6 +388,10 @@ class Benchmark(ABC):
         tasks = by_task(finished(trials)).values()
         names = dict.fromkeys(name for rows in tasks for name in self.task_metrics(rows))
         return [mean_of(name) for name in names]
+
+    def publishable(self, row: Json) -> Json:
+        """A private trial's row, less any numbers that tell of the task itself, for a results folder."""
+        return row
 
     def compared_as(self, condition: str) -> str:
         """A condition's label in paired differences. Conditions that its ranking pools get the same one."""

@@ -44,12 +44,14 @@ class Measure:
         sums: Turns one task's finished trials into numbers that can be added up over tasks.
         value: Turns those totals into the figure, or None. By default, the first divided by the second.
         extremes: The columns of the worst possible trial and of the best, if the figure is bounded.
+        across_tasks: It means the same whichever tasks were played, so it serves an adaptive sweep.
     """
 
     name: str
     sums: Callable[[Sequence[Json]], Sums]
     value: Callable[[Sums], float | None] = ratio
     extremes: tuple[Json, Json] | None = None
+    across_tasks: bool = False
 
     def task_sums(self, rows: Iterable[Json]) -> dict[str, Sums]:
         return {task: self.sums(own) for task, own in by_task(finished(rows)).items()}

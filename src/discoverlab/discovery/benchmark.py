@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
-from discoverlab.core.benchmark import Benchmark, Condition, ImportedTrial, Rows, Task, Trial
+from discoverlab.core.benchmark import Benchmark, Chooser, Condition, ImportedTrial, Rows, Task, Trial
 from discoverlab.core.chat import Message
 from discoverlab.core.episode import Dialogue, Episode, Json, Turn
 from discoverlab.core.errors import Unavailable, UserError
@@ -17,18 +17,20 @@ from discoverlab.core.views import Criterion, View
 from discoverlab.discovery import views as analysis
 from discoverlab.discovery.catalogue import fewest_worlds, names_only_systems, sample_worlds, select_worlds
 from discoverlab.discovery.causes import Cause, cause_of, diagnose
+from discoverlab.discovery.climbing import MARGIN, MAX_WORLDS, Climbing, Place, is_adaptive
 from discoverlab.discovery.play.episode import DiscoveryEpisode
 from discoverlab.discovery.play.history import tried_laws, wasted_rounds
 from discoverlab.discovery.play.notes import measurements, notes_of
 from discoverlab.discovery.play.rendering import PROMPT_FOLDER, Renderer
 from discoverlab.discovery.play.session import Session
 from discoverlab.discovery.play.tools import ToolsEpisode, tools_of
-from discoverlab.discovery.protocols import find_protocol
+from discoverlab.discovery.protocols import Protocol, find_protocol
 from discoverlab.discovery.scoring import judge, questionnaire
 from discoverlab.discovery.scoring.fitting import fit_law, ran_out
 from discoverlab.discovery.scoring.parts import share_found
 from discoverlab.discovery.scoring.trajectories import require_scorable, score_law
 from discoverlab.discovery.settings import DiscoverySettings, Setting, folder_noise_key, names_ladder
+from discoverlab.discovery.views.kinds import FOUND
 from discoverlab.discovery.views.measures import PARTS, QUESTIONNAIRE
 from discoverlab.discovery.views.thresholds import score_needed
 from discoverlab.discovery.worlds import World
@@ -61,14 +63,14 @@ def _played_world(task: Task, condition: Condition) -> World:
 
 
 def _chamber_columns(measured: Json) -> Json:
-    """Numbers, and of kinds that a world's level gives anyway, so that a private world's are shown too."""
+    """They tell the kinds of a private world's parts, and nothing of their formulas or constants."""
     if "observations_used" not in measured:
         return {}
     by_kind: dict[str, dict[str, bool]] = {}
     for name, found in measured["parts"].items():
         if "readings" not in measured:  # a system's parts have no kinds, and their names give it away
             by_kind.setdefault(name.split()[0], {})[name] = found
-    shares = {f"found_{kind}": share_found(parts) for kind, parts in by_kind.items()}
+    shares = {FOUND + kind: share_found(parts) for kind, parts in by_kind.items()}
     return {"observations_used": measured["observations_used"], **shares}
 
 
@@ -127,13 +129,13 @@ class Discovery(Benchmark):
         return self.tasks_beside([], dry_run=False)
 
     def tasks_beside(self, held: Sequence[Task], dry_run: bool) -> list[Task]:
-        rules = [find_protocol(name) for name in self.settings.protocol]
-        if names_ladder(self.settings.worlds) and not all(each.true_physics for each in rules):
-            raise UserError("The ladder is played only under strict; set protocol=strict.")
+        for key in ("level_margin", "max_worlds"):
+            if getattr(self.settings, key) is not None:
+                raise UserError(f"'{key}' holds only in a sweep with worlds=ladder; leave the key out.")
+        rules = self._protocols()
         known = [world_of(task) for task in held]
         worlds = select_worlds(self.settings.worlds, known, draw=not dry_run)
-        if not all(self.settings.description) and not any(w.system and w.system.description for w in worlds):
-            raise UserError("description=false is set, but no world has a description; leave the key out.")
+        self._require_a_description(worlds)
         checked = set(known)
         for protocol, world in itertools.product(rules, worlds):
             protocol.admit(world)
@@ -141,8 +143,25 @@ class Discovery(Benchmark):
                 require_scorable(world, protocol)
         return [as_task(world) for world in worlds]
 
+    def _protocols(self) -> list[Protocol]:
+        rules = [find_protocol(name) for name in self.settings.protocol]
+        if names_ladder(self.settings.worlds) and not all(each.true_physics for each in rules):
+            raise UserError("The ladder is played only under strict; set protocol=strict.")
+        return rules
+
+    def _require_a_description(self, worlds: Sequence[World]) -> None:
+        if not all(self.settings.description) and not any(w.system and w.system.description for w in worlds):
+            raise UserError("description=false is set, but no world has a description; leave the key out.")
+
+    def chooser(self) -> Chooser[Place] | None:
+        if not is_adaptive(self.settings.worlds):
+            return None
+        self._protocols()
+        self._require_a_description([])
+        return Climbing(self.settings.level_margin or MARGIN, self.settings.max_worlds or MAX_WORLDS)
+
     def fewest_tasks(self) -> int:
-        return fewest_worlds(self.settings.worlds)
+        return 1 if is_adaptive(self.settings.worlds) else fewest_worlds(self.settings.worlds)
 
     def offers_tools(self, condition: Condition) -> bool:
         return condition.get("interface") in ("tools", "lab")
@@ -340,6 +359,9 @@ class Discovery(Benchmark):
 
     def measures(self, trials: Rows) -> list[Measure]:
         return analysis.ranking_measures(trials)
+
+    def publishable(self, row: Json) -> Json:
+        return {name: value for name, value in row.items() if not name.startswith(FOUND)}
 
     def exports(self, trials: Rows, scores: Rows) -> dict[str, Json]:
         return analysis.exports(trials, scores)

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from discoverlab.core.benchmark import Task
 from discoverlab.core.errors import UserError, describe_invalid, suggest
 from discoverlab.core.files import read_text, read_yaml
 from discoverlab.core.secret import SECRET_VARIABLE, read_secret
@@ -19,6 +20,7 @@ from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.levels import HIGHEST, LEVELS
 from discoverlab.discovery.worlds.pools import Pool, expanded, is_pool
 from discoverlab.discovery.worlds.sciences import sciences
+from discoverlab.discovery.worlds.tasks import as_task
 from discoverlab.discovery.worlds.world import LIBRARY
 
 T = TypeVar("T")
@@ -30,6 +32,7 @@ _ALIASES = {"coulomb_easy": "coulomb"}
 _PRIVATE_ID = re.compile(r"(private|sciences)-([0-9a-f]{8})-(\d{1,18})")
 _LADDER_ID = re.compile(r"ladder-([0-9a-f]{8})-(\d{1,3})-(\d{1,18})")
 _SERIES = ("private:", "sciences:", "ladder:")
+_ONLY_IN_A_SWEEP = "Only a sweep with worlds=ladder, and no other worlds, chooses levels as it goes"
 MAX_PRIVATE = 1000
 """In one selection, since each takes seconds to make."""
 PROGRESS_SECONDS = 5
@@ -61,6 +64,8 @@ def find_world(name: str | Path) -> World:
         return pooled[0]
     if text.lower().endswith((".yaml", ".yml", ".json")) or "/" in text:
         return _read_world(expanded(text))
+    if text == "ladder":
+        raise UserError(f"{_ONLY_IN_A_SWEEP}; give one id from `discoverlab worlds ladder:1`.")
     if text in (*_SUITES, "sciences") or text.startswith(_SERIES):
         raise UserError(
             f"'{text:.60}' names several worlds; give one id from `discoverlab worlds {text:.60}`."
@@ -104,6 +109,14 @@ def select_worlds(spec: str | Sequence[str], held: Sequence[World] = (), draw: b
         world if world.strict_cases or world.id in shipped() or is_test_world(world.id) else with_cases(world)
         for world in worlds
     ]
+
+
+def ladder_task(place: tuple[int, int], held: Sequence[Task], dry_run: bool) -> Task:
+    """One world of the ladder, by its level and number. It is made only if `held` lacks it."""
+    for task in held:
+        if task.data and _LADDER_ID.fullmatch(task.id) and _place(task.id) == place:
+            return task
+    return as_task(_stand_in(*place) if dry_run else _drawn(*place))
 
 
 def _place(name: str) -> Place:
@@ -197,6 +210,8 @@ def _pooled_worlds(name: str) -> list[World]:
 
 def ladder_places(name: str, limit: int = MAX_PRIVATE) -> list[tuple[int, int]]:
     """The level and the number of each world in `ladder:N` or `ladder:L:N`."""
+    if name == "ladder":
+        raise UserError(f"{_ONLY_IN_A_SWEEP}; here 'ladder' needs a count, as in ladder:5 or ladder:3:5.")
     if not (match := re.fullmatch(r"ladder:(?:(\d{1,4}):)?(\d{1,6})", "".join(name.split()))):
         raise UserError(f"'{name:.30}' needs a count, as in ladder:5, or a level and a count: ladder:3:5.")
     levels = [_known_level(int(match[1]))] if match[1] else range(1, len(LEVELS) + 1)

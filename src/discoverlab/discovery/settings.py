@@ -91,6 +91,10 @@ class DiscoverySettings(BenchmarkSettings):
     """Each key that takes a list is an axis, and every combination of their values is a condition."""
 
     worlds: str | list[str] = "public"
+    level_margin: Annotated[float, Field(ge=0.1, le=8)] | None = None
+    """`worlds=ladder` stops once the level's 95% interval is within ± this."""
+    max_worlds: Annotated[int, Field(ge=1, le=1000, strict=True)] | None = None
+    """Or once a model has played so many, under one condition."""
     rounds: OneOrMore[Annotated[int, Field(ge=2, le=MAX_ROUNDS)]] = (16,)
     noise: OneOrMore[Annotated[float, Field(ge=0, le=10)]] = (0.05,)
     velocity_noise: OneOrMore[bool] = (False,)
@@ -110,7 +114,7 @@ class DiscoverySettings(BenchmarkSettings):
     """With the seed, it fixes the noise. A launch makes one, and stores it here."""
 
     def conditions(self) -> list[Condition]:
-        axes = self.model_dump(exclude={"worlds", "system_prompt", "noise_key"})
+        axes = self.model_dump(exclude={"worlds", "level_margin", "max_worlds", "system_prompt", "noise_key"})
         if all(self.description):
             del axes["description"]
         conditions = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-from discoverlab.core.benchmark import Benchmark, Rows
+from discoverlab.core.benchmark import ADAPTIVE, Benchmark, Rows
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError, suggest
 from discoverlab.core.measures import Measure, Sums, by_task, finished, missing
@@ -32,6 +32,7 @@ _NOTE = (
     "Each gap is over the tasks that both have finished a trial of. Its interval and p are for that gap "
     "alone. Holm p allows for every comparison in this table, and below 0.05 it establishes the gap."
 )
+_ADAPTIVE_NOTE = "Where tasks were chosen for each model, a gap is over all the tasks that either played."
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,11 @@ class _Side:
         return {measure.name: measure.task_sums(self.rows(self.tasks)) for measure in self.measures}
 
     def rows(self, tasks: Iterable[str]) -> list[Json]:
-        return [row for task in tasks for row in self.tasks[task]]
+        return [row for task in tasks for row in self.tasks.get(task, ())]
+
+    @cached_property
+    def is_adaptive(self) -> bool:
+        return any(row.get(ADAPTIVE) for row in self.rows(self.tasks))
 
     @property
     def name(self) -> str:
@@ -63,6 +68,10 @@ class _Gap:
     measure: Measure
     tasks: list[str]
     difference: Difference
+
+    @property
+    def is_adaptive(self) -> bool:
+        return self.a.is_adaptive or self.b.is_adaptive
 
 
 def paired_views(benchmark: Benchmark, trials: Rows) -> list[View]:
@@ -149,6 +158,10 @@ def _gaps(pairs: list[tuple[_Side, _Side]]) -> list[_Gap]:
     for a, b in pairs:
         for measure in a.measures if a.judge == b.judge else ():
             first, second = a.sums[measure.name], b.sums[measure.name]
+            if a.is_adaptive or b.is_adaptive:
+                if not measure.across_tasks:
+                    continue
+                first, second = _padded(first, second), _padded(second, first)
             tasks = sorted(
                 task for task in first.keys() & second.keys() if any(first[task]) or any(second[task])
             )
@@ -159,11 +172,17 @@ def _gaps(pairs: list[tuple[_Side, _Side]]) -> list[_Gap]:
     return gaps
 
 
+def _padded(own: dict[str, Sums], other: dict[str, Sums]) -> dict[str, Sums]:
+    """With sums of zero for the tasks that only the other side played."""
+    return {task: [0.0] * len(sums) for task, sums in other.items()} | own
+
+
 def _table(key: str, title: str, gaps: list[_Gap], headline: bool) -> Table:
     incomplete = any(missing(side.rows(side.tasks)) for gap in gaps for side in (gap.a, gap.b))
     corrected = holm([gap.difference.p for gap in gaps])
     rows = [_cells(gap, p, incomplete) for gap, p in zip(gaps, corrected, strict=True)]
-    return table_of(key, title, rows, note=_NOTE, headline=headline, section=SECTION)
+    note = f"{_NOTE} {_ADAPTIVE_NOTE}" if any(gap.is_adaptive for gap in gaps) else _NOTE
+    return table_of(key, title, rows, note=note, headline=headline, section=SECTION)
 
 
 def _cells(gap: _Gap, corrected: float, incomplete: bool) -> Cells:
@@ -173,7 +192,9 @@ def _cells(gap: _Gap, corrected: float, incomplete: bool) -> Cells:
         return [row["trial_id"] for row in finished(a.rows(tasks) + b.rows(tasks))]
 
     def favouring(places: list[int]) -> Traced:
-        return Traced(len(places), trials(gap.tasks), trials([gap.tasks[place] for place in places]))
+        played_by_both = a.sums[gap.measure.name].keys() & b.sums[gap.measure.name].keys()
+        tasks = [gap.tasks[place] for place in places if gap.tasks[place] in played_by_both]
+        return Traced(len(tasks), trials(gap.tasks), trials(tasks))
 
     cells: Cells = {
         Column("A"): a.name,
@@ -182,7 +203,7 @@ def _cells(gap: _Gap, corrected: float, incomplete: bool) -> Cells:
         Column("A − B", "+.2f"): found.gap,
     }
     if incomplete:
-        shared = a.tasks.keys() & b.tasks.keys()
+        shared = a.tasks.keys() | b.tasks.keys() if gap.is_adaptive else a.tasks.keys() & b.tasks.keys()
         absent = len(missing(a.rows(shared) + b.rows(shared)))
         first, second = (gap.measure.could_be(side.rows(shared)) for side in (a, b))
         ends = (first[0] - second[1], first[1] - second[0]) if absent and first and second else None
@@ -201,7 +222,8 @@ def _cells(gap: _Gap, corrected: float, incomplete: bool) -> Cells:
 
 def _within_reach(end: float | None, gap: _Gap) -> float | None:
     """A Student interval knows no bounds, but a gap between bounded figures has them."""
-    reach = gap.measure.could_be([gap.a.tasks[task][0] | {"status": "pending"} for task in gap.tasks])
+    examples = by_task(gap.a.rows(gap.tasks) + gap.b.rows(gap.tasks)).values()
+    reach = gap.measure.could_be([rows[0] | {"status": "pending"} for rows in examples])
     if end is None or reach is None:
         return end
     widest = reach[1] - reach[0]
@@ -216,7 +238,7 @@ def _chart(number: int, name: str, gaps: list[_Gap]) -> Chart:
     series = [
         Series(f"{gap.a.name} − {gap.b.name}", gap.tasks, [in_task(gap, task) for task in gap.tasks])
         for gap in gaps
-        if gap.measure.name == name
+        if gap.measure.name == name and not gap.is_adaptive
     ]
     title = f"Difference in {name}, by task"
     return Chart(f"compared_{number}", title, "bar", series, "", name, section=SECTION)

@@ -9,6 +9,7 @@ from discoverlab.core.views import View
 from discoverlab.report.cautions import cautions, with_cautions
 from discoverlab.report.publish import write_report
 from discoverlab.report.tracking import Tracker
+from discoverlab.results.choosing import shortfalls, wants_more
 from discoverlab.results.disk import writing
 from discoverlab.results.privacy import without_errors
 from discoverlab.results.rows import FINAL
@@ -61,7 +62,13 @@ def describe(store: Store, trials: Rows, scores: Rows, play: bool) -> SweepResul
         elif not play:
             advice = "Rescoring again retries the judges; an unfinished episode needs its launch resumed."
         incomplete = f"Incomplete: {', '.join(f'{count} {status}' for status, count in counts)}. {advice}"
+    elif wants_more(store):
+        command = "the same command" if play else "the sweep, under these judges and thresholds,"
+        incomplete = (
+            f"Incomplete: more trials are called for. Run {command} with {resuming_override(store.path)}"
+        )
     remarks = [f"Warning: {caution}" for caution in cautions(trials)] + store.damage()
+    remarks += shortfalls(store)
     judges = {judge.name for judge in store.config.judges}
     current = [row for row in scores if row["judge"] in judges and row["thresholds"] == store.plan.thresholds]
     problems = Counter((row["judge"], row["status"]) for row in current if row["status"] not in FINAL)

@@ -1,15 +1,19 @@
 """The plan of a sweep and its likely cost, without a call."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, cycle, islice
+from statistics import fmean
 
 from discoverlab.config.schema import ModelSpec, Price, SweepConfig, with_members
-from discoverlab.core.benchmark import Trial
-from discoverlab.core.views import Cell, Column, Table
+from discoverlab.core.benchmark import Forecast, Trial
+from discoverlab.core.views import Cell, Cells, Column, Table, table_of
 from discoverlab.models.pricing import Usage, flat_cost_usd
 from discoverlab.results.backlog import Backlog
+from discoverlab.results.choosing import Course, courses_of
 from discoverlab.results.plan import Plan
+from discoverlab.results.run import Run
 
 JUDGE_TOKENS = (1500, 400)
 ASIDE_TOKENS = (2000, 300)
@@ -57,6 +61,57 @@ def likely_usd(calls: Iterable[Calls], prices: Prices) -> float:
     )
 
 
+def estimates(run: Run, backlog: Backlog, prices: Prices) -> list[Table]:
+    """The plan. An adaptive sweep's is for the typical case, and a forecast follows it."""
+    plan = run.plan
+    playing = [course for course in courses_of(plan) if any(map(course.has, backlog.playing))]
+    if not (playing and plan.chooser and (forecasts := plan.chooser.forecast(None))):
+        return [estimate(plan, backlog, prices)]
+    seeds = len(plan.config.seeds)
+    further = []
+    for course in playing:
+        trials = course.trials(plan)
+        further += islice(cycle(trials), max(forecasts[0].tasks * seeds - len(trials), 0))
+    typical = estimate(plan, replace(backlog, to_play=[*backlog.to_play, *further]), prices)
+    return [typical, _forecast(run, playing, forecasts, prices)]
+
+
+def _forecast(run: Run, courses: list[Course], forecasts: Sequence[Forecast], prices: Prices) -> Table:
+    plan = run.plan
+    assert plan.chooser is not None
+    seeds = len(plan.config.seeds)
+    judging = judge_calls(plan.config)
+    played = []
+    usd_each = []
+    for course in courses:
+        trials = course.trials(plan)
+        played.append(sum(run.standing(trial).done for trial in trials))
+        usd_each.append(fmean(likely_usd([*playing_calls(plan, each), *judging], prices) for each in trials))
+
+    def usd(tasks: int) -> float:
+        """To bring every model to so many tasks."""
+        return sum(max(tasks * seeds - done, 0) * each for done, each in zip(played, usd_each, strict=True))
+
+    rows: list[Cells] = [
+        {
+            Column("Case"): forecast.case,
+            Column("Tasks each"): forecast.tasks,
+            Column("Cost, $", ",.2f"): usd(forecast.tasks),
+            Column("They give"): forecast.precision,
+        }
+        for forecast in forecasts
+    ]
+    if (budget := plan.config.budget.usd) is not None and any(usd_each):
+        left = max(budget - run.spent_usd(), 0)
+        most = max(forecast.tasks for forecast in forecasts)
+        affordable = next(tasks for tasks in count() if tasks == most or usd(tasks + 1) > left)
+        for cells, forecast in zip(rows, plan.chooser.forecast(affordable), strict=True):
+            cells[Column(f"Tasks for ${budget:,.2f}")] = forecast.tasks
+            cells[Column("Which give")] = forecast.precision
+    note = "Tasks are chosen as the sweep goes, so their number varies. The plan shows the first case."
+    return table_of("forecast", "Forecast", rows, note=note, headline=True)
+
+
 def estimate(plan: Plan, backlog: Backlog, prices: Prices) -> Table:
     left = len(backlog.to_play) + len(backlog.to_score)
     groups: dict[tuple[str, str], list[Calls]] = defaultdict(
@@ -84,8 +139,11 @@ def _totals(calls: list[Calls]) -> tuple[int, int, int]:
 
 
 def _shape(plan: Plan) -> str:
-    trials = plan.trials[: len(plan.trials) - plan.kept]
+    trials = plan.named
     tasks = len({trial.task.id for trial in trials})
     conditions = len({plan.label(trial.condition) for trial in trials})
+    if plan.chooser:
+        sizes = f"{len(plan.config.models)} models × {conditions} conditions × {len(plan.config.seeds)} seeds"
+        return f"{sizes}, on tasks that are chosen as it goes"
     sizes = f"{len(plan.config.models)} models × {tasks} tasks × {conditions} conditions"
     return f"{sizes} × {len(plan.config.seeds)} seeds = {len(trials):,} trials"

@@ -23,7 +23,8 @@ _WAITS = {
 
 
 def summary_line(progress: Json) -> str:
-    parts = [f"{progress['done']}/{progress['trials']} trials", *_bad_endings(progress)]
+    trials = "trials chosen so far" if progress.get("choosing") else "trials"
+    parts = [f"{progress['done']}/{progress['trials']} {trials}", *_bad_endings(progress)]
     spent, cap = progress["spent_usd"], progress["budget_usd"]
     if spent or cap is not None:
         parts.append(f"{_dollars(spent)}{'' if cap is None else f' of {_dollars(cap)}'} spent")
@@ -39,7 +40,7 @@ def state_line(progress: Json) -> str:
         silent = time.time() - progress["time"]
         return f"Running ({progress['phase']}{f', as of {duration(silent)} ago' if silent > 30 else ''})"
     unfinished = sum(progress["statuses"][status] for status in ("pending", "error", "judge_error"))
-    return "Not running, and incomplete" if unfinished else "Finished"
+    return "Not running, and incomplete" if unfinished or progress.get("choosing") else "Finished"
 
 
 def model_table(progress: Json) -> Table:

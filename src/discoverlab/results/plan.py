@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from discoverlab.config.benchmarks import build_benchmark
 from discoverlab.config.schema import JudgeSpec, ModelSpec, SweepConfig
-from discoverlab.core.benchmark import Benchmark, Condition, Task, Trial
+from discoverlab.core.benchmark import Benchmark, Chooser, Condition, Task, Trial
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
@@ -63,6 +64,27 @@ class Plan:
     def models(self) -> dict[str, ModelSpec]:
         """Of every trial, by the trial's `model`."""
         return {model.name: model for model in self.config.models} | self.earlier_models
+
+    @cached_property
+    def chooser(self) -> Chooser[Any] | None:
+        """Of an adaptive sweep. No earlier release had one."""
+        return None if self.origin else self.benchmark.chooser()
+
+    @property
+    def named(self) -> list[Trial]:
+        """The trials that its config names, and not those that are kept from earlier launches."""
+        return self.trials[: len(self.trials) - self.kept]
+
+    @cached_property
+    def players(self) -> list[tuple[ModelSpec, Condition]]:
+        """Each of the config's models, under each condition as it plays it."""
+        folder = self.config.prompts
+        label = f"{Path(folder).resolve().name}@{digest(self.prompts)[:6]}" if folder else "default"
+        players = []
+        for model, given in itertools.product(self.config.models, self.benchmark.conditions()):
+            condition = self.benchmark.outside_condition(given) if model.plays_outside else given
+            players.append((model, condition | {"prompts": label}))
+        return players
 
     @cached_property
     def tasks(self) -> list[Task]:
@@ -172,29 +194,31 @@ class Plan:
         )
 
 
-def make_plan(config: SweepConfig, held: Sequence[Task] = ()) -> Plan:
-    """`held` are the private tasks that the run folder has already."""
+def draft_plan(config: SweepConfig) -> Plan:
+    """It has no trials yet."""
     draft = Plan(config, _read_prompts(config.prompts), [], "")
-    benchmark = draft.benchmark
-    label = (
-        f"{Path(config.prompts).resolve().name}@{digest(draft.prompts)[:6]}" if config.prompts else "default"
-    )
-    conditions = benchmark.conditions()
-    for_each_task = len(conditions) * len(config.models) * len(config.seeds)
-    if (least := benchmark.fewest_tasks() * for_each_task) > MAX_TRIALS:
+    if (least := draft.benchmark.fewest_tasks() * _for_each_task(draft)) > MAX_TRIALS:
         raise UserError(
             f"This sweep has at least {least:,} trials, and the limit is {MAX_TRIALS:,}; "
             "ask for fewer tasks, conditions, models or seeds."
         )
-    tasks = benchmark.tasks_beside(held, config.dry_run)
-    size = len(tasks) * for_each_task
+    return draft.judged_by(config)
+
+
+def _for_each_task(draft: Plan) -> int:
+    return len(draft.benchmark.conditions()) * len(draft.config.models) * len(draft.config.seeds)
+
+
+def fixed_plan(draft: Plan, held: Sequence[Task] = ()) -> Plan:
+    """Every model plays every task. `held` are the private tasks that the run folder has already."""
+    config = draft.config
+    tasks = draft.benchmark.tasks_beside(held, config.dry_run)
+    size = len(tasks) * _for_each_task(draft)
     if not 0 < size <= MAX_TRIALS:
         raise UserError(f"This sweep has {size:,} trials; give it between 1 and {MAX_TRIALS:,}.")
     trials = {}
     task_digests: dict[str, list[str]] = {}  # by condition, as all models share them
-    for model, given in itertools.product(config.models, conditions):
-        condition = benchmark.outside_condition(given) if model.plays_outside else given
-        condition = condition | {"prompts": label}
+    for model, condition in draft.players:
         setting = draft.setting_digest(model, condition)
         if (key := digest(condition)) not in task_digests:
             task_digests[key] = [draft.task_digest(task, condition) for task in tasks]
@@ -203,7 +227,12 @@ def make_plan(config: SweepConfig, held: Sequence[Task] = ()) -> Plan:
         ):
             identity = digest([setting, task_digest, seed])
             trials[identity] = Trial(identity, model.name, task, condition, seed)
-    return replace(draft, trials=list(trials.values())).judged_by(config)
+    return replace(draft, trials=list(trials.values()))
+
+
+def make_plan(config: SweepConfig) -> Plan:
+    """For trials that have no run folder."""
+    return fixed_plan(draft_plan(config))
 
 
 def _read_prompts(folder: str | None) -> dict[str, str]:

@@ -19,9 +19,10 @@ from discoverlab.core.benchmark import Trial
 from discoverlab.core.episode import Json
 from discoverlab.core.faults import CAUSES
 from discoverlab.models.traffic import Traffic
+from discoverlab.results.choosing import wants_more
 from discoverlab.results.encoding import decode, encode
 from discoverlab.results.privacy import trial_error, without_quotes
-from discoverlab.results.rows import STATUSES, Standing, outcome
+from discoverlab.results.rows import FINAL, STATUSES, Standing, outcome
 from discoverlab.results.run import Run
 from discoverlab.results.store import Entry
 
@@ -69,19 +70,24 @@ class Progress:
         self._latest: deque[Json] = deque(maxlen=MOST_LATEST)
         self._others: dict[str, Traffic] = {}
         self._began: float | None = None
+        self._is_adaptive = run.plan.chooser is not None
         self._looked, self._endings = time.monotonic(), 0
         for trial in run.trials:
-            standing = run.standing(trial)
-            if trial.model not in self._models:
-                self._models[trial.model] = _Model(expected_replies=_expected_replies(run, trial, standing))
-            model, status = self._models[trial.model], statuses.get(trial.id, standing.row["status"])
-            model.trials += 1
-            model.counts.update(counts := _counts(standing, status))
-            model.spent_usd += spending.get(run.transcript_name(trial), 0.0)
-            if standing.needs_scoring:
-                self._unfinished[trial.id] = counts
-            if status in ("error", "judge_error"):
-                self._list(trial, standing.row)
+            self.add(trial, spending.get(run.transcript_name(trial), 0.0), statuses.get(trial.id))
+
+    def add(self, trial: Trial, spent_usd: float, status: str | None) -> None:
+        standing = self._run.standing(trial)
+        status = status or standing.row["status"]
+        if trial.model not in self._models:
+            self._models[trial.model] = _Model(expected_replies=_expected_replies(self._run, trial, standing))
+        model = self._models[trial.model]
+        model.trials += 1
+        model.counts.update(counts := _counts(standing, status))
+        model.spent_usd += spent_usd
+        if standing.needs_scoring:
+            self._unfinished[trial.id] = counts
+        if status in ("error", "judge_error"):
+            self._list(trial, standing.row)
 
     def stored(self, entries: Iterable[tuple[Trial, Entry]]) -> None:
         self._began = self._began or time.monotonic()
@@ -133,12 +139,15 @@ class Progress:
         models = [self._describe(name, playing[name], bool(phase)) for name in self._models]
         left = [model["seconds_left"] for model in models]
         statuses = {status: sum(model["statuses"][status] for model in models) for status in STATUSES}
+        trials = sum(statuses.values())
+        is_unfinished = any(statuses[status] for status in STATUSES if status not in FINAL)
         return {
             "running": bool(phase),
             "phase": phase,
             "time": time.time(),
-            "trials": len(self._run.trials),
-            "done": len(self._run.trials) - statuses["pending"],
+            "trials": trials,
+            "done": trials - statuses["pending"],
+            "choosing": self._is_adaptive and (is_unfinished or wants_more(self._run)),
             "statuses": statuses,
             "spent_usd": spent_usd,
             "some_costs_unknown": any(model["spent_usd"] is None for model in models),
@@ -178,7 +187,7 @@ class Progress:
 
     def _seconds_left(self, model: _Model) -> int | None:
         """By replies and not by trials: a model's trials run side by side, and may all end together."""
-        if self._began is None or not model.steps:
+        if self._began is None or not model.steps or self._is_adaptive:
             return None
         counts = model.counts
         each = counts["replies_of_played"] / counts["played"] if counts["played"] else model.expected_replies

@@ -141,7 +141,8 @@ def _without_keys(option: Any) -> Any:
 def _result(run: Run, trial: Trial) -> Json:
     """Every `error` goes, as even a public trial's may quote a private one, a path or a server's address."""
     found = run.standing(trial)
-    row, *scores = without_private(run.benchmark, [found.row, *found.scores])
+    rows = without_private(run.benchmark, [found.row, *found.scores])
+    row, *scores = map(run.benchmark.publishable, rows) if trial.task.private else rows
     return {
         "row": row | {"error": None},
         "scores": [score | {"error": None} for score in scores],

@@ -15,7 +15,8 @@ from discoverlab.core.digest import digest
 from discoverlab.core.errors import UserError
 from discoverlab.results import migrations
 from discoverlab.results.backlog import find_backlog
-from discoverlab.results.plan import Plan, make_plan
+from discoverlab.results.choosing import adaptive_plan
+from discoverlab.results.plan import Plan, draft_plan, fixed_plan
 from discoverlab.results.run import MANIFEST, Run
 from discoverlab.results.store import Store
 
@@ -49,7 +50,10 @@ def plan_in(folder: Path, config: SweepConfig) -> Plan:
     held = [task for task in run.unsealed.tasks if task.private and task.data] if run else []
     stored = run.config.settings if run else {}
     settings = find_benchmark(config.benchmark).pin_settings(config.settings, stored)
-    plan = make_plan(config.model_copy(update={"settings": settings}), held)
+    draft = draft_plan(config.model_copy(update={"settings": settings}))
+    if draft.chooser:
+        return adaptive_plan(folder, draft, run.unsealed if run else None)
+    plan = fixed_plan(draft, held)
     if run and config.benchmark not in BUILT_IN:
         _require_settings_to_count(run, plan)
     return plan
@@ -63,7 +67,7 @@ def _require_settings_to_count(run: Run, plan: Plan) -> None:
         for key, value in plan.config.settings.items()
         if isinstance(value, int | float) and stored.get(key, value) != value
     ]
-    if changed and _setups(plan.trials) == _setups(run.trials[: len(run.trials) - run.plan.kept]):
+    if changed and _setups(plan.trials) == _setups(run.plan.named):
         raise UserError(
             f"'{changed[0]}' has changed, but the trials in {run.path} would count for the new value; "
             "have the benchmark's conditions() return it, or name another run_dir."
@@ -120,6 +124,7 @@ def with_earlier_trials(folder: Path, plan: Plan) -> Plan:
         return plan
     models = dict(plan.models)
     alike = {_setting(trial): trial for trial in plan.trials}
+    conditions = [trial.condition for trial in alike.values()]
     seats = set(map(_seat, plan.trials))
     kept = []
     for trial in earlier:
@@ -130,6 +135,8 @@ def with_earlier_trials(folder: Path, plan: Plan) -> Plan:
                 trial = replace(trial, task=today.task, condition=today.condition)
             else:  # its task, its prompts or its critic have changed
                 outdated = trial.condition == today.condition
+        elif plan.chooser and trial.task.data and trial.condition in conditions:  # its task may yet be chosen
+            outdated = plan.identify(model, trial.task, trial.condition, trial.seed) != trial.id
         for name in _names(model, models.get(model.name, model), outdated):
             named = replace(trial, model=name)
             if models.setdefault(name, model).identity == model.identity and _seat(named) not in seats:

@@ -20,6 +20,8 @@ ALPHA = 0.05
 DRAWS = 1000
 ERROR_FLOOR = 1e-12
 _Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+_ADAPTIVE_Z = NormalDist().inv_cdf(1 - ALPHA / 4)
+"""A sweep that stops once its interval is narrow favours luckily narrow ones, so it needs a wider one."""
 _SLOPES = np.geomspace(0.05, 4, 40)
 """Of the logistic curves that are tried, in log odds a level. A higher level is never the easier."""
 
@@ -110,7 +112,10 @@ def _first_pass(seeds: int, passes: int, random: np.random.Generator) -> np.ndar
 
 
 def halfway_level(
-    levels: Sequence[int], shares: Sequence[float], weights: Sequence[float] | None = None
+    levels: Sequence[int],
+    shares: Sequence[float],
+    weights: Sequence[float] | None = None,
+    adaptive: bool = False,
 ) -> tuple[float, float, float]:
     """The level at which a logistic curve gives one half, with the ends of its 95% interval.
 
@@ -122,6 +127,7 @@ def halfway_level(
         levels: Each world's level.
         shares: For each world, the share of its seeds that passed, from 0 to 1.
         weights: How many worlds each stands for. By default, one.
+        adaptive: The worlds were played until the interval was narrow, as under `worlds=ladder`.
     """
     if not 0 < len(levels) == len(shares) or not all(0 <= share <= 1 + 1e-6 for share in shares):
         raise UserError("Give a level for each world, and a share of passes from 0 to 1 for each.")
@@ -130,9 +136,17 @@ def halfway_level(
     passes = np.bincount(places, counts * shares)
     failures = np.bincount(places, counts) - passes
     grid, of_a_pass, of_a_failure = _logistic_curves(tuple(played.tolist()))
-    deviance = (of_a_pass @ passes + of_a_failure @ failures).min(axis=0)
-    likely = grid[deviance <= deviance.min() + _Z**2]
+    deviance = (np.tensordot(passes, of_a_pass, 1) + np.tensordot(failures, of_a_failure, 1)).min(axis=0)
+    likely = grid[deviance <= deviance.min() + (_ADAPTIVE_Z if adaptive else _Z) ** 2]
     return float(grid[np.argmin(deviance)]), float(likely[0]), float(likely[-1])
+
+
+def likeliest_slope(levels: Sequence[int], shares: Sequence[float], halfway: float) -> float:
+    """Of the curve that `halfway_level` found, in log odds a level."""
+    odds = _SLOPES[:, None] * (halfway - np.array(levels))
+    passes = np.array(shares)
+    deviance = np.logaddexp(0, -odds) @ passes + np.logaddexp(0, odds) @ (1 - passes)
+    return float(_SLOPES[np.argmin(deviance)])
 
 
 @lru_cache(maxsize=8)
@@ -141,7 +155,7 @@ def _logistic_curves(levels: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, n
     beyond = np.geomspace(0.02, 1000, 100)
     inside = np.linspace(levels[0], levels[-1], 100 * int(levels[-1] - levels[0]) + 1)
     grid = np.concatenate([levels[0] - beyond[::-1], inside, levels[-1] + beyond])
-    odds = _SLOPES[:, None, None] * (grid[:, None] - np.array(levels))
+    odds = _SLOPES[:, None] * (grid - np.array(levels)[:, None, None])
     return grid, 2 * np.logaddexp(0, -odds), 2 * np.logaddexp(0, odds)
 
 

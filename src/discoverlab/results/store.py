@@ -93,6 +93,16 @@ class Store(Run):
         """The checksum of each transcript's last line."""
         self._booking = threading.Lock()
 
+    def replan(self, plan: Plan) -> None:
+        """Takes a plan that has grown, and forgets what was worked out from the last."""
+        earlier = {id(trial) for trial in self.trials}
+        self.plan = plan
+        for name in ("withheld", "task_prints", "unsealed", "_revealed", "other_transcripts"):
+            vars(self).pop(name, None)
+        for trial in plan.trials:
+            if id(trial) not in earlier:
+                self._standings.pop(trial.id, None)
+
     def as_stored(self) -> Run:
         """As others read it, which is without the data of private tasks."""
         run = Run(self.path)

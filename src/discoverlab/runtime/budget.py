@@ -8,8 +8,9 @@ import asyncio
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 
 from discoverlab.config.schema import ModelSpec
@@ -18,7 +19,7 @@ from discoverlab.models.ledger import CAUTION, ROUNDING_USD, Account, Ledger, Ou
 from discoverlab.models.routes import Route
 from discoverlab.report.estimate import judge_calls, likely_usd, playing_calls
 from discoverlab.results.disk import StoreError, append_records
-from discoverlab.results.run import SPEND
+from discoverlab.results.run import SPEND, Run
 from discoverlab.results.store import Store
 from discoverlab.runtime.backend import Backend, Handle
 from discoverlab.runtime.journal import Journal
@@ -32,7 +33,7 @@ class SpendFile:
     """A run folder's record of costs, for the workers beside the driver."""
 
     path: Path
-    transcripts: Mapping[str, str]
+    transcripts: dict[str, str]
     """Their names, by the trial's id."""
 
     @classmethod
@@ -42,6 +43,9 @@ class SpendFile:
     def add(self, trial_id: str, usd: float) -> None:
         # A paid reply must not be lost over this. Its transcript holds the cost too.
         if usd and self.path.parent.exists():
+            if trial_id not in self.transcripts:  # an adaptive sweep has chosen it since
+                run = Run(self.path.parent)
+                self.transcripts.update({trial.id: run.transcript_name(trial) for trial in run.trials})
             with contextlib.suppress(StoreError):
                 append_records(self.path, [{"file": self.transcripts[trial_id], "cost_usd": usd}], sync=False)
 
@@ -61,20 +65,15 @@ class RemoteLedger:
 
 
 class SweepBudget:
-    """Without `budget.usd`, every trial may begin. `trials` are those to play, in their order."""
+    """Without `budget.usd`, every trial may begin."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        journal: Journal,
-        routes: Sequence[Route],
-        trials: Sequence[Trial],
-        book: SpendFile,
-    ) -> None:
+    def __init__(self, backend: Backend, journal: Journal, routes: Sequence[Route], book: SpendFile) -> None:
         self._journal = journal
         self._store = journal.store
         self._ledger: Handle[Ledger] | None = None
         self._unopened: dict[str, Account] = {}
+        self._expected: dict[str, tuple[Account, int]] = {}
+        """By group: the next trial that an adaptive sweep may choose, and the ranks from each to the next."""
         self._covered: float = -1
         """The rank of the last trial that may begin."""
         self._paused: dict[str, set[str]] = {}
@@ -83,18 +82,35 @@ class SweepBudget:
         self._used_up = False
 
         config = self._store.config
-        paying = {model.name: model for model in config.models if model.id or self._pays_itself(model)}
-        if config.budget.usd is None or not (routes or paying):
+        self._paying = {model.name: model for model in config.models if model.id or self._pays_itself(model)}
+        if config.budget.usd is None or not (routes or self._paying):
             return
-        prices = {route.id: route.price for route in routes}
-        self._judges_usd = likely_usd(judge_calls(config), prices)
-        for rank, trial in enumerate(trials):
-            if model := paying.get(trial.model):
-                estimate = likely_usd(playing_calls(self._store.plan, trial), prices)
-                spent = self._store.standing(trial).spent_usd
-                self._unopened[trial.id] = Account(self._group(trial), rank, estimate, spent, model.route_id)
+        self._prices = {route.id: route.price for route in routes}
+        self._judges_usd = likely_usd(judge_calls(config), self._prices)
         settings = config.budget.usd, book, self._judges_usd, self._earlier_costs()
         self._ledger = backend.spawn("beside the driver", Ledger, *settings)
+
+    def add(self, trial: Trial, rank: int) -> None:
+        """A trial that is to be played, with its place in the order of play."""
+        if account := self._account(trial, rank):
+            self._unopened[trial.id] = replace(account, spent_usd=self._store.standing(trial).spent_usd)
+            self._covered = min(self._covered, rank - 1)
+            self._changed.set()
+
+    def expect(self, like: Trial, rank: int, step: int) -> None:
+        """Keeps money for trials like this that are yet to be chosen, at `rank` and every `step` on."""
+        if account := self._account(like, rank):
+            self._expected[account.group] = account, step
+
+    def expect_no_more(self, like: Trial) -> None:
+        self._expected.pop(self._group(like), None)
+
+    def _account(self, trial: Trial, rank: int) -> Account | None:
+        model = self._paying.get(trial.model)
+        if not (self._ledger and model):
+            return None
+        estimate = likely_usd(playing_calls(self._store.plan, trial), self._prices)
+        return Account(self._group(trial), rank, estimate, route_id=model.route_id)
 
     @property
     def for_workers(self) -> RemoteLedger | None:
@@ -147,7 +163,7 @@ class SweepBudget:
         left = outlook.unclaimed_usd
         # With nothing under way, one trial begins whatever is left. A resume finishes it.
         must_begin = not outlook.playing
-        for account in self._unopened.values():
+        for account in self._in_line():
             if account.route_id in paused:
                 continue
             left -= outlook.typical_usd.get(account.group, CAUTION * account.estimate_usd) + self._judges_usd
@@ -155,6 +171,13 @@ class SweepBudget:
                 return account.rank - 1
             must_begin = False
         return math.inf
+
+    def _in_line(self) -> list[Account]:
+        accounts = list(self._unopened.values())
+        last = max((account.rank for account in accounts), default=0)
+        for account, step in self._expected.values():
+            accounts += (replace(account, rank=rank) for rank in range(account.rank, last, step))
+        return sorted(accounts, key=attrgetter("rank"))
 
     def _pays_itself(self, model: ModelSpec) -> bool:
         """A plug-in agent makes its calls past the gateways. Under a budget of 0 it may still be free."""

@@ -87,8 +87,8 @@ def drive(
                 if players:
                     players.start(backend, journal)
             progress = stack.enter_context(LiveProgress())
-            watch = _Watch(journal, tracker, progress, "playing" if backlog.to_play else "scoring")
-            scheduler = Scheduler(backend, journal, routes, watch.trial_ended, players)
+            watch = _Watch(journal, tracker, progress, "playing" if backlog.playing else "scoring")
+            scheduler = Scheduler(backend, journal, routes, watch.trial_changed, players)
             _run(_watched(scheduler.run(backlog), watch, sigterm))
     except (KeyboardInterrupt, ClusterLost) as stop:
         log.info("The launch stopped: %r", stop)
@@ -115,7 +115,8 @@ class _Watch:
         self.progress.update(self.journal.announce(self.phase))
         self.tracker.spent(self.journal.spent_usd)
 
-    def trial_ended(self, row: Json) -> None:
+    def trial_changed(self, row: Json) -> None:
+        """It has ended, or an adaptive sweep has just chosen it."""
         if row["error"] and row["error"] not in self.noted and len(self.noted) < MAX_NOTES:
             self.noted.add(row["error"])
             error = trial_error(row, self.journal.store.withheld)

@@ -19,6 +19,7 @@ from discoverlab.models.gateway import Gateway
 from discoverlab.models.places import Places
 from discoverlab.models.routes import Redactor, Route, gateway_environment
 from discoverlab.results.backlog import Backlog
+from discoverlab.results.choosing import Course, courses_of, further_trials, with_trials
 from discoverlab.results.events import TrialError
 from discoverlab.results.store import Entry
 from discoverlab.runtime.backend import Backend, Handle
@@ -68,26 +69,35 @@ class Scheduler:
         limits = {provider: self._config.limits(provider) for provider in self._providers.values()}
         self._places = {name: Places(own.trials or 3 * own.concurrency) for name, own in limits.items()}
         self._redactor = Redactor(routes)
+        self._queues: dict[tuple[int, str], Queue] = {}
+        """Of the teams that are at work, by seed and model."""
+        self._unended: set[str] = set()
+        self._courses: list[Course] = []
+        self._choosing = asyncio.Lock()
         self.over_budget = False
 
     async def run(self, backlog: Backlog) -> None:
         # Started trials come first. The rest keep the plan's order, so that any stop leaves a fair sample.
         trials = sorted(backlog.to_play, key=lambda trial: not self._store.standing(trial).started)
-        teams: dict[tuple[int, str], Queue] = defaultdict(list)
-        for rank, trial in enumerate(trials):
-            teams[trial.seed, trial.model].append((rank, trial))
-        models = {model.name: model for model in self._config.models}
+        ranks = {trial.id: rank for rank, trial in enumerate(trials)}
+        if backlog.playing:
+            self._courses = courses_of(self._store.plan)
+        for course in self._courses:
+            ranks |= self._ranks(course)
         self._book = SpendFile.of(self._store, [*trials, *backlog.to_score])
         async with asyncio.TaskGroup() as self._chores, contextlib.AsyncExitStack() as stack:
             stack.callback(self._chores.create_task(self._backend.tend()).cancel)
-            self._budget = SweepBudget(self._backend, self._journal, self._routes, trials, self._book)
+            self._budget = SweepBudget(self._backend, self._journal, self._routes, self._book)
             stack.callback(self._chores.create_task(self._budget.follow_ledger()).cancel)
             await self._start_workers(stack)
             async with asyncio.TaskGroup() as self._tasks:
-                for (_, name), queue in teams.items():
-                    self._tasks.create_task(self._run_team(models[name], queue))
+                for trial in trials:
+                    self._queue(trial, ranks[trial.id])
                 for trial in backlog.to_score:
+                    self._unended.add(trial.id)
                     self._tasks.create_task(self._score(trial))
+                for course in self._courses:
+                    self._expect(course)
             for provider, gateway in self._gateways.items():
                 await self._hear(provider, gateway)
 
@@ -152,9 +162,19 @@ class Scheduler:
             storing.cancel()
             await worker.stop()
 
-    async def _run_team(self, model: ModelSpec, queue: Queue) -> None:
+    def _queue(self, trial: Trial, rank: int) -> None:
+        self._unended.add(trial.id)
+        self._budget.add(trial, rank)
+        team = trial.seed, trial.model
+        if team not in self._queues:
+            self._queues[team] = []
+            self._tasks.create_task(self._run_team(trial.seed, self._store.plan.models[trial.model]))
+        heapq.heappush(self._queues[team], (rank, trial))
+
+    async def _run_team(self, seed: int, model: ModelSpec) -> None:
         """Plays one model's trials of one seed. While they all wait for money, it gives up its actor."""
         provider = self._providers.get(model.route_id)
+        queue = self._queues[seed, model.name]
         while queue:
             _, first = queue[0]
             if not await self._budget.wait_until_covered(first):
@@ -165,6 +185,7 @@ class Scheduler:
                     worker = self._backend.spawn("anywhere", AgentActor, self._services, model)
                     async with self._employ(worker) as agent:
                         await self._play_while_covered(agent, model, queue)
+        del self._queues[seed, model.name]
 
     async def _play_while_covered(self, agent: Assignments, model: ModelSpec, queue: Queue) -> None:
         playing = set[asyncio.Task[None]]()
@@ -240,3 +261,45 @@ class Scheduler:
         standing = await asyncio.to_thread(self._store.standing, trial)
         self._journal.progress.ended(trial, standing)
         self._on_row(standing.row)
+        self._unended.discard(trial.id)
+        for course in self._courses:
+            if course.has(trial):
+                await self._choose(course)
+
+    async def _choose(self, course: Course) -> None:
+        """Begins the trials that the course's results now call for, once the folder's plan holds them."""
+        store = self._store
+        async with self._choosing:
+            while trials := await asyncio.to_thread(further_trials, store, course):
+                kept = {trial.id for trial in store.trials if course.has(trial)}  # from an earlier launch
+                store.replan(with_trials(store.plan, trials))
+                await asyncio.to_thread(store.write_plan)
+                ranks = self._ranks(course)
+                for trial in trials:
+                    if trial.id not in kept:
+                        self._begin(trial, ranks[trial.id])
+            self._expect(course)
+
+    def _begin(self, trial: Trial, rank: int) -> None:
+        """An earlier launch with other settings may have left a transcript of it."""
+        standing = self._store.standing(trial)
+        self._journal.progress.add(trial, standing.spent_usd, "pending" if standing.needs_scoring else None)
+        self._on_row(standing.row)
+        if standing.needs_scoring and standing.done:
+            self._unended.add(trial.id)
+            self._tasks.create_task(self._score(trial))
+        elif standing.needs_scoring:
+            self._queue(trial, rank)
+
+    def _ranks(self, course: Course) -> dict[str, int]:
+        """Courses take turns, so that a budget buys each about as many trials."""
+        ranks = itertools.count(self._courses.index(course), len(self._courses))
+        return {trial.id: next(ranks) for trial in course.trials(self._store.plan)}
+
+    def _expect(self, course: Course) -> None:
+        trials = course.trials(self._store.plan)
+        if self._unended.isdisjoint(trial.id for trial in trials):
+            self._budget.expect_no_more(trials[-1])
+        else:
+            step = len(self._courses)
+            self._budget.expect(trials[-1], self._ranks(course)[trials[-1].id] + step, step)

@@ -10,7 +10,7 @@ from discoverlab.models.failures import OverBudget
 from discoverlab.models.routes import Redactor, Route
 from discoverlab.models.startup import checked_routes, ping_models, remarks_on
 from discoverlab.report.conclusion import SweepResult, describe, write_results, write_tables
-from discoverlab.report.estimate import estimate
+from discoverlab.report.estimate import estimates
 from discoverlab.report.run_log import run_log
 from discoverlab.report.terminal import say
 from discoverlab.report.tracking import Tracker
@@ -37,11 +37,11 @@ def run_sweep(config: SweepConfig) -> SweepResult:
     for caution in plan.benchmark.cautions(plan.trials):
         say(f"Warning: {caution}")
     if config.dry_run:
-        plan = with_earlier_trials(folder, plan)
-        backlog = find_backlog(Store(folder, plan), play=True)
+        store = Store(folder, with_earlier_trials(folder, plan))
+        backlog = find_backlog(store, play=True)
         routes = checked_routes(config, backlog.models)
         prices = {route.id: route.price for route in routes}
-        return SweepResult(None, [estimate(plan, backlog, prices)], remarks_on(config, routes))
+        return SweepResult(None, [*estimates(store, backlog, prices)], remarks_on(config, routes))
     if not folder.exists():  # so that a missing key leaves no empty folder
         judges = [judge.model for judge in with_members(config.judges)]
         models = [*config.models, *judges, *config.asides.values()]
@@ -67,7 +67,7 @@ def work_off(store: Store, play: bool) -> SweepResult:
     backlog = find_backlog(store, play)
     routes = checked_routes(config, backlog.models)
     unisolated = backlog.needs_lab and _may_run_unisolated(store, backlog)
-    players = players_for(store, {trial.model for trial in backlog.to_play})
+    players = players_for(store, {trial.model for trial in backlog.playing})
     journal = Journal(store, backlog.statuses)
     with run_log(store, Redactor(routes)), journal.announced():
         routes = _checked(journal, routes, backlog)
@@ -100,9 +100,10 @@ def _announce(store: Store, backlog: Backlog) -> None:
     say(f"Run folder: {store.path}")
     log.info("%d trial(s) to play, and %d to score.", len(backlog.to_play), len(backlog.to_score))
     if store.plan.kept:
+        first = " first" if store.plan.chooser and backlog.playing else ""
         say(
             f"{store.plan.kept} finished trial(s) there are of other models or settings, and stay in the "
-            f"tables; {len(backlog.to_play)} trial(s) will be played."
+            f"tables; {len(backlog.to_play)} trial(s) will be played{first}."
         )
     if others := len(store.other_transcripts):
         say(f"Warning: {others} more transcript(s) there are of other models or settings, and are left out.")
@@ -113,7 +114,7 @@ def _checked(journal: Journal, routes: list[Route], backlog: Backlog) -> list[Ro
     for remark in remarks_on(config, routes):
         log.warning("%s", remark)
     offers_tools = journal.store.benchmark.offers_tools
-    tool_users = {trial.model for trial in backlog.to_play if offers_tools(trial.condition)}
+    tool_users = {trial.model for trial in backlog.playing if offers_tools(trial.condition)}
     routes = [replace(route, with_tools=route.spec.name in tool_users) for route in routes]
     if routes and config.preflight and (config.budget.usd is None or journal.spent_usd < config.budget.usd):
         routes = run_blocking(ping_models(config, routes, journal.record_check))

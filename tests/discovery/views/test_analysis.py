@@ -10,6 +10,8 @@ import pytest
 from discoverlab.discovery import views as analysis
 from discoverlab.discovery.protocols import PUBLISHED, STRICT
 from discoverlab.discovery.views.thresholds import PROTOCOL_LIMITS
+from discoverlab.discovery.worlds.levels import LEVELS
+from discoverlab.discovery.worlds.mechanisms import KINDS
 from discoverlab.report.comparison import paired_views
 from discoverlab.report.export.paper import Layout
 from discoverlab.report.export.tables import as_markdown
@@ -100,7 +102,10 @@ def test_only_rows_that_took_the_same_test_are_ranked_together():
     found = views(trials)
     assert [line[0] for line in found["leaderboard"].rows] == ["better", "model"]
     assert [line[0] for line in found["ladder_2"].rows] == ["baseline"]
-    assert "at level 1, from the secret with fingerprint bbbbbbbb" in found["leaderboard_2"].title
+    assert (
+        "at level 1 of the first ladder, from the secret with fingerprint bbbbbbbb"
+        in found["leaderboard_2"].title
+    )
     assert "differ in worlds" in found["leaderboard"].note
     assert [entry["ranking"] for entry in analysis.summarize(trials, [])] == [1, 1, 2]
 
@@ -115,6 +120,74 @@ def test_each_gap_is_the_size_that_the_ranking_shows():
     assert (level["A higher"], level["B higher"]) == (8, 0)
     assert passes["A − B"] == pytest.approx(a["pass_at_k"][0]["exact"] - b["pass_at_k"][0]["exact"])
     assert passes["p"] < passes["Holm p"] < 0.05
+
+
+def climb(model, reach, **labels):
+    """It meets the levels on both sides of its reach, and so passes half of its worlds."""
+    trials = ladder(model, reach, levels=range(reach - 1, reach + 3), worlds=5)
+    return [trial | {"ladder": 2, "adaptive": True} | labels for trial in trials]
+
+
+def paired(trials):
+    (table,) = paired_views(SimpleNamespace(measures=analysis.ranking_measures, compared_as=str), trials)
+    return records(table)
+
+
+def test_models_that_met_other_levels_are_ranked_and_compared_by_level_alone():
+    trials = climb("a weak one", 3) + climb("strong", 9)
+    found = views(trials)
+    assert [line[:2] for line in found["ladder"].rows] == [["strong", "9.5"], ["a weak one", "3.5"]]
+    assert not {"leaderboard", "pass_at_k", "worlds", "threshold_ranks"} & found.keys()
+    first, second = analysis.summarize(trials, [])
+    assert (first["ranking"], second["ranking"], first["pass_at_k"], first["norm_mse"]) == (1, 1, [], None)
+    (gap,) = paired(trials)
+    assert gap["95% low"] < gap["A − B"] == pytest.approx(-6) and gap["Holm p"] < 0.05
+    dots, curve, mark = found["ladder_curve"].series[:3]
+    assert (dots.y, mark.x) == ([100, 100, 0, 0], [9.5, 9.5])
+    assert curve.y[curve.x.index(9.5)] == 50 and curve.y[0] > 95
+
+
+def test_a_setting_is_compared_by_level_where_levels_were_chosen():
+    trials = climb("m", 3, rounds=4, condition="rounds=4") + climb("m", 9, rounds=8, condition="rounds=8")
+    found = views(trials)
+    assert found["ablation_rounds_level"].series[0].y == pytest.approx((3.5, 9.5))
+    assert "ablation_rounds_pass" not in found
+
+
+def test_the_first_ladder_is_never_ranked_or_pooled_with_todays():
+    first = ladder("m", 2, secret="bbbbbbbb")
+    trials = first + climb("m", 9) + ladder("other", 5, secret="bbbbbbbb")
+    summary = [
+        (each["model"], each["ranking"], each["ladder"]["edition"], each["ladder"]["level"])
+        for each in analysis.summarize(trials, [])
+    ]
+    assert summary == [("m", 1, 2, 9.5), ("other", 2, 1, pytest.approx(5.5, abs=0.02)), ("m", 2, 1, 2.5)]
+    found = views(trials)
+    assert "of the first ladder" in found["ladder_2"].title
+    assert records(found["ladder_levels_2"])[4]["Adds"] == "A poor instrument"
+    assert [gap["Measure"] for gap in paired(trials)] == ["Level on the first ladder (within those played)"]
+
+
+def test_an_open_level_is_marked_wherever_it_is_shown():
+    top = len(LEVELS) + 1
+    trials = climb("high", top - 1) + climb("low", 3)
+    found = views(trials)
+    assert [line[1] for line in found["ladder"].rows] == [f"{top - 0.5} (open)", "3.5"]
+    assert f"{top} (open)" in [line[1] for line in found["ladder_levels"].rows]
+    assert top + 0.5 in [span.end for span in found["ladder_curve"].spans]
+    high, low = (each["ladder"] for each in analysis.summarize(trials, []))
+    assert (high["open"], high["open_levels"][-1], low["open"]) == (True, top + 1, False)
+
+
+def test_the_kinds_that_a_trial_missed_are_named_and_explained():
+    trials = [
+        trial | {"found_pull": 1.0, "found_wake": 1 if trial["passed"] else 0.5} for trial in climb("m", 3)
+    ]
+    found = views(trials)
+    assert found["ladder_kinds"].rows == [["Pull", KINDS["pull"]], ["Wake", KINDS["wake"]]]
+    assert [line[-1] for line in found["ladder_missed"].rows] == ["Wake"] * 10
+    assert analysis.cause_in_words(trials[0]) == ""
+    assert analysis.cause_in_words(trials[-1]).endswith(f"these kinds. Wake: {KINDS['wake']}")
 
 
 def test_seeds_of_one_world_are_not_independent():

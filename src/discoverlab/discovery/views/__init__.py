@@ -15,7 +15,7 @@ from discoverlab.discovery.views.measures import (
     PARTS,
     PARTS_FOUND,
     column_title,
-    level_measure,
+    level_measures,
     pass_measure,
     score_measure,
 )
@@ -49,7 +49,9 @@ def summarize(trials: Rows, scores: Rows) -> list[Json]:
 def views(trials: Rows, scores: Rows) -> list[View]:
     found: list[View] = []
     for board in rank_entries(trials):
-        found += ladder_views(board) + leaderboard_views(board, scores) + threshold_views(board, scores)
+        found += ladder_views(board, scores)
+        if not board.is_adaptive:  # there, every model passes about half of what it meets
+            found += leaderboard_views(board, scores) + threshold_views(board, scores)
         found += diagnosis_views(board)
     for board in rank_entries(trials, ("judge", "thresholds", "worlds")):  # an ablation may vary the protocol
         found += ablation_views(board)
@@ -60,5 +62,5 @@ def ranking_measures(trials: Rows) -> list[Measure]:
     """For one judge's trials."""
     judge = trials[0]["judge"]
     ks = sorted({1, *(board.k for board in rank_entries(trials))})
-    found = [level_measure(trials), *map(pass_measure, ks), score_measure(judge), LOG_ERROR]
+    found = [*level_measures(trials), *map(pass_measure, ks), score_measure(judge), LOG_ERROR]
     return found if judge == PARTS else [*found, PARTS_FOUND]

@@ -7,6 +7,7 @@ from typing import Any
 from discoverlab.core.allowance import ALLOWANCE
 from discoverlab.core.views import Cells, Column, Series, Table, View, trace
 from discoverlab.discovery.views.entries import Board, Entry
+from discoverlab.discovery.views.ladder import level_estimate
 from discoverlab.discovery.views.measures import score_name, values_of
 
 SECTION = "Ablations"
@@ -37,11 +38,7 @@ def ablation_views(board: Board) -> list[View]:
             continue
         values = {value for line in lines.values() for value in line}
         numeric = all(type(value) in (int, float) for value in values)
-        for stem, name, estimate, limits, note in (
-            ("pass", "pass@1 (%)", _passes, (0, 100), "Bars are 95% Wilson intervals over worlds."),
-            ("score", score_name(board.judge), _score, (0, 1), "Bars are one standard error."),
-            ("error", "norm_mse", _error, None, "Failures count as no force. Bars are one standard error."),
-        ):
+        for stem, name, estimate, limits, note in _figures(board):
             series = [_series(title, line, estimate, numeric) for title, line in lines.items()]
             kind = "line" if numeric or not limits else "bar"
             axes = {"log_x": setting == "rounds" and numeric, "log_y": not limits, "y_range": limits}
@@ -50,6 +47,19 @@ def ablation_views(board: Board) -> list[View]:
                 board.chart(f"ablation_{setting}_{stem}", f"{label}: {name}", series, label, name, **look)
             )
     return [*views, _effort(board)] if views else []
+
+
+def _figures(board: Board) -> list[tuple[str, str, Callable[[Entry], Estimate], tuple[int, int] | None, str]]:
+    """Each with its key, its name, how it is estimated, its range, and a note."""
+    if board.is_adaptive:
+        note = "Bars are 95% intervals. A level off an end of those played is drawn at that end."
+        top = max(level for entry in board.entries for level in entry.levels)
+        return [("level", "Level", level_estimate, (0, top), note)]
+    return [
+        ("pass", "pass@1 (%)", _passes, (0, 100), "Bars are 95% Wilson intervals over worlds."),
+        ("score", score_name(board.judge), _score, (0, 1), "Bars are one standard error."),
+        ("error", "norm_mse", _error, None, "Failures count as no force. Bars are one standard error."),
+    ]
 
 
 def _effort(board: Board) -> Table:

@@ -11,6 +11,7 @@ from discoverlab.core.episode import Json
 from discoverlab.core.views import Cells, Chart, Column, Series, Table, View, count, trace
 from discoverlab.discovery.causes import Cause
 from discoverlab.discovery.views.entries import Board, Entry
+from discoverlab.discovery.views.kinds import missed_in_words
 from discoverlab.discovery.views.measures import values_of
 from discoverlab.results.statistics import geometric_mean, wilson
 
@@ -40,6 +41,8 @@ def cause_in_words(row: Json) -> str:
     sentences = [_SENTENCES[row["cause"]]] if row.get("cause") else []
     if row.get("wasted_rounds"):
         sentences.append(f"The agent wasted {row['wasted_rounds']} of its {row['rounds_used']} rounds.")
+    if missed := missed_in_words(row):
+        sentences.append(missed)
     return " ".join(sentences)
 
 
@@ -60,7 +63,7 @@ def diagnosis_views(board: Board) -> list[View]:
     views: list[View] = []
     if values_of(rows, "wasted_rounds"):
         views += [_cause_table(board), _cause_chart(board)]
-    if any(row.get("tried_norm_mse") for row in rows):
+    if any(row.get("tried_norm_mse") for row in rows) and not board.is_adaptive:  # errors rise with the level
         views.append(_learning_curves(board))
     if values_of(rows, "pass_probability"):
         views += [_calibration_table(board), _calibration_chart(board)]

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from discoverlab.core.allowance import ALLOWANCE
-from discoverlab.core.benchmark import Rows
+from discoverlab.core.benchmark import ADAPTIVE, Rows
 from discoverlab.core.episode import Json
 from discoverlab.core.measures import Measure, by_task, finished
 from discoverlab.core.views import (
@@ -27,13 +27,16 @@ from discoverlab.core.views import (
 from discoverlab.discovery.views.measures import (
     PARTS_FOUND,
     QUESTIONNAIRE,
+    edition_of,
     errors_with_failures,
-    level_measure,
+    level_measures,
     pass_measure,
     score_measure,
     score_name,
     values_of,
 )
+from discoverlab.discovery.worlds import levels as ladder
+from discoverlab.discovery.worlds.tasks import is_open_level
 from discoverlab.results.statistics import (
     GeometricMean,
     Mean,
@@ -47,6 +50,17 @@ from discoverlab.results.tally import Tally, group_by, tally
 TERMS = ("judge", "protocol", "thresholds", "worlds", "CPU allowance")
 """Entries that differ in any of these took different tests, and are not ranked together."""
 _SECRET = re.compile(r"(?:ladder|private)-([0-9a-f]{8})-")
+_POOLED = ("norm_mse", "norm_mse_with_failures", "parts_found", "parts_found_could_be")
+"""With pass@k and the score, the figures that say nothing where each model met other levels."""
+
+
+def is_open(row: Json) -> bool:
+    """Whether nothing shows that worlds of its level can be solved."""
+    return edition_of(row) == ladder.EDITION and is_open_level(row["level"])
+
+
+def level_name(row: Json) -> int | str:
+    return f"{row['level']} (open)" if is_open(row) else int(row["level"])
 
 
 def is_blind_pass(row: Json) -> bool:
@@ -79,6 +93,15 @@ class Entry:
         return {level: replace(self, rows=rows) for (level,), rows in sorted(on_ladder.items())}
 
     @cached_property
+    def is_adaptive(self) -> bool:
+        return any(row.get(ADAPTIVE) for row in self.rows)
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        """The fingerprints of those that its worlds were made from."""
+        return sorted({found[1] for world in by_task(self.rows) if (found := _SECRET.match(world))})
+
+    @cached_property
     def curve(self) -> list[PassAtK]:
         return pass_at_k([bool(row["passed"]) for row in rows] for rows in self.worlds.values())
 
@@ -106,7 +129,7 @@ class Entry:
             "protocol": f"{first.get('protocol')}@{first.get('protocol_version') or 1}",
             # Joined runs that were scored by different thresholds say so in their conditions.
             "thresholds": ", ".join(part for part in self.condition.split(", ") if " threshold=" in part),
-            "worlds": frozenset(row["task"] for row in self.rows),
+            "worlds": (ADAPTIVE, *self.secrets) if self.is_adaptive else frozenset(by_task(self.rows)),
             "CPU allowance": f"{first[ALLOWANCE]} s" if first.get(ALLOWANCE) else "none set",
         }
 
@@ -118,7 +141,8 @@ class Entry:
             return asdict(figure) | {"could_be": measure.could_be(self.rows)}
 
         score = with_range(self.score, score_measure(self.judge))
-        return {
+        score_key = score_name(self.judge).lower().replace(" ", "_")
+        summary = {
             "model": self.model,
             "condition": self.condition,
             "judge": self.judge,
@@ -127,7 +151,7 @@ class Entry:
             **asdict(self.tally),
             "missing": self.tally.unfinished,
             "pass_at_k": [with_range(point, pass_measure(point.k)) for point in self.curve],
-            score_name(self.judge).lower().replace(" ", "_"): score,
+            score_key: score,
             "norm_mse": asdict(self.error),
             "norm_mse_with_failures": asdict(self.error_with_failures),
             "parts_found": PARTS_FOUND.of(self.rows),
@@ -135,6 +159,9 @@ class Entry:
             "fits_ran_out": sum(bool(row.get("fit_ran_out")) for row in self.finished),
             "blind_passes": sum(map(is_blind_pass, self.finished)),
         }
+        if self.is_adaptive:
+            summary |= {"pass_at_k": [], **dict.fromkeys((score_key, *_POOLED))}
+        return summary
 
 
 @dataclass(frozen=True)
@@ -151,6 +178,10 @@ class Board:
     @property
     def judge(self) -> str:
         return self.entries[0].judge
+
+    @property
+    def is_adaptive(self) -> bool:
+        return self.entries[0].is_adaptive
 
     @cached_property
     def has_conditions(self) -> bool:
@@ -198,8 +229,9 @@ def rank_entries(trials: Rows, terms: Sequence[str] = TERMS) -> list[Board]:
     """One board for each set of entries that agree in these terms. The widest test comes first."""
     groups: dict[tuple[object, ...], list[Entry]] = {}
     for (model, condition, judge), rows in sorted(group_by(trials, "model", "condition", "judge").items()):
-        entry = Entry(model, condition, judge, rows)
-        groups.setdefault(tuple(entry.terms[term] for term in terms), []).append(entry)
+        for own in _apart(rows):
+            entry = Entry(model, condition, judge, own)
+            groups.setdefault(tuple(entry.terms[term] for term in terms), []).append(entry)
 
     def place(entries: list[Entry]) -> tuple[bool, int, str]:
         return entries[0].judge == QUESTIONNAIRE, -len(by_task(entries[0].rows)), entries[0].judge
@@ -215,14 +247,25 @@ def rank_entries(trials: Rows, terms: Sequence[str] = TERMS) -> list[Board]:
     return boards
 
 
+def _apart(rows: Rows) -> list[Rows]:
+    """Today's ladder is never pooled with the first, nor an adaptive climb with any other worlds."""
+    if not any(edition_of(row) == 1 or row.get(ADAPTIVE) for row in rows):
+        return [rows]
+    others = [row for row in rows if edition_of(row) != ladder.EDITION]
+    on_ladder = [row for row in rows if edition_of(row) == ladder.EDITION]
+    return [own for own in (others, on_ladder) if own]
+
+
 def _in_words(entry: Entry, everywhere: set[str]) -> str:
     """Its worlds, by what tells them from those of the other boards."""
     worlds = sorted(by_task(entry.rows))
-    words = [f"{len(worlds)} in all"]
-    if entry.levels:
-        words.append(f"at level {', '.join(map(str, entry.levels))}")
-    if secrets := sorted({found[1] for world in worlds if (found := _SECRET.match(world))}):
-        words.append(f"from the secret with fingerprint {' and '.join(secrets)}")
+    words = ["chosen for each model" if entry.is_adaptive else f"{len(worlds)} in all"]
+    if entry.levels and not entry.is_adaptive:
+        firsts = [own.rows[0] for own in entry.levels.values()]
+        edition = "" if edition_of(firsts[0]) == ladder.EDITION else " of the first ladder"
+        words.append(f"at level {', '.join(str(level_name(row)) for row in firsts)}{edition}")
+    if entry.secrets:
+        words.append(f"from the secret with fingerprint {' and '.join(entry.secrets)}")
     if own := [world for world in worlds if world not in everywhere and not _SECRET.match(world)]:
         words.append(f"with {', '.join(own[:3])}{' and more' if own[3:] else ''}")
     return ", ".join(words)
@@ -232,7 +275,7 @@ def _ranked(entries: list[Entry], k: int) -> list[Entry]:
     def merit(entry: Entry) -> tuple[float, ...]:
         if not entry.curve:
             return (math.inf,)
-        level = level_measure(entry.rows).of(entry.rows) or 0
+        level = next((measure.of(entry.rows) for measure in level_measures(entry.rows)), None) or 0
         higher_is_better = level, entry.curve[k - 1].exact, entry.curve[0].exact, entry.score.mean or 0
         return *(-round(each, 9) for each in higher_is_better), entry.error_with_failures.mean or math.inf
 

@@ -26,8 +26,8 @@ _ERROR = "norm_mse: geometric mean over the laws that ran."
 
 
 def leaderboard_views(board: Board, scores: Rows) -> list[View]:
-    rows = [_figures(board, entry) | _counts(board, entry) for entry in board.entries]
-    table = board.table("leaderboard", "Leaderboard", rows, note=_note(board, scores), headline=True)
+    rows = [_figures(board, entry) | count_cells(board, entry) for entry in board.entries]
+    table = board.table("leaderboard", "Leaderboard", rows, note=pass_note(board, scores), headline=True)
     return [table, _curves(board), _pareto(board), _heat_map(board), *_pass_table(board)]
 
 
@@ -52,7 +52,7 @@ def _figures(board: Board, entry: Entry) -> Cells:
     return cells
 
 
-def _counts(board: Board, entry: Entry) -> Cells:
+def count_cells(board: Board, entry: Entry) -> Cells:
     cells: Cells = {}
     for column, counts in (
         (Column("Fits ran out", paper=False, meaning=_RAN_OUT), lambda row: row.get("fit_ran_out")),
@@ -71,7 +71,7 @@ def _counts(board: Board, entry: Entry) -> Cells:
     }
 
 
-def _note(board: Board, scores: Rows) -> str:
+def pass_note(board: Board, scores: Rows) -> str:
     name = score_name(board.judge).lower()
     sentences = [
         f"Under the {protocol} protocol, a pass is norm_mse < {error:g} and {name} ≥ {score:g}."

@@ -6,7 +6,9 @@ from functools import lru_cache
 from statistics import fmean
 
 from discoverlab.core.benchmark import Rows
+from discoverlab.core.episode import Json
 from discoverlab.core.measures import PASS_FAIL, PASSED, Measure, Sums, column_mean, task_mean
+from discoverlab.discovery.worlds.levels import EDITION
 from discoverlab.results.statistics import ERROR_FLOOR, chance_of_a_pass, halfway_level
 
 QUESTIONNAIRE = "questionnaire"
@@ -56,13 +58,25 @@ def pass_measure(k: int) -> Measure:
     return task_mean(f"pass@{k} (%)", of_world, PASS_FAIL)
 
 
-def level_measure(rows: Rows) -> Measure:
-    """Level over the levels of these rows. One that lies off an end of those played counts as that end."""
-    levels = sorted(set(map(int, values_of(rows, "level"))))
+def edition_of(row: Json) -> int | None:
+    """Of the ladder that its world is on. The first did not record it."""
+    return None if row.get("level") is None else row.get("ladder") or 1
+
+
+def level_measures(rows: Rows) -> list[Measure]:
+    """One for each edition of the ladder that these rows are on."""
+    editions = {edition for row in rows if (edition := edition_of(row))}
+    return [_level_measure(rows, edition, len(editions) > 1) for edition in sorted(editions, reverse=True)]
+
+
+def _level_measure(rows: Rows, edition: int, has_other: bool) -> Measure:
+    """A level that lies off an end of those played counts as that end."""
+    levels = sorted({row["level"] for row in rows if edition_of(row) == edition})
 
     def sums(own: Rows) -> Sums:
         """For each level, the worlds played; then for each level, the worlds passed."""
-        played = [float(level == own[0].get("level")) for level in levels]
+        own_level = own[0]["level"] if edition_of(own[0]) == edition else None
+        played = [float(level == own_level) for level in levels]
         return played + [worlds * (PASSED.of(own) or 0) / 100 for worlds in played]
 
     def value(totals: Sums) -> float | None:
@@ -70,7 +84,8 @@ def level_measure(rows: Rows) -> Measure:
         counts = zip(levels, rounded[: len(levels)], rounded[len(levels) :], strict=True)
         return _level(tuple((level, worlds, passes) for level, worlds, passes in counts if worlds))
 
-    return Measure("Level (within those played)", sums, value, PASS_FAIL)
+    name = "Level on the first ladder" if has_other and edition != EDITION else "Level"
+    return Measure(f"{name} (within those played)", sums, value, PASS_FAIL, across_tasks=True)
 
 
 @lru_cache(maxsize=4096)  # a paired difference asks for the same few fits many times

@@ -19,7 +19,7 @@ def exports(trials: Rows, scores: Rows) -> dict[str, Json]:
         entries = [
             entry for entry in board.entries if len(entry.curve) >= SEEDS and entry.error_with_failures.n
         ]
-        if entries:
+        if entries and not board.is_adaptive:
             results = list(map(_result, _names(board, entries), entries))
             metadata = _metadata(board, entries, scores)
             files[f"{board.key('leaderboard')}.json"] = {"metadata": metadata, "results": results}

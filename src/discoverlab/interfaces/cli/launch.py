@@ -21,7 +21,7 @@ examples:
 main keys:
   benchmark   discovery, hazard or hazard_monitor
   models      names from conf/model/, built-in agents, or litellm ids
-  worlds      public, extended, all, sciences, private:N, sciences:N, ladder:N, or a list of ids or files
+  worlds      public, extended, all, sciences, private:N, sciences:N, ladder, ladder:N, or ids and files
   seeds       a count or a list
   rounds, noise, protocol   a value, or a list that gives one condition each
   interface, python_tool    tags or tools; true lets the agent run its own analysis

@@ -20,7 +20,9 @@ def worlds(
     from rich.text import Text
 
     from discoverlab.discovery.catalogue import named_worlds
+    from discoverlab.discovery.worlds.tasks import is_on_open_level
 
+    found = named_worlds(names or "all")
     rows = [
         {
             "id": world.id,
@@ -28,14 +30,17 @@ def worlds(
             "apparatus": world.apparatus.name,
             "equation": world.equation if reveal or world.suite != "private" else None,
         }
-        for world in named_worlds(names or "all")
+        for world in found
     ]
     if as_json:
-        print(json.dumps(rows, indent=2))
+        marks = [{"level": w.level, "open_level": is_on_open_level(w)} if w.ladder else {} for w in found]
+        print(json.dumps([row | mark for row, mark in zip(rows, marks, strict=True)], indent=2))
         return
     table = Table(box=None, pad_edge=False)
     for key in rows[0]:
         table.add_column(key, no_wrap=key != "equation", overflow="fold")
-    for row in rows:
+    for row, world in zip(rows, found, strict=True):
+        if is_on_open_level(world):
+            row["id"] = f"{world.id} (open level)"
         table.add_row(*(Text(value or "withheld") for value in row.values()))
     Console().print(table)

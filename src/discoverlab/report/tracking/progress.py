@@ -12,6 +12,7 @@ class Progress:
 
     def __init__(self, planned: int) -> None:
         self._planned = planned
+        """At the start. An adaptive sweep adds to them."""
         self._states: dict[str, TrialState] = {}
         self._sums: Counter[str] = Counter()
         self._cost = 0.0
@@ -29,7 +30,8 @@ class Progress:
     def metrics(self) -> Json:
         counts: dict[str, int] = {status: self._sums[status] for status in STATUSES if status != "pending"}
         done = sum(counts.values())
-        counts |= {"done": done, "pending": self._planned - done, "passed": self._sums["passed"]}
+        planned = max(self._planned, len(self._states))
+        counts |= {"done": done, "pending": planned - done, "passed": self._sums["passed"]}
         metrics: Json = {f"progress/{name}": count for name, count in counts.items()}
         cost = None if self._sums["unpriced"] else round(self._cost, 9)
         tokens = None if self._sums["uncounted"] else self._sums["tokens"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from discoverlab.config.schema import Wandb
-from discoverlab.core.benchmark import Condition, Rows
+from discoverlab.core.benchmark import ADAPTIVE, Condition, Rows
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.views import View
@@ -62,7 +62,13 @@ class Results:
 class Records:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._run_ids = {trial.id: self._run_id(trial.model, trial.condition) for trial in run.trials}
+        self._run_ids: dict[str, str] = {}
+        self._find_runs()
+
+    def _find_runs(self) -> None:
+        for trial in self._run.trials:
+            if trial.id not in self._run_ids:
+                self._run_ids[trial.id] = self._run_id(trial.model, trial.condition)
 
     def _run_id(self, model: str, condition: Condition) -> str:
         """The same on every resume, and another if the model's settings have changed."""
@@ -71,6 +77,8 @@ class Records:
 
     def state(self, row: Json) -> TrialState:
         tokens, trial = tally([row]).tokens, row["trial_id"]
+        if trial not in self._run_ids:  # an adaptive sweep has chosen it since
+            self._find_runs()
         return TrialState(
             self._run_ids[trial], trial, row["status"], bool(row["passed"]), tokens, row["cost_usd"]
         )
@@ -83,7 +91,7 @@ class Records:
         }
         shared = {
             "benchmark": config.benchmark,
-            "tasks": list(dict.fromkeys(trial.task.id for trial in run.trials)),
+            "tasks": ADAPTIVE if run.plan.chooser else list(dict.fromkeys(t.task.id for t in run.trials)),
             "seeds": sorted({trial.seed for trial in run.trials}),
             "judges": [judge.name for judge in config.judges],
             "thresholds": config.thresholds,

@@ -1,0 +1,80 @@
+"""The kinds of part on the ladder: what they are, and which of them models and trials found."""
+
+from discoverlab.core.episode import Json
+from discoverlab.core.measures import column_mean
+from discoverlab.core.views import Cells, Column, Table, trace
+from discoverlab.discovery.views.entries import Board, Entry, level_name
+from discoverlab.discovery.worlds.mechanisms import KINDS
+
+SECTION = "Ladder"
+FOUND = "found_"
+"""With a kind, it names the column that holds the share of such parts which a law has."""
+_PARTS = (
+    "A world's hidden law is a sum of parts. Each part is one physical mechanism, and its kind says which "
+    "sort of mechanism that is. A part is found if the submitted law predicts its effect, whatever the agent "
+    "calls it. Higher levels have more parts, and a world may have several of one kind."
+)
+
+
+def shares_found(entry: Entry) -> dict[str, float]:
+    """For each kind that its finished trials met."""
+    shares = {kind: column_mean(kind, FOUND + kind).of(entry.rows) for kind in KINDS}
+    return {kind: share for kind, share in shares.items() if share is not None}
+
+
+def missed_kinds(row: Json) -> list[str]:
+    """From the row alone, so that it tells no more of a private world than the row does."""
+    return [kind for kind in KINDS if row.get(FOUND + kind) is not None and row[FOUND + kind] < 1]
+
+
+def missed_in_words(row: Json) -> str:
+    kinds = [f"{_title(kind)}: {KINDS[kind]}" for kind in missed_kinds(row)]
+    return " ".join(["It missed parts of these kinds.", *kinds]) if kinds else ""
+
+
+def kind_views(board: Board) -> list[Table]:
+    shares = [shares_found(entry) for entry in board.entries]
+    kinds = [kind for kind in KINDS if any(kind in own for own in shares)]
+    if not kinds:
+        return []
+    meanings: list[Cells] = [
+        {Column("Kind"): _title(kind), Column("What it is"): KINDS[kind]} for kind in kinds
+    ]
+    explained = board.table("ladder_kinds", "Parts and their kinds", meanings, note=_PARTS, section=SECTION)
+    return [explained, _found(board, kinds, shares), *_missed(board)]
+
+
+def _found(board: Board, kinds: list[str], shares: list[dict[str, float]]) -> Table:
+    rows = []
+    for entry, own in zip(board.entries, shares, strict=True):
+        cells: Cells = {Column("Model"): board.name(entry)}
+        for kind in kinds:
+            cells[Column(_title(kind), ".2f")] = trace(own.get(kind), entry.having(FOUND + kind))
+        rows.append(cells | board.missing(entry))
+    note = "The share found, over the finished trials whose world has such a part."
+    if board.is_adaptive:
+        note += " Each model met levels near its own, so compare along a row and not down a column."
+    return board.table(
+        "ladder_parts", "Parts found, by kind", rows, note=note, headline=True, section=SECTION
+    )
+
+
+def _missed(board: Board) -> list[Table]:
+    rows: list[Cells] = []
+    for entry in board.entries:
+        for row in sorted(entry.finished, key=lambda row: (row["level"], row["task"], row["seed"])):
+            if kinds := missed_kinds(row):
+                rows.append(
+                    {
+                        Column("Model"): board.name(entry),
+                        Column("World"): row["task"],
+                        Column("Level"): level_name(row),
+                        Column("Seed"): row["seed"],
+                        Column("Kinds missed"): trace(", ".join(map(_title, kinds)), [row]),
+                    }
+                )
+    return [board.table("ladder_missed", "What each trial missed", rows, section=SECTION)] if rows else []
+
+
+def _title(kind: str) -> str:
+    return kind.replace("_", " ").capitalize()
