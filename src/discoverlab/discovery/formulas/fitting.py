@@ -32,9 +32,10 @@ _DIRECT = Instrument("state", station=(0.0, 0.0), noise=1.0, release_error=0.0, 
 
 
 def fit(written: Written, job: FitJob) -> JobResult:
-    if not job.cases:
-        return JobResult(error="there are no measurements to fit")
     declared = {name: each.as_json() for name, each in written.constants.items()}
+    if not job.cases:
+        params = {name: each.value for name, each in written.constants.items()}
+        return JobResult("there are no measurements to fit", declared=declared, params=params)
     return replace(_Fit(written, job).result(), declared=declared)
 
 

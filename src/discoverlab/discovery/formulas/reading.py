@@ -99,8 +99,9 @@ def read_formulas(text: str, apparatus: Apparatus, max_constants: int) -> Writte
 def _data_in(text: str) -> dict[Any, Any]:
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"formulas have at most {MAX_CHARACTERS:,} characters; shorten them, or use Python")
+    text = loose_json.unfenced(text)
     try:
-        if text.lstrip().startswith(("{", "[")) and "//" in text:  # YAML reads all JSON, but for its comments
+        if text.startswith(("{", "[", "//")) and "//" in text:  # YAML reads JSON, but not its comments
             data = loose_json.loads(text)
         else:
             data = parse_yaml(text.expandtabs(4), "it", MAX_VALUES)
