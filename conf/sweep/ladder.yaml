@@ -2,8 +2,5 @@
 # How high does an agent climb? It needs DISCOVERLAB_SECRET, and as it stands no key and no network.
 models: [baseline]
 worlds: ladder
-python_tool: true
-seeds: 1
-judges: [parts]
 wandb:
   mode: ${oc.env:WANDB_MODE,offline}

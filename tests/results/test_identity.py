@@ -69,7 +69,7 @@ TOOL = Tool("submit", "Edited.", {"type": "object", "properties": {}})
     [
         ("discovery", f"{PLAY}.tools._tool", lambda *_, **__: TOOL, "tools"),
         ("discovery", f"{PLAY}.rendering.FINDINGS_FORM", "Edited.", "gravity"),
-        ("discovery", f"{PLAY}.rendering.python_rules", lambda: "Edited.", "python"),
+        ("discovery", f"{PLAY}.rendering.python_rules", lambda _: "Edited.", "python"),
         ("discovery", "discoverlab.discovery.scoring.judge._BANDS", "Edited.", "judge"),
         ("discovery", "discoverlab.discovery.worlds.World.rubric", "Edited.", "judge"),
         ("hazard", "discoverlab.hazard.snapshot.prompt.ACTIONS", ["edited"], "all"),

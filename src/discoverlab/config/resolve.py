@@ -24,6 +24,7 @@ def resolve(written: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
     import_plugins(map(str, plugins))
     name = str(given.get("benchmark", "discovery"))
     kind = find_benchmark(name)
+    given |= {key: value for key, value in kind.defaults_for(given).items() if key not in written}
     own = {key: value for key, value in given.items() if key not in RUNTIME_KEYS}
     settings = validate(kind.Settings, own, f"the config of the {name} benchmark", RUNTIME_KEYS)
     entries = Entries(kind, folders)

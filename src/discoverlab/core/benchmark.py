@@ -186,6 +186,11 @@ class Benchmark(ABC):
         return settings
 
     @classmethod
+    def defaults_for(cls, given: Json) -> Json:
+        """Defaults that follow from the keys that are given, which are not yet checked."""
+        return {}
+
+    @classmethod
     def default_judge(cls, settings: Any) -> str:
         """The judge when a sweep names none, for an instance of its `Settings`."""
         return cls.rule_judges[0]
@@ -226,6 +231,10 @@ class Benchmark(ABC):
     def outside_condition(self, condition: Condition) -> Condition:
         """The condition as a `command` or `external` agent plays it, which must be by tools."""
         raise UserError("This benchmark offers no tools, so no command or external agent can play it.")
+
+    def enforced_condition(self, condition: Condition, metered: bool) -> Condition:
+        """The condition without an allowance that would not bind. `metered`: we see all that it computes."""
+        return condition
 
     def wording(self, task: Task, condition: Condition) -> list[Any]:
         """What an agent is sent here, as JSON, so that an edit to it makes new trials.

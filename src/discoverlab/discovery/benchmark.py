@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
+from discoverlab.core.allowance import ALLOWANCE
 from discoverlab.core.benchmark import Benchmark, Chooser, Condition, ImportedTrial, Rows, Task, Trial
 from discoverlab.core.chat import Message
 from discoverlab.core.episode import Dialogue, Episode, Json, Turn
@@ -29,7 +30,15 @@ from discoverlab.discovery.scoring import judge, questionnaire
 from discoverlab.discovery.scoring.fitting import fit_law, ran_out
 from discoverlab.discovery.scoring.parts import share_found
 from discoverlab.discovery.scoring.trajectories import require_scorable, score_law
-from discoverlab.discovery.settings import DiscoverySettings, Setting, folder_noise_key, names_ladder
+from discoverlab.discovery.settings import (
+    LADDER_DEFAULTS,
+    LADDER_SEEDS,
+    DiscoverySettings,
+    Setting,
+    folder_noise_key,
+    names_ladder,
+    unenforced_allowance,
+)
 from discoverlab.discovery.views.kinds import FOUND
 from discoverlab.discovery.views.measures import PARTS, QUESTIONNAIRE
 from discoverlab.discovery.views.thresholds import score_needed
@@ -121,6 +130,10 @@ class Discovery(Benchmark):
         return settings | {"protocol": list(dict.fromkeys(pinned))}
 
     @classmethod
+    def defaults_for(cls, given: Json) -> Json:
+        return LADDER_DEFAULTS | {"seeds": LADDER_SEEDS} if names_ladder(given.get("worlds")) else {}
+
+    @classmethod
     def default_judge(cls, settings: DiscoverySettings) -> str:
         has_no_questionnaire = names_ladder(settings.worlds) or names_only_systems(settings.worlds)
         return PARTS if has_no_questionnaire else QUESTIONNAIRE
@@ -169,6 +182,12 @@ class Discovery(Benchmark):
     def outside_condition(self, condition: Condition) -> Condition:
         return condition | {"interface": "lab"}
 
+    def enforced_condition(self, condition: Condition, metered: bool) -> Condition:
+        can_compute = condition["python_tool"] or condition["interface"] == "lab"
+        if metered and can_compute:
+            return condition
+        return {key: value for key, value in condition.items() if key != ALLOWANCE}
+
     def conditions(self) -> list[Condition]:
         return self.settings.conditions()
 
@@ -200,11 +219,16 @@ class Discovery(Benchmark):
     def cautions(self, trials: Sequence[Trial]) -> list[str]:
         if any(t.model in self.agents and t.condition.get("interface") == "tools" for t in trials):
             raise UserError("The built-in agents write tags; give interface=tools a language model.")
+        cautions = []
         if any(t.task.labels["suite"] != "public" and t.condition["protocol"] == "published" for t in trials):
-            return [
+            cautions.append(
                 "Outside the public worlds, the published gate often passes any law; use protocol=strict."
-            ]
-        return []
+            )
+        given = self.settings.model_dump()
+        is_default = given[ALLOWANCE] == (self.defaults_for(given).get(ALLOWANCE),)
+        if not is_default and (caution := unenforced_allowance(given, (t.condition for t in trials))):
+            cautions.append(caution)
+        return cautions
 
     def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> Episode:
         setting = _setting(trial)

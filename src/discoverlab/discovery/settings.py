@@ -4,19 +4,30 @@ import hashlib
 import itertools
 import re
 import secrets
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from discoverlab.core.allowance import ALLOWANCE
 from discoverlab.core.benchmark import BenchmarkSettings, Condition
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
+from discoverlab.core.files import read_yaml
 from discoverlab.core.secret import known_secrets
 from discoverlab.discovery.protocols import PROTOCOLS, RETIRED, Protocol, find_protocol
+from discoverlab.discovery.worlds.pools import Pool, expanded, is_pool
 
 MAX_EXPERIMENTS_PER_ROUND = 64
 MAX_ROUNDS = 128
+MAX_ALLOWANCE = 7 * 86_400
+LADDER_DEFAULTS = {"python_tool": True, ALLOWANCE: 1800}
+"""Strong agents that had an hour used up to 18 minutes of CPU time."""
+LADDER_SEEDS = 1
+"""A new world tells more than another seed."""
+_ON_LADDER = re.compile(r"ladder(:.*)?|ladder-[0-9a-f]{8}-\d+-\d+|generated\d*-\d+-ladder-\d+-\d+")
 
 T = TypeVar("T")
 OneOrMore = Annotated[
@@ -28,7 +39,32 @@ OneOrMore = Annotated[
 
 def names_ladder(worlds: object) -> bool:
     names = worlds if isinstance(worlds, list | tuple) else [worlds]
-    return any(re.fullmatch(r"ladder(:.*|-[0-9a-f]{8}-\d+-\d+)?", str(name).strip()) for name in names)
+    return any(_is_on_ladder(str(name).strip()) for name in names)
+
+
+def _is_on_ladder(name: str) -> bool:
+    """By its name, or by the file that holds it. A mistake in that is reported when the worlds are read."""
+    if _ON_LADDER.fullmatch(name.rpartition("#")[2]):
+        return True
+    with suppress(UserError):
+        if is_pool(path := expanded(name)):
+            return any(map(_ON_LADDER.fullmatch, Pool(path).ids))
+        if name.lower().endswith((".yaml", ".yml", ".json")) and path.is_file():
+            world = read_yaml(path)
+            return isinstance(world, dict) and bool(world.get("level"))
+    return False
+
+
+def unenforced_allowance(given: Json, conditions: Iterable[Condition]) -> str | None:
+    """What to tell a user who has set an allowance that none of the trials has."""
+    wanted = given.get(ALLOWANCE)
+    values = wanted if isinstance(wanted, list | tuple) else [wanted]
+    if not any(values) or any(ALLOWANCE in condition for condition in conditions):
+        return None
+    return (
+        "cpu_allowance holds only for a command, or for a language model with python_tool=true, "
+        "as no other agent's computing is measured; leave the key out."
+    )
 
 
 def _known_protocol(name: str) -> str:
@@ -68,6 +104,8 @@ class Setting(BaseModel, frozen=True):
     critic: str | None = None
     interface: str = "tags"
     python_tool: bool = False
+    cpu_allowance: int | None = None
+    """Seconds of CPU time for the agent's own computing."""
     system_prompt: str | None = None
     """A digest of the user's own."""
     description: bool | None = None
@@ -84,7 +122,8 @@ class Setting(BaseModel, frozen=True):
 
     @property
     def condition(self) -> Condition:
-        return self.model_dump(exclude={"description"} if self.description is None else None)
+        unset = {key for key in ("description", ALLOWANCE) if getattr(self, key) is None}
+        return self.model_dump(exclude=unset)
 
 
 class DiscoverySettings(BenchmarkSettings):
@@ -107,6 +146,7 @@ class DiscoverySettings(BenchmarkSettings):
     critic: OneOrMore[str | None] = (None,)
     interface: OneOrMore[Literal["tags", "tools"]] = ("tags",)
     python_tool: OneOrMore[bool] = (False,)
+    cpu_allowance: OneOrMore[Annotated[int, Field(ge=1, le=MAX_ALLOWANCE, strict=True)] | None] = (None,)
     description: OneOrMore[bool] = (True,)
     system_prompt: str | None = None
     """Replaces ours. The launch reads a file, and stores its text here."""

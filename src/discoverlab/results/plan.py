@@ -80,11 +80,12 @@ class Plan:
         """Each of the config's models, under each condition as it plays it."""
         folder = self.config.prompts
         label = f"{Path(folder).resolve().name}@{digest(self.prompts)[:6]}" if folder else "default"
-        players = []
+        players = {}
         for model, given in itertools.product(self.config.models, self.benchmark.conditions()):
             condition = self.benchmark.outside_condition(given) if model.plays_outside else given
-            players.append((model, condition | {"prompts": label}))
-        return players
+            condition = self.benchmark.enforced_condition(condition, model.is_metered) | {"prompts": label}
+            players[model.name, digest(condition)] = model, condition  # two may have become one
+        return list(players.values())
 
     @cached_property
     def tasks(self) -> list[Task]:

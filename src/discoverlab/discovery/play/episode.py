@@ -31,11 +31,17 @@ class DiscoveryEpisode:
         self._awaits: Awaited | None = None
         self._reminders = 0
 
+    @property
+    def tool_seconds(self) -> float:
+        """The lab takes these from the allowance of a command."""
+        return self.session.tool_seconds
+
     def start(self) -> Turn:
         self._awaits = "action"
         return self._next_round(self._say.opening(), {})
 
     async def step(self, reply: Reply) -> Turn:
+        self.session.program_seconds = reply.cpu_seconds
         checkpoint = copy(self.session)
         try:
             turn = await self._respond(reply)
@@ -44,6 +50,8 @@ class DiscoveryEpisode:
             raise
         self._awaits = notes_of(turn).get("awaits")
         self._reminders = notes_of(turn).get("reminders", 0)
+        if self.tool_seconds:
+            notes_of(turn)["tool_seconds"] = self.tool_seconds
         return turn
 
     def restore(self, turn: Turn) -> None:
@@ -55,6 +63,7 @@ class DiscoveryEpisode:
         session.round = notes["round"] + 1
         session.answer = notes.get("answer")
         session.analyses = notes.get("analyses", 0)
+        session.tool_seconds = notes.get("tool_seconds", 0.0)
 
     async def _respond(self, reply: Reply) -> Turn:
         match self._awaits:

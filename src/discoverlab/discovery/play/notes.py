@@ -35,6 +35,8 @@ class Notes(TypedDict, total=False):
     fit: Fit
     analyses: int
     """The runs of Python so far in a round that goes on."""
+    tool_seconds: float
+    """What all runs of Python so far have used of an allowance."""
     answer: Answer
     reminders: int
     """How often the agent has done something else since its law was taken."""

@@ -11,7 +11,8 @@ from typing import Any
 from discoverlab.core.chat import Message
 from discoverlab.core.episode import Json
 from discoverlab.core.templates import Templates
-from discoverlab.discovery.play.session import ANALYSES_PER_ROUND, ANALYSIS_LIMITS, Batch, Refusal
+from discoverlab.discovery.play.allowance import allowance_rules, seconds_a_run
+from discoverlab.discovery.play.session import ANALYSES_PER_ROUND, Batch, Refusal
 from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.scoring.fitting import ROBUST_LIMITS, Fit
 from discoverlab.discovery.scoring.questionnaire import FACTS_FORM, FINDINGS_FORM
@@ -129,6 +130,8 @@ class Renderer:
         }
         if self.setting.python_tool:
             setup["python_tool"] = True
+        if self.setting.cpu_allowance:
+            setup["cpu_allowance"] = self.setting.cpu_allowance
         if self._rules.max_experiments:
             setup |= self._budget_setup()
         return self.apparatus.amend_setup(setup, self.setting.noise)
@@ -204,7 +207,9 @@ class Renderer:
                 if self.setting.interface == "tags"
                 else "Call run_python."
             )
-            opening += f"\n\n## Your own analysis\n\n{how} {python_rules()}"
+            opening += f"\n\n## Your own analysis\n\n{how} {python_rules(self.setting)}"
+        if self.setting.cpu_allowance:
+            opening += f"\n\n## Your CPU time\n\n{allowance_rules(self.setting)}"
         if self.setting.interface == "lab":
             opening += "\n\nEach call to one of the laboratory's tools is one reply."
             if self.setting.fit_tool and self.setting.protocol == "published":  # strict's opening says it
@@ -225,12 +230,12 @@ def _rendered(renderer: Renderer, name: str, *values: tuple[str, Any]) -> str:
     return renderer.templates.render(name, **renderer._setup() | shared | dict(values))
 
 
-def python_rules() -> str:
+def python_rules(setting: Setting) -> str:
     return (
         "It runs as a Python script with NumPy and SciPy, and you get what it prints, and any traceback. "
         "The variable `experiments` holds your data so far: a list of dicts with `input` and `output`. "
         f"Each run starts afresh, with no files or network, "
-        f"and {ANALYSIS_LIMITS.cpu_seconds:g} s of CPU time. "
+        f"and {seconds_a_run(setting):g} s of CPU time. "
         f"At most {MAX_PRINTED_CHARS:,} characters of its output are shown. "
         f"You have {ANALYSES_PER_ROUND} runs a round, "
         "the last round included, and a reply that only runs Python uses no round."

@@ -14,6 +14,7 @@ from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.formulas.jobs import run_law
 from discoverlab.discovery.formulas.reading import is_formulas
+from discoverlab.discovery.play.allowance import seconds_a_run, seconds_to_analyse
 from discoverlab.discovery.play.notes import Answer
 from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.scoring import fitting
@@ -27,7 +28,6 @@ from discoverlab.sandbox import Job, Limits, ScriptJob
 
 FIRST_ANSWER_ROUND = 2
 ANALYSES_PER_ROUND = 4
-ANALYSIS_LIMITS = Limits(cpu_seconds=20.0, call_seconds=20.0)
 
 
 class NotAllowed(Exception):
@@ -74,6 +74,9 @@ class Session:
     answer: Answer | None = None
     analyses: int = 0
     """The runs of Python in this round."""
+    tool_seconds: float = 0.0
+    """With `program_seconds`, what the Python tool and a command's processes have used of an allowance."""
+    program_seconds: float = 0.0
     _requested: int = field(default=0, init=False)
     """With `_fitted`, what this round has used."""
     _fitted: bool = field(default=False, init=False)
@@ -162,11 +165,23 @@ class Session:
             raise NotAllowed("Python cannot be run in this session, or after your answer.")
         if not self.analyses_left:
             raise NotAllowed(f"Your code was not run: the limit is {ANALYSES_PER_ROUND} runs a round.")
-        data = self.data_as_json()
-        ran = await self.lab.run_law(ScriptJob(code, variables={"experiments": data}, limits=ANALYSIS_LIMITS))
+        left = seconds_to_analyse(self.setting) - self.tool_seconds - self.program_seconds
+        if left <= 0:  # it counts as a run, so that it costs no round
+            self.analyses += 1
+            return "[Not run: your CPU time is used up. You may still experiment and answer.]"
+        seconds = min(left, seconds_a_run(self.setting))
+        limits = Limits(cpu_seconds=seconds, call_seconds=seconds)
+        ran = await self.lab.run_law(
+            ScriptJob(code, variables={"experiments": self.data_as_json()}, limits=limits)
+        )
         self.analyses += 1
         stopped = f"\n[Stopped: {ran.error.replace('the law', 'your code')}.]" if ran.error else ""
-        return ran.printed + stopped or "[Nothing was printed.]"
+        output = ran.printed + stopped or "[Nothing was printed.]"
+        if not self.setting.cpu_allowance:
+            return output
+        spent = min(ran.cpu_seconds, left)
+        self.tool_seconds += spent
+        return f"{output}\n[{left - spent:.0f} s of CPU time are left for analysis.]"
 
     async def check_law(self, law: str) -> None:
         """Before `submit`. Formulas that cannot be read are refused, while a round is left to mend them."""

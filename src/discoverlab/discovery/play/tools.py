@@ -104,7 +104,7 @@ def tools_of(session: Session) -> list[Tool]:
             fit.parameters["properties"]["experiments"] = chosen
         offered.append(fit)
     if setting.python_tool:
-        offered.append(_tool("run_python", python_rules(), code=_TEXT))
+        offered.append(_tool("run_python", python_rules(setting), code=_TEXT))
     submit = _tool(
         "submit", "Gives your final law, which ends your experiments.", law=_TEXT, explanation=_TEXT
     )

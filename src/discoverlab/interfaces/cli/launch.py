@@ -25,6 +25,7 @@ main keys:
   seeds       a count or a list
   rounds, noise, protocol   a value, or a list that gives one condition each
   interface, python_tool    tags or tools; true lets the agent run its own analysis
+  cpu_allowance             seconds of CPU time for that analysis, or for a coding agent
   judges      model names, questionnaire or parts; the first is the primary one
   run_dir     where results go; naming it again resumes
   budget.usd, dry_run, prompts, ray.address, wandb.mode

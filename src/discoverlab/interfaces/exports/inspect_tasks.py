@@ -30,7 +30,7 @@ from discoverlab.interfaces.exports.inspect_messages import (
     as_tool_info,
     name_results,
 )
-from discoverlab.interfaces.exports.planning import harness_plan, with_noise_key
+from discoverlab.interfaces.exports.planning import MODEL, OWN_TOOLS, harness_plan, with_noise_key
 from discoverlab.interfaces.python.local_trial import LocalTrial, require_isolation
 from discoverlab.interfaces.training.shared_lab import submit
 from discoverlab.results.plan import Plan
@@ -56,7 +56,8 @@ def discovery(agent: str | MakeAgent | None = None, allow_unisolated: bool = Fal
         raise UserError(f"There is no agent '{agent}'; give react, or in Python a function that makes one.")
     if agent and keys.get("interface", "tools") != "tools":
         raise UserError("An agent plays by function calls; leave interface out.")
-    samples = _Samples(harness_plan("discovery", {"interface": "tools"} | keys), allow_unisolated)
+    player = OWN_TOOLS if callable(agent) else MODEL
+    samples = _Samples(harness_plan("discovery", {"interface": "tools"} | keys, player), allow_unisolated)
     if agent is None:
         return samples.task(_as_in_a_sweep(samples))
     return samples.task(_with_agent(_react if isinstance(agent, str) else agent))

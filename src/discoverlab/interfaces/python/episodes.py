@@ -53,8 +53,9 @@ def play(
         seed: Fixes the noise, and a built-in agent's choices.
         allow_unisolated: Run the agent's laws even where the sandbox cannot isolate them.
         **settings: One value each for `rounds`, `noise`, `velocity_noise`, `protocol`, `experiments`,
-            `experiments_per_round`, `fit_tool`, `interface`, `python_tool`, `description` and
-            `system_prompt`.
+            `experiments_per_round`, `fit_tool`, `interface`, `python_tool`, `cpu_allowance`,
+            `description` and `system_prompt`. A function stands for a language model, so `cpu_allowance`
+            covers its runs of the Python tool. An `Agent` has no allowance.
 
     Returns:
         The conversation, the answer and its scores.
@@ -78,7 +79,7 @@ def play(
         return Played(messages, answer.get("law"), answer.get("explanation"), await trial.score())
 
     unisolated = allow_unisolated or isinstance(agent, str)
-    plan = episode_plan(settings, unisolated)
+    plan = episode_plan(settings, unisolated, world, metered=not hasattr(program, "reply"))
     with LocalLab(Discovery.simulator, unisolated, workers=1) as lab:
         return run_blocking(finish(LocalTrial(plan, lab, trial_in(find_world(world), plan, seed))))
 

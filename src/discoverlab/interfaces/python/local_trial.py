@@ -5,12 +5,14 @@ from typing import Any
 
 from discoverlab.config.schema import JudgeSpec, SweepConfig
 from discoverlab.config.validation import validate
+from discoverlab.core.allowance import ALLOWANCE
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Dialogue, Json, Turn
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.benchmark import QUESTIONNAIRE, Discovery, as_task
+from discoverlab.discovery.settings import LADDER_DEFAULTS, names_ladder, unenforced_allowance
 from discoverlab.discovery.worlds import World
 from discoverlab.results.events import Event
 from discoverlab.results.plan import Plan
@@ -20,8 +22,16 @@ from discoverlab.runtime.rollout import Policy, program_reply, rollout
 from discoverlab.sandbox import isolation_problem
 
 
-def episode_plan(settings: Mapping[str, Any], allow_unisolated: bool) -> Plan:
-    checked = validate(Discovery.Settings, settings, "the episode's settings").model_dump(mode="json")
+def episode_plan(
+    settings: Mapping[str, Any], allow_unisolated: bool, worlds: object = None, metered: bool = True
+) -> Plan:
+    """`worlds` are those that will be played, on which the defaults depend."""
+    given = (LADDER_DEFAULTS if names_ladder(worlds) else {}) | dict(settings)
+    checked = validate(Discovery.Settings, given, "the episode's settings").model_dump(mode="json")
+    if not (metered and any(checked["python_tool"])):
+        if problem := unenforced_allowance(dict(settings), []):
+            raise UserError(problem)
+        checked[ALLOWANCE] = [None]
     judges, thresholds = (JudgeSpec(name=QUESTIONNAIRE),), dict(Discovery.thresholds)
     config = SweepConfig(settings=Discovery.pin_settings(checked, None), judges=judges, thresholds=thresholds)
     plan = Plan(config, {}, [], QUESTIONNAIRE)

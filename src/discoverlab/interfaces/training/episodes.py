@@ -64,7 +64,7 @@ class Setup:
             scale=scale,
             **settings,
         )
-        self.plan = episode_plan(settings | {"protocol": protocol}, allow_unisolated)
+        self.plan = episode_plan(settings | {"protocol": protocol}, allow_unisolated, worlds)
         cast(Discovery, self.plan.benchmark).scores_only = True
         [self.condition] = self.plan.benchmark.conditions()
         self.protocol = Setting.model_validate(self.condition).rules

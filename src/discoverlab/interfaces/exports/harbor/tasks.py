@@ -22,7 +22,7 @@ from discoverlab.discovery.scoring.questionnaire.findings import right_answers
 from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.worlds.tasks import world_of
 from discoverlab.interfaces.exports.harbor.lab import TOKEN
-from discoverlab.interfaces.exports.planning import harness_plan
+from discoverlab.interfaces.exports.planning import AT_THE_LAB, harness_plan
 from discoverlab.interfaces.exports.writing import new_path
 from discoverlab.interfaces.python.local_trial import LocalTrial
 from discoverlab.results.plan import Plan
@@ -40,16 +40,15 @@ def write_tasks(worlds: Sequence[str], settings: Mapping[str, Any], to: Path) ->
     if fixed := settings.keys() & _FIXED:
         raise UserError(f"'{min(fixed)}' cannot be set for Harbor's tasks; leave it out.")
     with new_path(to) as draft:
-        plan = harness_plan("discovery", {**settings, "worlds": list(worlds), "seeds": 1})
+        plan = harness_plan("discovery", {**settings, "worlds": list(worlds), "seeds": 1}, AT_THE_LAB)
         if len(plan.benchmark.conditions()) > 1:
             raise UserError("A task takes one value for each setting; write a folder for each.")
-        trials = [replace(t, condition=plan.benchmark.outside_condition(t.condition)) for t in plan.trials]
         source = _source_archive()
-        for trial in trials:
+        for trial in plan.trials:
             name = re.sub(r"[^A-Za-z0-9_-]+", "-", trial.task.id)
             _write_task(plan, trial, draft / name)
             (draft / name / "environment/lab/discoverlab.tar.gz").write_bytes(source)
-    return trials
+    return plan.trials
 
 
 def _write_task(plan: Plan, trial: Trial, folder: Path) -> None:
