@@ -12,7 +12,11 @@ env:
   OPENCODE_DISABLE_DEFAULT_PLUGINS: "true"
   OPENCODE_DISABLE_LSP_DOWNLOAD: "true"
   OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS: "86400000"
+  BASH_ENV: $HOME/outlive.sh
 files:
+  # If its shell dies by a signal, opencode waits for the time-out. With this trap, bash ends with a status
+  # when it is told to stop, and outlives its last command, which it would otherwise become.
+  outlive.sh: trap 'exit 143' TERM
   .config/opencode/opencode.json: >-
     {"model": "$DISCOVERLAB_PROVIDER/$DISCOVERLAB_MODEL", "share": "disabled", "snapshot": false,
      "permission": {"*": "allow", "webfetch": "deny", "websearch": "deny", "question": "deny"},

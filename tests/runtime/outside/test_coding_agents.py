@@ -115,6 +115,21 @@ def test_it_passes_a_ladder_world_and_its_model_sees_all_the_data(sweep, server,
     assert any("loaded 300 times" in text for text in strings_in(last.body))
 
 
+def test_opencode_goes_on_after_its_command_is_killed_or_its_shell_is_stopped(sweep, server, monkeypatch):
+    """As at the end of an allowance, or by `ulimit -t`."""
+    require_agent("opencode")
+    for name, value in hosted_at(server).items():
+        monkeypatch.setenv(name, value)
+    lines = ["sh -c 'kill -KILL $$'", "kill -TERM $$"]
+    moves = [lab("opencode", "get_task"), *(shell("opencode", line) for line in lines)]
+    move = following(moves)
+    server.script = lambda request: move(request) if request.round <= len(moves) else "I give up."
+    entry = {"name": "opencode", "time_limit": 120}
+    results = sweep(benchmark="discovery", worlds=["gravity"], models=[entry], preflight=False)
+    assert only_row(results)["status"] == "no_answer"
+    assert server.calls()[-1].round == len(moves) + 1
+
+
 def test_claude_code_keeps_its_thinking_its_plots_and_its_sub_agents(sweep, server, world):
     require_agent("claude-code")
     plot = "import matplotlib.pyplot as p; p.plot([1]); p.savefig('a.png')"

@@ -62,6 +62,27 @@ def test_children_that_have_ended_count_and_the_program_outlives_its_analysis(me
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "own", "children", "signals"),
+    [
+        ("python", 0.5, 0, []),
+        ("python", 0.5, 9, ["kill"]),
+        ("bash", 0.5, 9, []),
+        ("bash", 9, 0, ["terminate"]),
+    ],
+)
+def test_a_shell_outlives_its_commands_and_a_pool_does_not_outlive_its_workers(name, own, children, signals):
+    sent = []
+    process = SimpleNamespace(
+        name=lambda: name,
+        cpu_times=lambda: SimpleNamespace(user=own, system=0, children_user=children, children_system=0),
+        kill=lambda: sent.append("kill"),
+        terminate=lambda: sent.append("terminate"),
+    )
+    meter._stop_unless_brief(process)
+    assert sent == signals
+
+
 def test_the_python_tool_and_an_earlier_start_count_and_running_out_is_final(discover):
     require_mechanism("Landlock")
     entry = {"name": "c", "command": [sys.executable, "-c", HELPERS + CRASHER, player.__file__]}

@@ -11,6 +11,8 @@ import psutil
 from discoverlab.core.allowance import BRIEF_SECONDS, RESERVE
 from discoverlab.runtime.outside.cell import CPU_FILE, TOOL_SECONDS_FILE, Cell, replace_text
 
+_SHELLS = ("bash", "sh", "dash", "zsh")
+
 
 class Meter:
     """It runs in the warden, of which every process of the program is a descendant."""
@@ -65,6 +67,17 @@ class Meter:
         for process in by_age[bubblewraps + 1 :]:
             with contextlib.suppress(psutil.Error):
                 # An agent from npm is often a script that starts the real program from its package.
-                is_agent = "node_modules" in Path(process.exe()).parts
-                if not is_agent and sum(process.cpu_times()[:4]) > BRIEF_SECONDS:
-                    process.kill()
+                if "node_modules" not in Path(process.exe()).parts:
+                    _stop_unless_brief(process)
+
+
+def _stop_unless_brief(process: psutil.Process) -> None:
+    times = process.cpu_times()
+    own = times.user + times.system
+    if process.name() in _SHELLS:
+        # An agent may wait for ever for a killed shell. So it outlives its commands, and is asked to end.
+        if own > BRIEF_SECONDS:
+            process.terminate()
+    # With its children, as a pool's parent would wait for ever for its killed workers.
+    elif own + times.children_user + times.children_system > BRIEF_SECONDS:
+        process.kill()
