@@ -103,6 +103,7 @@ def test_the_ladder_has_its_defaults_in_any_launch_unless_a_key_is_set(pool):
     )
     assert launched("+sweep=ladder").seeds == launched("worlds=ladder").seeds
     assert defaults("+sweep=ladder", "python_tool=false", "cpu_allowance=null") == ([False], [None], "parts")
+    assert launched("+sweep=ladder", "python_tool=null", "seeds=null") == launched("+sweep=ladder")
     assert defaults("worlds=public") == ([False], [None], "questionnaire")
 
 

@@ -10,6 +10,7 @@ from discoverlab.config.benchmarks import build_benchmark, find_benchmark, impor
 from discoverlab.config.entries import Entries
 from discoverlab.config.schema import JudgeSpec, Sampling, SweepConfig, Wandb
 from discoverlab.config.validation import validate
+from discoverlab.core.allowance import ALLOWANCE
 from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.errors import UserError, suggest
 
@@ -24,7 +25,9 @@ def resolve(written: Mapping[str, Any], folders: Sequence[Path]) -> SweepConfig:
     import_plugins(map(str, plugins))
     name = str(given.get("benchmark", "discovery"))
     kind = find_benchmark(name)
-    given |= {key: value for key, value in kind.defaults_for(given).items() if key not in written}
+    given = kind.defaults_for(given) | given
+    if ALLOWANCE in written and written[ALLOWANCE] is None:  # null lifts it, but gives other keys' defaults
+        given.pop(ALLOWANCE, None)
     own = {key: value for key, value in given.items() if key not in RUNTIME_KEYS}
     settings = validate(kind.Settings, own, f"the config of the {name} benchmark", RUNTIME_KEYS)
     entries = Entries(kind, folders)
