@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import uuid
+from dataclasses import replace
 
 import pytest
 
@@ -12,6 +13,7 @@ from discoverlab.config.entries import command_agents
 from discoverlab.config.folders import PACKAGED
 from discoverlab.discovery.catalogue import named_worlds
 from discoverlab.discovery.generate.source import law_source
+from discoverlab.discovery.worlds.pools import write_pool
 from discoverlab.results.run import Run
 from discoverlab.runtime.outside.program import find_mechanism
 from discoverlab.sandbox import kernel
@@ -22,7 +24,6 @@ from tests.support.providers import hosted_at
 from tests.support.results import KEY, only_row, transcript
 from tests.support.server import Gate, Say
 
-WORLD = "ladder:1:1"
 AGENTS = {agent.name: agent for agent in command_agents([PACKAGED])}
 ANALYSIS = """import json, multiprocessing, os
 data = json.load(open(os.environ["DISCOVERLAB_DATA"]))
@@ -33,9 +34,17 @@ with multiprocessing.Pool(2) as pool:
 
 @pytest.fixture
 def world(monkeypatch, server):
+    """The ladder's first, with a budget that holds a large round."""
     for name, value in (hosted_at(server) | {"DISCOVERLAB_SECRET": "example"}).items():
         monkeypatch.setenv(name, value)
-    return named_worlds([WORLD])[0]
+    [first] = named_worlds(["ladder:1:1"])
+    return first.model_copy(update={"apparatus": replace(first.apparatus, observations=400)})
+
+
+@pytest.fixture
+def pool(world, tmp_path):
+    write_pool([world], tmp_path / "pool.jsonl")
+    return str(tmp_path / "pool.jsonl")
 
 
 def require_agent(name):
@@ -100,10 +109,10 @@ def assert_seen_whole(folder, request):
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-def test_it_passes_a_ladder_world_and_its_model_sees_all_the_data(sweep, server, world, agent):
+def test_it_passes_a_ladder_world_and_its_model_sees_all_the_data(sweep, server, world, pool, agent):
     require_agent(agent)
     server.script = following(episode(agent, world))
-    results = sweep(benchmark="discovery", worlds=[WORLD], models=[agent], preflight=False)
+    results = sweep(benchmark="discovery", worlds=[pool], models=[agent], preflight=False)
     row = only_row(results)
     [log] = (results.path / "programs").iterdir()
     assert (row["status"], row["passed"], row["isolated"]) == ("scored", True, True), log.read_text()
@@ -130,7 +139,7 @@ def test_opencode_goes_on_after_its_command_is_killed_or_its_shell_is_stopped(sw
     assert server.calls()[-1].round == len(moves) + 1
 
 
-def test_claude_code_keeps_its_thinking_its_plots_and_its_sub_agents(sweep, server, world):
+def test_claude_code_keeps_its_thinking_its_plots_and_its_sub_agents(sweep, server, pool):
     require_agent("claude-code")
     plot = "import matplotlib.pyplot as p; p.plot([1]); p.savefig('a.png')"
     task = {"description": "Sum", "prompt": "Add two and two.", "run_in_background": False}
@@ -150,7 +159,7 @@ def test_claude_code_keeps_its_thinking_its_plots_and_its_sub_agents(sweep, serv
         return Say(None, "tool_calls", reasoning="Let me think.", tool=moves[request.round - 1])
 
     server.script = script
-    results = sweep(benchmark="discovery", worlds=[WORLD], models=["claude-code"], preflight=False)
+    results = sweep(benchmark="discovery", worlds=[pool], models=["claude-code"], preflight=False)
     last = server.calls()[-1]
     sent = json.dumps(last.body)
     for kept in (
@@ -165,13 +174,13 @@ def test_claude_code_keeps_its_thinking_its_plots_and_its_sub_agents(sweep, serv
     assert len(transcript(results).player_calls) == len(server.calls()) >= 6
 
 
-def test_a_budget_holds_and_a_kill_in_mid_trial_resumes_without_namespaces(tmp_path, server, world):
+def test_a_budget_holds_and_a_kill_in_mid_trial_resumes_without_namespaces(tmp_path, server, world, pool):
     """As in Docker, where only Landlock serves."""
     require_agent("codex")
     require(kernel.landlock_version(), "there is no Landlock")
     mark = uuid.uuid4().hex
     entry = {"name": "codex", "price": {"input": 5, "output": 50}, "env": {"MARK": mark}}
-    keys = {"models": [entry], "worlds": [WORLD], "seeds": 1, "preflight": False, "run_dir": "run"}
+    keys = {"models": [entry], "worlds": [pool], "seeds": 1, "preflight": False, "run_dir": "run"}
     task, measure, analyse, submit = episode("codex", world)
 
     def launch(*arguments):
