@@ -111,6 +111,7 @@ class Discovery(Benchmark):
     agents: ClassVar[Mapping[str, str]] = {
         "baseline": "discoverlab.discovery.agents.baseline:Baseline",
         "inertial": "discoverlab.discovery.agents.inertial:Inertial",
+        "searcher": "discoverlab.discovery.agents.searcher.agent:Searcher",
     }
     prompt_folder = PROMPT_FOLDER
     simulator = "discoverlab.discovery.simulator"

@@ -16,7 +16,7 @@ import numpy as np
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
-from discoverlab.discovery.generate.reference import Findings, reference_findings
+from discoverlab.discovery.generate.reference import TIMES, Findings, reference_findings
 from discoverlab.discovery.generate.source import law_source
 from discoverlab.discovery.protocols import STRICT, Protocol
 from discoverlab.discovery.scoring.held_out import held_out_cases, strict_cases
@@ -24,6 +24,7 @@ from discoverlab.discovery.scoring.parts import find_parts
 from discoverlab.discovery.scoring.trajectories import noise_scales, score_law
 from discoverlab.discovery.worlds.apparatus.chamber import STANDARD_NOISE
 from discoverlab.discovery.worlds.bench import Bench
+from discoverlab.discovery.worlds.evidence import Evidence
 from discoverlab.discovery.worlds.world import World
 
 WRONG_FACTOR = 2.0
@@ -36,6 +37,9 @@ SCREEN_MARGIN = 1.25
 """A generated world must meet each limit by this factor, which covers the screen's rough steps."""
 REFERENCE_MARGIN = 4.0
 """The reference must pass a generated world by this factor, so that it also passes with other noise."""
+SURVEYS = 3
+SURVEY_SIZE = 32
+"""A hidden part's clue is measured in so many sets of so many random experiments."""
 STEP_NAME = "ten times finer step"
 """Its name in `--json` under every protocol. Controlled steps get a thousandth of their tolerance."""
 _PART_MISSING = "a part is not found in it"
@@ -137,6 +141,8 @@ async def _audit(world: World, protocol: Protocol, lab: Lab) -> list[Check]:
     checks += await asyncio.to_thread(_step_checks, world, protocol, cases, scores[0]["no_force_norm_mse"])
     if findings:
         checks.append(Check("reference's observations", "effort", findings.observations, _budget(world) + 1))
+        for place, clue in (await asyncio.to_thread(_clues, world)).items():
+            signals.append(Check(f"clue to {bench.law.parts[place].name}", "signal", clue, SIGMAS))
     return checks + signals
 
 
@@ -190,6 +196,8 @@ def screen(world: World) -> Screening:
             ~(_distinct_effects(bench) >= WRONG_FACTOR * STRICT.threshold * 1.1)
         ).tolist():
             return Screening(None, faint)
+        if faint := [place for place, clue in _clues(world).items() if not clue >= SIGMAS * SCREEN_MARGIN]:
+            return Screening(None, faint)
         findings = reference_findings(world)
         # A budget that was only just enough might not be with other noise.
         if not findings or len(findings.evidence.experiments) >= world.chamber.experiments:
@@ -221,6 +229,32 @@ def _distinct_effects(bench: Bench) -> np.ndarray:
         ridge = 0.005 * unit * np.eye(others.shape[1])  # the constants cannot move far and stay linear
         left.append(effect - others @ np.linalg.solve(others.T @ others + ridge, others.T @ effect))
     return np.sum(np.square(left), axis=1) / unit
+
+
+def _clues(world: World) -> dict[int, float]:
+    """By the place of each hidden part: how many σ it typically shows in a survey that is not aimed at it.
+
+    The other parts make up for it as far as they can, to first order.
+    """
+    law = world.hidden_law()
+    hidden = [place for place, part in enumerate(law.parts) if part.window is not None]
+    if not hidden:
+        return {}
+    experiments = world.chamber.draw_experiments(np.random.RandomState(0), SURVEYS * SURVEY_SIZE, TIMES)
+    evidence = Evidence(law, world.distortion, world.chamber.instrument(), experiments)
+    whiten = evidence.whitening(evidence.truth)
+    slopes = evidence.slopes(evidence.truth, whiten)
+    readings = evidence.expand(evidence.truth)[0]
+    clues = {}
+    for place in hidden:
+        part = law.parts[place]
+        shifts = evidence.expand(evidence.truth | {part.weight: 0.0})[0] - readings
+        effect = (whiten @ shifts[..., None]).reshape(SURVEYS, -1, 1)
+        others = slopes[..., [name not in part.constants for name in evidence.unknowns]]
+        others = others.reshape(SURVEYS, -1, others.shape[-1])
+        moves = np.linalg.solve(others.mT @ others + np.eye(others.shape[-1]), others.mT @ effect)
+        clues[place] = float(np.median(np.linalg.norm(effect - others @ moves, axis=(1, 2))))
+    return clues
 
 
 def discreet(checks: Sequence[Check]) -> list[Check]:

@@ -5,14 +5,10 @@
 # Nothing acts when p1, p2 and p3 are all 0. A change here changes every secret's worlds.
 
 - kind: pull
-  meaning: Each source attracts the probe, in proportion to its property and to a power of the distance.
+  meaning: Each source attracts the probe, in proportion to its property and to a power of the distance. p2 is a charge that adds to this, or takes from it.
   sign: 1
-  constants: {n: [0.5, 1.8], b: [0.3, 1.2]}
-  pull: a * p * c * r**-n
-  either:
-    c:
-      (1 + b * p2) / 2: p2 is a charge, which adds to the attraction.
-      2 / (1 + b * p2): p2 adds to the probe's inertia against it.
+  constants: {n: [0.4, 1.9], b: [-0.3, 1.2]}
+  pull: a * p * (1 + b * p2) * r**-n
 
 - kind: screening
   meaning: Each source has a second force, which the medium screens beyond a short range.
@@ -159,11 +155,15 @@
 # A part with a window is hidden: it shows in full only where that formula of the settings is near 0.
 
 - kind: resonance
-  meaning: Each source drives a sharp resonance of the probe. The force changes sign across it, and has long, faint tails.
-  constants: {tuning: [0.5, 1.6], width: [0.003, 0.007]}
-  let: {u: (q - tuning) / width, f: a * p * u / (1 + u**2) / r}
-  window: u
-  push: [f * (nx * straight + ny * (1 - straight)), f * (ny * straight - nx * (1 - straight))]
+  meaning: Each source drives a resonance of the probe. Its force changes sign across the tuning, and has long, faint tails. At the very centre is a far narrower line, which pushes at a fixed angle to the source.
+  constants: {tuning: [0.5, 1.6], width: [0.01, 0.02], line: [0.0008, 0.0014], peak: [0.5, 1], angle: [-3.14, 3.14]}
+  let:
+    u: (q - tuning) / width
+    centre: peak * exp(-((q - tuning) / line)**2)
+    inward: a * p / r * (centre * cos(angle) + straight * u / (1 + u**2))
+    round: a * p / r * (centre * sin(angle) + (1 - straight) * u / (1 + u**2))
+  window: 2 * (q - tuning) / line
+  push: [inward * nx + round * ny, inward * ny - round * nx]
   either:
     q:
       p2: It is tuned by p2.
@@ -176,7 +176,7 @@
 
 - kind: threshold
   meaning: When two strong sources are close together, the medium between them breaks down. A force then sets in, which is faint below that threshold.
-  constants: {limit: [1.2, 2], width: [0.25, 0.4]}
+  constants: {limit: [0.7, 1.2], width: [0.25, 0.4]}
   let:
     u: (p1 * p3 / (1 + x3**2 + y3**2) - limit) / width
     f: a * p * (1 + u / sqrt(1 + u**2)) / r

@@ -103,8 +103,10 @@ def draw_part(form: Form, place: int, pull: Sequence[Mechanism], chamber: Chambe
     window = law.windows({})[0] if form.is_hidden else None
     experiments = chamber.draw_experiments(np.random.RandomState(dice.seed()), 32, 3, window=window)
     bench = Bench(law, experiments)
-    shifts = bench.scored(bench.with_slopes({}, [f"{STRENGTH}_{place}"]))[1]
-    typical = math.sqrt(np.quantile(bench.errors(shifts, 0 * shifts), 0.7))
-    size = HIDDEN_SIZE if form.is_hidden else PART_SIZE if pull else PULL_SIZE
-    strength = rounded(dice.between(*size) / typical) * (form.sign or dice.sign())
+    name = f"{STRENGTH}_{place}"
+    size = dice.between(*(HIDDEN_SIZE if form.is_hidden else PART_SIZE if pull else PULL_SIZE))
+    strength = 0.05 * (form.sign or dice.sign())
+    for _ in range(2):  # the shift is only roughly in proportion to the strength
+        shifts = bench.errors(bench.positions([{name: strength}])[0], bench.truth)
+        strength = rounded(strength * size / math.sqrt(np.quantile(shifts, 0.7, method="lower")))
     return form.part(place, values | {STRENGTH: strength}, strongest=2 * abs(strength))

@@ -14,7 +14,7 @@ class Level(NamedTuple):
     reads: Literal["state", "position", "one number"] = "state"
     distorted: bool = False
     release_error: float = 0.0
-    budget: float = 24
+    budget: float = 20
     """The observations, as a multiple of those that the reference scientist needs."""
     is_open: bool = False
     """The searcher does not pass half of its worlds, so nothing shows that it can be solved."""
@@ -33,24 +33,23 @@ _STEPS = (
     _part(3),
     {"adds": "No velocities are read", "reads": "position"},
     _part(4),
-    _budget(12),
+    _budget(10),
     {"adds": "One part is hidden", "hidden": 1},
     _part(5),
     {"adds": "Only a range or a bearing is read", "reads": "one number"},
     _part(6),
     {"adds": "A distorted scale", "distorted": True},
-    _part(7),
     _budget(7),
-    _part(8),
+    _part(7),
     {"adds": "An uncertain release", "release_error": 0.01},
-    _part(9),
-)
-_FURTHER_STEPS = (
-    {"adds": "Two parts are hidden", "hidden": 2},
+    _part(8),
     _budget(5),
+    _part(9),
+    {"adds": "Two parts are hidden", "hidden": 2},
     _part(10),
     _budget(4),
 )
+_FURTHER_STEPS = (_budget(2), _part(11), _part(12))
 """Their levels are open, and are played only where they are named."""
 
 

@@ -43,7 +43,7 @@ INPUTS: dict[str, tuple[str, int | None]] = {
 """Those of a law's equations, and where each is found in an experiment."""
 AIMED_CASES = 6
 """So many held-out cases lie in each hidden part's window."""
-AIMING_DRAWS = 20_000
+AIMING_DRAWS = 40_000
 Size = Annotated[Number, Field(gt=0, le=100)]
 
 
@@ -185,7 +185,7 @@ class Chamber(Apparatus):
         has_second_source = rng.uniform(size=count) < 0.7
         values["p3"] = np.where(has_second_source, rng.uniform(knobs["p1"].low, knobs["p1"].high, count), 0)
         values["pos3"] *= 0.8
-        return {name: values[name].round(3).clip(knob.low, knob.high) for name, knob in knobs.items()}
+        return {name: values[name].round(4).clip(knob.low, knob.high) for name, knob in knobs.items()}
 
     def report(self, experiment: Experiment, start: np.ndarray, path: np.ndarray) -> Output:
         """The probe's true state, whatever the instrument would show of it."""
