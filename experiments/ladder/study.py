@@ -1,108 +1,101 @@
-"""Audits the ladder, and plays the reference on fresh seeds and the baseline on every level.
+"""Plays every level of the ladder with the searcher, and with two scientists that lack one of its strengths.
 
-    DISCOVERLAB_SECRET=example python experiments/ladder/study.py results.jsonl [WORLDS] [SEEDS]
+    DISCOVERLAB_SECRET=study OPENBLAS_NUM_THREADS=1 python experiments/ladder/study.py results.jsonl
 
 Each result is added to the file as it comes, and a second run goes on from there.
 """
 
+import argparse
 import asyncio
 import json
-import sys
+import time
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
+
+from flexible import flexible_error
 
 import discoverlab
 from discoverlab.core.secret import read_secret
 from discoverlab.discovery.catalogue import find_world
-from discoverlab.discovery.generate.audit import audit, laws_to_try
+from discoverlab.discovery.generate.audit import audit
 from discoverlab.discovery.generate.ladder import ladder_id
-from discoverlab.discovery.generate.reference import SETTING, play_reference, reference_findings
-from discoverlab.discovery.play.session import Session
 from discoverlab.discovery.protocols import STRICT
-from discoverlab.discovery.scoring.held_out import strict_cases
-from discoverlab.discovery.scoring.parts import find_parts
-from discoverlab.discovery.scoring.trajectories import score_law
-from discoverlab.discovery.worlds.bench import Bench
-from discoverlab.discovery.worlds.levels import LEVELS
+from discoverlab.discovery.worlds import levels
 from discoverlab.runtime.local_lab import LocalLab
 
-
-def audited(name, lab):
-    checks = asyncio.run(audit(find_world(name), STRICT, lab))
-    wrong, signal = (min(c.value for c in checks if c.kind == kind) for kind in ("wrong", "signal"))
-    return {"passed": all(check.passes() for check in checks), "wrong": wrong, "signal": signal}
+FIRST_HIDDEN = next(number for number, level in enumerate(levels.LEVELS, 1) if level.hidden)
 
 
-def reference(name, lab, seed):
-    session = Session(find_world(name), SETTING, seed, lab)
-    asyncio.run(play_reference(session))
-    scored = asyncio.run(score_law(lab, session.world, STRICT, session.answer["law"], None, with_parts=True))
-    passed = scored["norm_mse"] < STRICT.threshold and all(scored["parts"].values())
-    return {"passed": passed, "norm_mse": scored["norm_mse"], "observations": session.observations}
+def searcher(world, with_flexible, **settings):
+    started = time.process_time()
+    played = discoverlab.play(world.id, "searcher", **settings)
+    result = {key: played.scores[key] for key in ("passed", "norm_mse", "parts_found", "observations_used")}
+    result |= {"seconds": time.process_time() - started, "reads": world.chamber.reads}
+    if with_flexible:
+        result["flexible_norm_mse"] = flexible_error(world, played.messages)
+    return result
 
 
-def baseline(name, lab):
-    scores = discoverlab.play(name, "baseline", protocol="strict").scores
-    return {key: scores[key] for key in ("passed", "norm_mse", "parts_found")}
+def audited(world):
+    with LocalLab("discoverlab.discovery.simulator", workers=1) as lab:
+        checks = asyncio.run(audit(world, STRICT, lab))
+    return {"passed": all(check.passes() for check in checks)}
 
 
-def graded(name, lab):
-    """What `parts_found` makes of each law that lacks one part, and has the others fitted anew."""
-    world = find_world(name)
-    bench = Bench(world.hidden_law(), strict_cases(world))
-    lacking = [law for law in laws_to_try(world, bench, reference_findings(world)) if law.part]
-    places = [law.part for law in lacking]
-    found = [list(find_parts(world, bench.positions([law.values])[0]).values()) for law in lacking]
-    credited = sum(parts[place] for place, parts in zip(places, found, strict=True))
-    kept = sum(map(sum, found)) - credited
-    return {"laws": len(places), "credited": credited, "kept": kept, "others": len(places) ** 2}
+def run(options):
+    for index in range(options.worlds):
+        for level in options.levels:
+            is_compared = index < options.compared and not levels.level(level).is_open
+            steps = {"searcher": lambda world, both=is_compared: searcher(world, both)}
+            if is_compared and level >= FIRST_HIDDEN - 1:
+                steps["random"] = lambda world: searcher(world, False, experiments="random")
+            if index < options.audited:
+                steps["audit"] = audited
+            done = {row["step"] for row in read(options.results, level=level, index=index)}
+            for step in [each for each in steps if each not in done]:
+                result = steps[step](find_world(ladder_id(read_secret(), level, index)))
+                with options.results.open("a") as file:
+                    print(json.dumps({"step": step, "level": level, "index": index} | result), file=file)
 
 
-def run(path, worlds, seeds):
-    done = {(row["step"], row["level"], row["index"]) for row in read(path)}
-    first = {"audit": audited}
-    fresh = [{f"reference {n}": lambda name, lab, n=n: reference(name, lab, n)} for n in range(1, seeds + 1)]
-    stages = [(first | fresh[0], worlds), ({"baseline": baseline}, worlds), ({"graded": graded}, 2)]
-    stages += [(each, worlds) for each in fresh[1:]]
-    with LocalLab("discoverlab.discovery.simulator", workers=1) as lab, path.open("a") as file:
-        for steps, count in stages:
-            for index, level in ((i, n) for i in range(count) for n in range(1, len(LEVELS) + 1)):
-                for step, action in steps.items():
-                    if (step, level, index) not in done:
-                        result = action(ladder_id(read_secret(), level, index), lab)
-                        row = {"step": step, "level": level, "index": index} | result
-                        print(json.dumps(row), file=file, flush=True)
+def read(path, **wanted):
+    rows = map(json.loads, path.read_text().splitlines() if path.exists() else [])
+    return [row for row in rows if wanted.items() <= row.items()]
 
 
-def read(path):
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+def passes(outcomes):
+    return f"{sum(outcomes)} of {len(outcomes)}" if outcomes else ""
 
 
-def tabulate(rows):
-    def passes(own):
-        return f"{sum(row['passed'] for row in own)} of {len(own)}"
-
-    for level in range(1, len(LEVELS) + 1):
-        audits, fresh, played = (
-            [row for row in rows if row["level"] == level and row["step"].startswith(step)]
-            for step in ("audit", "reference", "baseline")
-        )
+def tabulate(path):
+    for level in sorted({row["level"] for row in read(path)}):
+        guided = read(path, level=level, step="searcher")
+        seconds = [row["seconds"] for row in guided]
+        errors = [row["flexible_norm_mse"] for row in guided if "flexible_norm_mse" in row]
         cells = [
             level,
-            passes(audits),
-            f"{min(row['wrong'] for row in audits):.3f}",
-            f"{min(row['signal'] for row in audits):.0f}σ",
-            passes(fresh),
-            f"{median(row['observations'] for row in fresh):.0f}",
-            passes(played),
-            f"{sum(row['parts_found'] for row in played) / len(played):.2f}",
+            f"{median(row['observations_used'] for row in guided):.0f}",
+            passes([row["passed"] for row in guided]),
+            f"{median(seconds):.0f}, {max(seconds):.0f}",
+            passes([row["passed"] for row in read(path, level=level, step="random")]),
+            passes([error < STRICT.threshold for error in errors]),
+            f"{median(errors):.2g}" if errors else "",
         ]
         print("|", " | ".join(map(str, cells)), "|")
-    keys = "laws", "credited", "others", "kept"
-    print({key: sum(row[key] for row in rows if row["step"] == "graded") for key in keys})
+    for reads in ("range", "bearing"):
+        if rows := read(path, step="searcher", reads=reads):
+            outcomes = passes([row["passed"] for row in rows])
+            print(f"By {reads}: {outcomes}, on level {mean(row['level'] for row in rows):.1f} on average")
+    print("Pass the audit:", passes([row["passed"] for row in read(path, step="audit")]))
 
 
 if __name__ == "__main__":
-    results, counts = Path(sys.argv[1]), [*map(int, sys.argv[2:]), *(10, 3)[len(sys.argv) - 2 :]]
-    run(results, *counts)
-    tabulate(read(results))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--levels", type=int, nargs="+", default=range(1, len(levels.LEVELS) + 2))
+    parser.add_argument("--worlds", type=int, default=10, help="on each level")
+    parser.add_argument("--compared", type=int, default=10, help="of those, for the other two scientists")
+    parser.add_argument("--audited", type=int, default=1, help="of those, for the audit in the sandbox")
+    arguments = parser.parse_args()
+    run(arguments)
+    tabulate(arguments.results)

@@ -68,7 +68,7 @@ def estimates(run: Run, backlog: Backlog, prices: Prices) -> list[Table]:
     if not (playing and plan.chooser and (forecasts := plan.chooser.forecast(None))):
         return [estimate(plan, backlog, prices)]
     seeds = len(plan.config.seeds)
-    further = []
+    further: list[Trial] = []
     for course in playing:
         trials = course.trials(plan)
         further += islice(cycle(trials), max(forecasts[0].tasks * seeds - len(trials), 0))

@@ -15,7 +15,7 @@ from discoverlab.discovery.worlds.apparatus.chamber import INPUTS, Chamber
 from discoverlab.discovery.worlds.law import Law
 from discoverlab.discovery.worlds.mechanisms import DERIVED, MOTION, OF_EACH_SOURCE, Mechanism, Mechanisms
 from discoverlab.physics.equations import Equations
-from discoverlab.physics.formulas import Value, name, names_in, parse
+from discoverlab.physics.formulas import Value, name, parse
 
 _TILTS = {"tilt in r": "r / 3", "tilt in p": "(p + 0.001) / 1.5", "tilt in p2": "(p2 + 0.001) / 1.5"}
 
@@ -145,4 +145,12 @@ class ChamberLaw(Law):
 
 @lru_cache(maxsize=4096)
 def _names(formula: str) -> frozenset[str]:
-    return frozenset(names_in([parse(formula)]))
+    """As it is written, so also those that are multiplied by 0."""
+    found = set()
+
+    def note(text: str) -> Value:
+        found.add(text)
+        return name(text)
+
+    parse(formula, note)
+    return frozenset(found)

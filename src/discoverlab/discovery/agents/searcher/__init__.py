@@ -1,5 +1,5 @@
 """A scientist without a language model, which knows the ladder's grammar but not the draw.
 
-`agent` talks to the lab and chooses experiments. `search` adds, swaps and drops parts of a `theory`, and
-`ranking` tells it which are worth a fit, from the linear `response` of the readings to a further force.
+`agent` talks to the lab, and `design` chooses its experiments. `search` adds, swaps and drops the parts of a
+`theory`. `ranking` tells it which changes are worth a fit, from the `response` of the readings to a force.
 """

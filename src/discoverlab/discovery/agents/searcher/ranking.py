@@ -50,7 +50,7 @@ class Ranking:
             if min(theory.values[name] - each.low, each.high - theory.values[name]) < 0.03 * each.spread:
                 slopes[:, column] = 0  # it has met a bound, and can make up for nothing more
 
-        # With no part left out, and then with each: the misses, and the directions in which a fit can move them.
+        # With no part left out, and then with each: the misses, and the ways in which a fit can move them.
         self._omitted: list[tuple[int, ...]] = [(), *((number,) for number in theory.parts)]
         self._misses = np.tile(misses, (len(self._omitted), 1))
         self._directions = np.zeros((len(self._omitted), *slopes.shape))

@@ -41,7 +41,7 @@ class Response:
         self._paths = dict(zip(MOTION, np.moveaxis(tables[0], -1, 0).astype("float32"), strict=True))
         self._paths["t"] = self._moments[None].astype("float32")
 
-        # A kick at some moment does what another start would have done, so it follows from the slopes by those.
+        # A kick at some moment acts as another start would have, so it follows from the slopes by those.
         as_starts = np.linalg.pinv(np.moveaxis(tables[1:], 0, -1), rcond=1e-4)[..., 2:]
         by_start = evidence.expand(values, _STARTS)[1]
         durations = np.clip(evidence.times[..., None] - self._moments + self._step / 2, 0, self._step)
