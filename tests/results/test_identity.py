@@ -133,4 +133,4 @@ def test_an_edited_world_is_not_pooled_with_its_earlier_trials(sweep, monkeypatc
 def test_a_dry_run_makes_no_world_and_needs_no_secret(monkeypatch):
     monkeypatch.delenv("DISCOVERLAB_SECRET", raising=False)
     plan = plan_of(worlds=["ladder:5", "private:20"], dry_run=True)
-    assert len(plan.trials) == 65 and all(plan.benchmark.estimate(trial)[1] for trial in plan.trials)
+    assert len(plan.trials) == 120 and all(plan.benchmark.estimate(trial)[1] for trial in plan.trials)

@@ -1,6 +1,7 @@
 """Integrators that share nothing with the engine: SciPy's, on each term's `apply` or Python's `eval`."""
 
 import math
+import re
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -8,6 +9,8 @@ from scipy.integrate import solve_ivp
 from discoverlab.discovery.worlds.terms.base import Body, Boost, Delay, Factor, Field, Kernel, Pair
 
 EFFECTS = {"proportional": float, "magnitude": abs, "inverse": np.reciprocal, "square": np.square}
+
+OF_A_SOURCE = ("p", "r", "nx", "ny", "vr", "vt")
 
 
 def accelerate(law, body, strengths):
@@ -58,45 +61,65 @@ def term_rates(world, experiment):
 
 
 def chamber_rates(world, experiment):
+    """Each hidden variable is kept twice, once for each source, whether or not it depends on that."""
     parts = world.parts
     hidden = {name: each for part in parts for name, each in part.state.items()}
     lets = {name: formula for part in parts for name, formula in part.let.items()}
     fixed = vars(math) | {name: each.value for part in parts for name, each in part.constants.items()}
     fixed |= {name: experiment[name] for name in ("p1", "p2", "p3")}
+    fixed |= {"abs": abs, "min": min, "step": lambda u: (1 + math.tanh(u / 2)) / 2}
+    fixed |= dict(zip(("x3", "y3"), experiment["pos3"], strict=True))
     codes = {}
 
     class Names(dict):
         def __missing__(self, name):
-            return abs if name == "abs" else value(lets[name], self)
+            return value(lets[name], self)
 
     def value(formula, names):
         if formula not in codes:
             codes[formula] = compile(formula.replace("^", "**"), "", "eval")
         return eval(codes[formula], {}, names)
 
-    def names_at(t, state):
+    def speaks_of_a_source(formula):
+        words = set()
+        formulas = lets | {name: f"{each.start} {each.rate}" for name, each in hidden.items()}
+        while more := set(re.findall(r"\w+", formula)) - words:
+            words |= more
+            formula = " ".join(formulas.get(word, "") for word in more)
+        return bool(words & set(OF_A_SOURCE))
+
+    def names_at(t, state, source):
         z, v = complex(*state[:2]), complex(*state[2:4])
         names = Names(fixed, t=t, x=z.real, y=z.imag, vx=v.real, vy=v.imag, speed=abs(v))
-        names.update(zip(hidden, state[4:], strict=False))
+        names.update(zip(hidden, state[4 + len(hidden) * (source == "3") :], strict=False))
         for i, d in (("1", -z), ("3", complex(*experiment["pos3"]) - z)):
             n = d / math.hypot(abs(d), 1)
             along = -v * n.conjugate()
             values = math.hypot(abs(d), 1), n.real, n.imag, along.real, along.imag
-            names.update(zip((name + i for name in ("r", "nx", "ny", "vr", "vt")), values, strict=True))
+            names.update(zip((name + i for name in OF_A_SOURCE[1:]), values, strict=True))
+        names.update({name: names[name + source] for name in OF_A_SOURCE})
         return names
 
+    pushes = [
+        (each, unit, 1 if speaks_of_a_source(each) else 0.5)
+        for part in parts
+        for each, unit in zip(part.push or (), (1, 1j), strict=False)
+    ]
+
     def rates(t, state):
-        names = names_at(t, state.tolist())
-        a = sum(complex(*(value(each, names) for each in part.push)) for part in parts if part.push)
-        for i in "13":
-            names.update({name: names[name + i] for name in ("p", "r", "nx", "ny", "vr", "vt")})
+        a, changes = 0, []
+        for source in "13":
+            names = names_at(t, state.tolist(), source)
+            a += sum(share * unit * value(formula, names) for formula, unit, share in pushes)
             factor = math.prod(value(part.factor, names) for part in parts if part.factor)
             pull = sum(value(part.pull, names) for part in parts if part.pull)
             a += pull * factor * complex(names["nx"], names["ny"])
-        return [*state[2:4], a.real, a.imag, *(value(each.rate, names) for each in hidden.values())]
+            changes += [value(each.rate, names) for each in hidden.values()]
+        return [*state[2:4], a.real, a.imag, *changes]
 
     start = [*experiment["pos2"], *experiment["velocity2"]]
-    return rates, [*start, *(value(each.start, names_at(0, start)) for each in hidden.values())]
+    starts = [value(each.start, names_at(0, start, source)) for source in "13" for each in hidden.values()]
+    return rates, [*start, *starts]
 
 
 def reference_motion(world, experiment, tolerance=1e-11, nudge=0.0):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,10 @@ from discoverlab.core.digest import digest
 from discoverlab.discovery import catalogue
 from discoverlab.discovery.catalogue import find_world, named_worlds
 from discoverlab.discovery.generate import ladder, private
+from discoverlab.discovery.scoring.held_out import strict_cases
 from discoverlab.discovery.views import summarize, views
+from discoverlab.discovery.worlds.bench import Bench
+from discoverlab.discovery.worlds.levels import HIGHEST, LEVELS, level
 from discoverlab.results.statistics import halfway_level
 from tests.report.toy import offline_runs
 
@@ -23,14 +28,47 @@ def opening(world):
 
 
 def test_a_secrets_worlds_change_only_with_the_version():
-    worlds = [world.model_dump(mode="json") for world in named_worlds(["ladder:1:1", "ladder:5:1"])]
-    assert digest(worlds) == "a3e63143f15c6c6f"
+    worlds = [world.model_dump(mode="json") for world in named_worlds(["ladder:1:1", "ladder:7:1"])]
+    assert digest(worlds) == "30676e5a7028203a"
+
+
+def test_each_level_turns_one_dial():
+    assert len(LEVELS) >= 14 and not any(each.is_open for each in LEVELS)
+    assert HIGHEST - len(LEVELS) <= 3
+    for number in range(1, HIGHEST):
+        lower, higher = (level(each)._asdict() for each in (number, number + 1))
+        assert len({dial for dial in lower if lower[dial] != higher[dial]} - {"adds", "is_open"}) == 1
+
+
+def test_a_world_has_its_levels_parts_and_a_budget_in_proportion_to_its_need():
+    [world] = named_worlds("ladder:7:1")
+    assert [part.window is not None for part in world.parts] == [False, True, False, False]
+    assert (world.chamber.reads, world.chamber.observations) == (
+        "position",
+        10 * world.reference_observations,
+    )
+
+
+def test_a_hidden_part_is_faint_in_random_experiments_and_strong_in_the_test():
+    [world] = named_worlds("ladder:7:1")
+    law = world.hidden_law()
+
+    def shifts(experiments):
+        bench = Bench(law, experiments)
+        return bench.errors(bench.positions([{law.parts[1].weight: 0.0}])[0], bench.truth)
+
+    in_test = np.sort(shifts(strict_cases(world)))[-1 - law.spared_cases]
+    assert in_test > 100 * np.median(shifts(world.chamber.draw_experiments(np.random.RandomState(0), 64, 5)))
 
 
 def test_the_prompt_says_neither_the_level_nor_the_parts():
-    low, high, poor = map(opening, named_worlds(["ladder:1:1", "ladder:2:1", "ladder:5:1"]))
+    worlds = named_worlds(["ladder:1:1", "ladder:2:1", "ladder:7:1"])
+    # The budget, and the station from which a range would be taken, are drawn with the world.
+    low, high, poor = (
+        re.sub(r'\d+ observations|ions": \d+|"station.*?]', "", opening(each)) for each in worlds
+    )
     assert low == high != poor
-    for word in ("ladder", "level", "memory", "hysteresis", "hidden", "unseen", "zone", "resonance"):
+    for word in ("ladder", "level", "memory", "wake", "screening", "hidden", "unseen", "dipole", "resonance"):
         assert word not in (low + poor).lower()
 
 
@@ -74,7 +112,7 @@ def test_worlds_are_made_once_and_stored_unreadably(monkeypatch, tmp_path):
 
 
 def test_a_sweep_needs_no_key_asks_no_form_and_reports_its_headline(tmp_path):
-    worlds = ["ladder:1:1", "ladder:5:1"]
+    worlds = ["ladder:1:1", "ladder:7:1"]
     results = discoverlab.run_sweep(
         "ray.enabled=false",
         "wandb.mode=offline",
@@ -86,13 +124,13 @@ def test_a_sweep_needs_no_key_asks_no_form_and_reports_its_headline(tmp_path):
     easy, hard = results.trials.to_pylist()
     assert [(row["level"], row["passed"], row["judge"]) for row in (easy, hard)] == [
         (1, True, "parts"),
-        (5, False, "parts"),
+        (7, False, "parts"),
     ]
-    assert (easy["parts_found"], easy["found_pull"], hard["found_memory"]) == (1, 1, 0)
+    assert (easy["parts_found"], easy["found_pull"], hard["found_resonance"]) == (1, 1, 0)
     assert not any("questionnaire" in message.content for message in results.messages(easy["trial_id"]))
     summary = results.summary["results"][0]["ladder"]
-    assert summary["level"] == pytest.approx(3, abs=0.01)
-    assert summary["observations_ratio"] == 640 / easy["reference_observations"] / 2
+    assert summary["level"] == pytest.approx(4, abs=0.01)
+    assert summary["observations_ratio"] == easy["observations_used"] / easy["reference_observations"] / 2
     tracked = offline_runs(results)["baseline"]["summary"]
     assert (tracked["ladder/level"], tracked["ladder/parts_found/pull"]) == (summary["level"], 0.5)
     assert "the level passed half the time" in (tmp_path / "report.html").read_text()
@@ -104,12 +142,12 @@ def test_a_sweep_needs_no_key_asks_no_form_and_reports_its_headline(tmp_path):
         [table] = [view for view in views(rows, results.scores.to_pylist()) if view.key == "ladder"]
         return table.rows[0][1], summarize(rows, [])[0]["ladder"]["level"]
 
-    assert [headline(True), headline(False)] == [("above 5", None), ("below 1", None)]
+    assert [headline(True), headline(False)] == [("above 7", None), ("below 1", None)]
 
 
 def test_the_ladder_refuses_another_protocol_before_it_makes_a_world(tmp_path):
     with pytest.raises(UserError, match="set protocol=strict"):
-        discoverlab.run_sweep(models=["baseline"], worlds="ladder:99", protocol="published", run_dir=tmp_path)
+        discoverlab.run_sweep(models=["baseline"], worlds="ladder:50", protocol="published", run_dir=tmp_path)
 
 
 def test_the_halfway_level_is_that_of_the_logistic_curve():

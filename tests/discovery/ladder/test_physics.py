@@ -126,6 +126,11 @@ def test_a_push_or_a_variable_that_speaks_of_the_source_holds_for_each():
     assert path == pytest.approx(integrated(rates, [0, 0]), abs=2e-6)
 
 
+def test_a_name_that_is_multiplied_by_nothing_is_still_known():
+    _, path = simulated([PULL, {"kind": "wake", "push": ["0 * p", "0.1"]}])
+    assert path == pytest.approx(integrated(lambda z, v: (pulled(z) + 0.1j, []), []), abs=2e-6)
+
+
 def acceleration(form, **inputs):
     """At release, or a little after it for a part that must first build up."""
     law = ChamberLaw((form.part(1, form.draw(np.random.RandomState(0)) | {"a": 1.0}),))

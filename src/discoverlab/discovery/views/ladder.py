@@ -21,7 +21,7 @@ _PARTS = Column("Parts found", ".2f")
 _NOTE = (
     "Level: where a logistic fit passes half the time, with an interval over worlds. 'below' and 'above' "
     "mean that it lies off that end of the levels played, so that they cannot measure it. Observations: "
-    "the median multiple of what the reference scientist needed, which knows each law's structure."
+    "the median multiple of what the reference scientist needed, which is told each law."
 )
 _ADAPTIVE = "Each model met levels near its own, so only Level ranks them."
 _OPEN = (
