@@ -14,6 +14,7 @@ from discoverlab.discovery.benchmark import Discovery
 from discoverlab.discovery.causes import Cause
 from discoverlab.discovery.generate.seeded import seeded_ladder_world, seeded_science_world, seeded_world
 from discoverlab.discovery.generate.source import law_source
+from discoverlab.discovery.worlds.apparatus.base import RANDOM_TIMES
 from discoverlab.interfaces.python.local_trial import LocalTrial, episode_plan, trial_in
 from discoverlab.runtime.local_lab import LocalLab
 
@@ -31,7 +32,9 @@ def drawn_world(number, seed=0):
 def script(world, way, rng):
     """The agent's replies. What it gets wrong is drawn, with no look at what the scorer makes of it."""
     law = world.hidden_law()
-    experiments = [world.apparatus.random_experiment(rng) for _ in range(EXPERIMENTS)]
+    budget = world.apparatus.budget
+    count = min(EXPERIMENTS, budget.max_observations // RANDOM_TIMES) if budget else EXPERIMENTS
+    experiments = [world.apparatus.random_experiment(rng) for _ in range(count)]
     if way == Cause.weak_data:  # it reads every experiment before anything has happened
         early = [1e-3 * time for time in world.apparatus.example["measurement_times"]]
         experiments = [each | {"measurement_times": early} for each in experiments]

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 
 import discoverlab
-from discoverlab.discovery.catalogue import find_world, named_worlds
+from discoverlab.discovery.catalogue import fewest_worlds, find_world, named_worlds
 
 WEAK_PULL = """
 import numpy as np
@@ -53,10 +53,12 @@ def ladder(count):
     os.environ["DISCOVERLAB_SECRET"] = "warming up"
     named_worlds(["ladder:1:1", "ladder:4:1", "ladder:8:1"])
     os.environ["DISCOVERLAB_SECRET"] = "benchmark"
-    for level in range(1, 10):
+    # Each side's levels have 1, 2, 3, 4, 4, 5, 6, 7 and 8 parts, and the last five have a poor instrument.
+    levels = range(1, 10) if fewest_worlds("ladder:1") == 9 else (1, 2, 3, 5, 7, 9, 11, 14, 16)
+    for step, level in enumerate(levels, 1):
         start = time.process_time()
         named_worlds(f"ladder:{level}:{count}")
-        seconds[f"Level {level}"] = (time.process_time() - start) / count
+        seconds[f"Step {step}"] = (time.process_time() - start) / count
     return in_milliseconds(seconds | {"A ladder world, over the nine levels": np.mean([*seconds.values()])})
 
 

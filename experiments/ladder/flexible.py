@@ -1,13 +1,19 @@
-"""A fit with no structure: its force is a weighted sum of 89 smooth shapes."""
+"""A fit with no structure: its force is a weighted sum of 89 smooth shapes.
+
+It is given far more than an agent could measure, so that it fails only for want of the mechanisms. It gets
+the exact state and acceleration at 640 moments, and the test itself chooses how smooth it should be.
+"""
+
+from functools import cache
 
 import numpy as np
 
-from discoverlab.discovery.agents.messages import read_data
 from discoverlab.discovery.scoring.held_out import strict_cases
 from discoverlab.discovery.worlds.bench import Bench
 from discoverlab.discovery.worlds.chamber_law import ChamberLaw
-from discoverlab.discovery.worlds.evidence import SENSOR, Evidence
-from discoverlab.discovery.worlds.mechanisms import Mechanism
+from discoverlab.discovery.worlds.mechanisms import MOTION, Mechanism
+from discoverlab.physics.formulas import evaluate
+from discoverlab.physics.methods import EXACT
 
 POWERS = ["1 / r", "1 / r**2"]
 SPLINE = [*POWERS, *(f"exp(-((r - {knot}) / 0.9)**2)" for knot in (1, 1.8, 2.6, 3.4, 4.2, 5, 6))]
@@ -29,39 +35,48 @@ SHAPES = [
 ]
 """Of each source: functions of the distance, and a direction. Each comes with and without a factor of p2."""
 BACKGROUND = [("1", "0"), ("0", "1"), ("x / 4", "y / 4"), ("vx", "vy"), ("vy", "-vx")]
-WEIGHT = {"value": 0, "low": -0.4, "high": 0.4}
-"""Its range is a prior, which keeps the fit smooth."""
+RIDGES = np.geomspace(1e-6, 10, 8)
+INSTANT = 0.002
 
 
+@cache
 def flexible_law():
     terms = [("p2", direction) for direction in BACKGROUND]
     for sizes, direction in SHAPES:
         terms += [(f"p * {charge} * {size}", direction) for size in sizes for charge in ("1", "p2")]
     parts = []
     for number, (size, direction) in enumerate(terms):
-        weight = WEIGHT | ({"low": -1.5, "high": 1.5} if direction == ("nx", "ny") else {})
         push = [f"w{number} * {size} * ({each})" for each in direction]
-        parts.append(Mechanism(kind="pull", meaning="A shape.", constants={f"w{number}": weight}, push=push))
+        parts.append(Mechanism(kind="pull", meaning="A shape.", constants={f"w{number}": 1}, push=push))
     return ChamberLaw(tuple(parts), private=True)
 
 
-def flexible_error(world, messages):
-    """Its `norm_mse`, from the data of an episode. It is told the instrument's true scale."""
-    chamber = world.chamber
+def flexible_error(world):
+    """Its least `norm_mse`."""
     law = flexible_law()
-    data = [(chamber.parse(asked), chamber.readings(seen)) for asked, seen in read_data(messages)]
-    values = {}
-    for share in (0.35, 0.7, 1):  # early readings first, as they are the most nearly linear
-        experiments, observed = [], []
-        for experiment, readings in data:
-            count = round(share * len(readings))
-            experiments.append(experiment | {"measurement_times": experiment["measurement_times"][:count]})
-            observed.append(readings[:count])
-        evidence = Evidence(law, world.distortion, chamber.instrument(), experiments, observed)
-        held = [name for name in evidence.unknowns if name.startswith(SENSOR)]
-        values = evidence.fit(evidence.truth | values, 12, held=held).values
+    experiments = world.chamber.draw_experiments(np.random.RandomState(0), 64, 10)
+    times = np.array([each["measurement_times"] for each in experiments])
 
+    def states_at(moments):
+        timed = [each | {"measurement_times": own} for each, own in zip(experiments, moments, strict=True)]
+        return Bench(world.hidden_law(), timed, EXACT).bodies([{}])[0, :, :, 0]
+
+    accelerations = (states_at(times + INSTANT) - states_at(times - INSTANT))[..., 2:] / (2 * INSTANT)
+    inputs = {name: each[:, None] for name, each in law.controls(experiments).items()}
+    inputs |= dict(zip(MOTION, np.moveaxis(states_at(times), -1, 0), strict=True), t=times)
+    one_at_a_time = dict(zip(law.ranges, np.eye(len(law.ranges))[..., None, None], strict=True))
+    rates = [law.equations.rates["vx"], law.equations.rates["vy"]]
+    shapes = np.stack(evaluate(rates, law.truth | inputs | one_at_a_time), axis=-1).reshape(
+        len(law.ranges), -1
+    )
+
+    fits = []
+    for ridge in RIDGES:
+        weights = np.linalg.solve(
+            shapes @ shapes.T + ridge * np.eye(len(shapes)), shapes @ accelerations.ravel()
+        )
+        fits.append(dict(zip(law.ranges, weights.tolist(), strict=True)))
     cases = strict_cases(world)
-    truth = Bench(world.hidden_law(), cases)
-    predicted = Bench(law, cases).positions([{name: values[name] for name in law.ranges}])[0]
-    return float(np.nan_to_num(truth.mse(predicted) / truth.mse(truth.coasting), nan=np.inf))
+    test = Bench(world.hidden_law(), cases)
+    errors = [test.mse(predicted) for predicted in Bench(law, cases).positions(fits)]
+    return float(np.nanmin(errors) / test.mse(test.coasting))

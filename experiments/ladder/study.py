@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import json
 import time
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
 
@@ -26,14 +27,17 @@ from discoverlab.runtime.local_lab import LocalLab
 FIRST_HIDDEN = next(number for number, level in enumerate(levels.LEVELS, 1) if level.hidden)
 
 
-def searcher(world, with_flexible, **settings):
+def searcher(world, **settings):
     started = time.process_time()
-    played = discoverlab.play(world.id, "searcher", **settings)
-    result = {key: played.scores[key] for key in ("passed", "norm_mse", "parts_found", "observations_used")}
-    result |= {"seconds": time.process_time() - started, "reads": world.chamber.reads}
-    if with_flexible:
-        result["flexible_norm_mse"] = flexible_error(world, played.messages)
-    return result
+    scores = discoverlab.play(world.id, "searcher", **settings).scores
+    result = {key: scores[key] for key in ("passed", "norm_mse", "parts_found", "observations_used")}
+    return result | {"seconds": time.process_time() - started, "reads": world.chamber.reads}
+
+
+def flexible(world):
+    """Its error alone decides, although a pass also needs every part."""
+    error = flexible_error(world)
+    return {"passed": error < STRICT.threshold, "norm_mse": error}
 
 
 def audited(world):
@@ -45,10 +49,9 @@ def audited(world):
 def run(options):
     for index in range(options.worlds):
         for level in options.levels:
-            is_compared = index < options.compared and not levels.level(level).is_open
-            steps = {"searcher": lambda world, both=is_compared: searcher(world, both)}
-            if is_compared and level >= FIRST_HIDDEN - 1:
-                steps["random"] = lambda world: searcher(world, False, experiments="random")
+            steps = {"searcher": searcher, "flexible": flexible}
+            if index < options.random and FIRST_HIDDEN - 1 <= level <= len(levels.LEVELS):
+                steps["random"] = partial(searcher, experiments="random")
             if index < options.audited:
                 steps["audit"] = audited
             done = {row["step"] for row in read(options.results, level=level, index=index)}
@@ -71,15 +74,15 @@ def tabulate(path):
     for level in sorted({row["level"] for row in read(path)}):
         guided = read(path, level=level, step="searcher")
         seconds = [row["seconds"] for row in guided]
-        errors = [row["flexible_norm_mse"] for row in guided if "flexible_norm_mse" in row]
+        fits = read(path, level=level, step="flexible")
         cells = [
             level,
             f"{median(row['observations_used'] for row in guided):.0f}",
             passes([row["passed"] for row in guided]),
             f"{median(seconds):.0f}, {max(seconds):.0f}",
             passes([row["passed"] for row in read(path, level=level, step="random")]),
-            passes([error < STRICT.threshold for error in errors]),
-            f"{median(errors):.2g}" if errors else "",
+            passes([row["passed"] for row in fits]),
+            f"{median(row['norm_mse'] for row in fits):.2g}",
         ]
         print("|", " | ".join(map(str, cells)), "|")
     for reads in ("range", "bearing"):
@@ -94,7 +97,7 @@ if __name__ == "__main__":
     parser.add_argument("results", type=Path)
     parser.add_argument("--levels", type=int, nargs="+", default=range(1, len(levels.LEVELS) + 2))
     parser.add_argument("--worlds", type=int, default=10, help="on each level")
-    parser.add_argument("--compared", type=int, default=10, help="of those, for the other two scientists")
+    parser.add_argument("--random", type=int, default=10, help="of those, to play with random experiments")
     parser.add_argument("--audited", type=int, default=1, help="of those, for the audit in the sandbox")
     arguments = parser.parse_args()
     run(arguments)
