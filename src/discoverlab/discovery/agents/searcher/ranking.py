@@ -12,7 +12,7 @@ from discoverlab.discovery.worlds.evidence import Evidence
 SHORTLIST = 6
 """So many new forms have their best guess refined."""
 TRIED = 6
-HIDDEN_TRIED = 3
+HIDDEN_TRIED = 4
 """So many changes get a fit, and so many more that bring in a hidden part."""
 REFINEMENTS = 2
 MOST_PARTS = 13
@@ -83,7 +83,7 @@ class Ranking:
             changes.append(Change(self._savings[index], self._theory.changed(omitted)))
         changes = _by_promise(changes)[:TRIED]
         # A hidden part shows in few experiments, which count as outliers. So it does better than it promises.
-        hidden = [number for number in ranked if number not in own and forms()[number].is_hidden]
+        hidden = [number for number in ranked if forms()[number].is_hidden]
         changes += [self._refined(number, best[number])[0] for number in hidden[:HIDDEN_TRIED]]
         return _by_promise(changes)
 

@@ -63,6 +63,10 @@ class Response:
         """Of a theory with these misses. Where they are noise, it is their χ²."""
         return self._judge(misses)[0]
 
+    def beyond_release(self, misses: np.ndarray) -> np.ndarray:
+        """What is left of each experiment's misses once the error of its release is allowed for."""
+        return (self._rotation @ misses[..., None])[..., 0]
+
     def whitening(self, misses: np.ndarray) -> np.ndarray:
         """For each experiment, the matrix that makes misses such as these look like noise."""
         variances = self._variances[np.arange(len(misses)), self._judge(misses)[1]]
@@ -70,7 +74,7 @@ class Response:
 
     def _judge(self, misses: np.ndarray) -> tuple[float, np.ndarray]:
         """The deviance, and each experiment's size of random force. Those of one kind have similar sizes."""
-        squares = (self._rotation @ misses.clip(-1e4, 1e4)[..., None]).mT ** 2
+        squares = self.beyond_release(misses.clip(-1e4, 1e4))[:, None] ** 2
         by_size = np.sum(squares / self._variances + np.log(self._variances), axis=-1)
         total = 0.0
         sizes = np.zeros(len(misses), int)

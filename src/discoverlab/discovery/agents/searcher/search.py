@@ -14,12 +14,16 @@ MOST_CHANGES = 24
 SLIGHT_GAIN = 3.0
 CLEAR_GAIN = 30.0
 """A change that lowers the cost by so much is taken without trying the rest."""
+OUTLIER = 8.0
+"""The deviance makes light of one experiment that is missed badly. But that is how a hidden part shows."""
 
 
 class Outcome(NamedTuple):
     theory: Theory
     deviance: float
     readings: int
+    worst: float
+    """The largest mean square of one experiment's misses, in units of the noise."""
 
     @property
     def cost(self) -> float:
@@ -28,7 +32,7 @@ class Outcome(NamedTuple):
     @property
     def is_settled(self) -> bool:
         """Whether its misses are no more than noise."""
-        return self.deviance < self.readings + 3 * math.sqrt(2 * self.readings)
+        return self.deviance < self.readings + 3 * math.sqrt(2 * self.readings) and self.worst < OUTLIER
 
 
 def search(data: Data, theory: Theory, rng: np.random.RandomState, restarts: int) -> Outcome:
@@ -77,5 +81,7 @@ def _polished(data: Data, theory: Theory, response: Response) -> Outcome:
 def _fitted(data: Data, theory: Theory, response: Response, whiten: np.ndarray) -> Outcome:
     evidence = data.evidence(theory)
     values = evidence.fit(theory.values, 7, whiten=whiten).values
-    deviance = response.deviance(evidence.expand(values)[0])
-    return Outcome(Theory(theory.parts, values), deviance, int(evidence.is_read.sum()))
+    misses = evidence.expand(values)[0]
+    counts = evidence.is_read.sum(axis=1)
+    worst = np.max(np.sum(response.beyond_release(misses) ** 2, axis=1) / counts)
+    return Outcome(Theory(theory.parts, values), response.deviance(misses), int(counts.sum()), float(worst))
