@@ -1,6 +1,6 @@
 """Plays every level of the ladder with the searcher, and with two scientists that lack one of its strengths.
 
-    DISCOVERLAB_SECRET=study OPENBLAS_NUM_THREADS=1 python experiments/ladder/study.py results.jsonl
+    DISCOVERLAB_SECRET=fresh OPENBLAS_NUM_THREADS=1 python experiments/ladder/study.py results.jsonl
 
 Each result is added to the file as it comes, and a second run goes on from there.
 """

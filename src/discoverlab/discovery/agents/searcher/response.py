@@ -92,7 +92,7 @@ class Response:
         given = self._controls | {
             name: each[:, None, None].astype("float32") for name, each in guesses.items()
         }
-        given[f"{STRENGTH}_{number}"] = 1.0
+        given[f"{STRENGTH}_{number}"] = np.ones((), "float32")
         shape = (len(next(iter(guesses.values()))), len(self._kicks), MOMENTS)
         hidden = [name for name in equations.rates if name not in MOTION]
         past = {name: np.empty(shape, "float32") for name in hidden}
