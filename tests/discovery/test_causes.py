@@ -15,6 +15,7 @@ from discoverlab.report.printed_trial import print_trial
 from discoverlab.results.run import Run
 from discoverlab.runtime.local_lab import LocalLab
 from experiments.causes import study
+from tests.support.chamber import DISTORTION, wake
 from tests.support.scientist import ANSWER, EXPERIMENT, LAW, asking
 
 
@@ -44,7 +45,7 @@ def test_each_way_of_failing_gets_its_cause_in_one_of_the_studys_worlds(lab):
 
 
 def test_a_law_is_not_blamed_for_leaving_out_the_instruments_distortion(lab):
-    world = next(world for world in map(study.drawn_world, (22, 25, 27, 30, 32)) if world.distortion)
+    world = wake(DISTORTION, reads="range", release_error=0.01)
     replies = study.script(world, "weak_data", np.random.default_rng(0))
     assert asyncio.run(study.play(lab, world, replies))["cause"] == "weak_data"
 

@@ -23,7 +23,8 @@ def drawn(apparatus, seed):
     """A world, and an experiment in it."""
     dice = Dice(f"{apparatus} {seed}".encode())
     if apparatus == "chamber":
-        some = enumerate(forms()[seed :: COUNTS["chamber"]])  # the seeds share out the whole grammar
+        step = COUNTS["chamber"]
+        some = enumerate(forms()[seed % step :: step])  # the seeds share out the whole grammar
         law = {"parts": [form.part(place, form.draw(dice.state) | {"a": 0.2}) for place, form in some]}
     else:
         law = compose(dice, apparatus)

@@ -106,14 +106,14 @@ class Players:
     async def _run(self, program: Program, trial: Trial, token: str, scratch: Path) -> None:
         output = bytearray()
         allowance = cast(int | None, trial.condition.get(ALLOWANCE))
-        # What an earlier start computed after its last call is lost, so that is not charged.
-        earlier = await asyncio.to_thread(self._journal.store.transcript, trial)
-        used = max((reply.cpu_seconds for reply in earlier.replies), default=0.0)
         try:
+            # What an earlier start computed after its last call is lost, so that is not charged.
+            earlier = await asyncio.to_thread(self._journal.store.transcript, trial)
+            used = max((reply.cpu_seconds for reply in earlier.replies), default=0.0)
             status = await program.run(self._reached_at, token, scratch, output, allowance, used)
             last_words = output[-400:].decode(errors="replace").replace(token, "[token]").strip()
             problem = f"The command ended with status {status}: {last_words}" if status else None
-        except OSError as error:
+        except Exception as error:  # whatever it is, the trial must not wait for ever
             problem = f"The command could not be started ({error})."
         finally:
             with contextlib.suppress(UserError), writing(folder := self._journal.store.path / "programs"):

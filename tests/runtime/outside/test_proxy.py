@@ -116,7 +116,7 @@ def as_agent(discover, server, monkeypatch):
             with httpx2.Client(base_url=address, headers={"x-api-key": token}, timeout=60) as client:
                 play(client)
 
-        async def program(self, lab, token, scratch, output):
+        async def program(self, lab, token, scratch, output, cpu_allowance, cpu_used):
             visiting.append(thread.submit(visit, lab, token))
             await asyncio.wait([asyncio.wrap_future(visiting[0])])
             return 0
@@ -132,6 +132,18 @@ def as_agent(discover, server, monkeypatch):
         return results
 
     return run
+
+
+def test_a_fault_in_starting_a_command_ends_its_trial(discover, monkeypatch):
+    async def program(*arguments):
+        raise ValueError("no such luck")
+
+    monkeypatch.setattr("discoverlab.runtime.outside.program.Program.run", program)
+    results = discover(
+        models=[{"name": "a", "command": ["true"]}], sandbox={"allow_unconfined_commands": True}
+    )
+    row = only_row(results)
+    assert row["status"] == "error" and "no such luck" in row["error"]
 
 
 def post(client, format, streamed=False, **more):

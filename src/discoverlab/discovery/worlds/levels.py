@@ -49,7 +49,7 @@ _STEPS = (
     _part(10),
     _budget(4),
 )
-_FURTHER_STEPS = (_budget(2), _part(11), _part(12))
+_FURTHER_STEPS = (_budget(1),)
 """Their levels are open, and are played only where they are named."""
 
 
