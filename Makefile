@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv
 	$(BIN)/python -m launch +sweep=demo
 
+# Many tests wait for other processes, so even two cores have room for three.
 test: .venv
-	$(BIN)/python -m pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
+	$(BIN)/python -m pytest --numprocesses=3 --dist=worksteal
 
 lint: .venv
 	$(BIN)/ruff check .

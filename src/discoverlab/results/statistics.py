@@ -20,7 +20,7 @@ ALPHA = 0.05
 DRAWS = 1000
 ERROR_FLOOR = 1e-12
 _Z = NormalDist().inv_cdf(1 - ALPHA / 2)
-_ADAPTIVE_Z = NormalDist().inv_cdf(1 - ALPHA / 4)
+_ADAPTIVE_Z = NormalDist().inv_cdf(1 - ALPHA / 5)
 """A sweep that stops once its interval is narrow favours luckily narrow ones, so it needs a wider one."""
 _SLOPES = np.geomspace(0.05, 4, 40)
 """Of the logistic curves that are tried, in log odds a level. A higher level is never the easier."""

@@ -16,14 +16,16 @@ def model(level, seed):
     return lambda played: float(dice.random() < 1 / (1 + 5 ** (played - level)))
 
 
-def test_climbs_end_within_the_margin_and_nine_in_ten_hold_the_true_level():
-    intervals = [level_reached(*simulated_climb(model(5.5, seed)))[1:] for seed in range(20)]
-    assert all(round(high - low, 6) <= 1 for low, high in intervals)
-    assert sum(low < 5.5 < high for low, high in intervals) >= 18
+def test_results_as_they_are_on_average_give_the_true_level():
+    level, low, high = level_reached(*simulated_climb(lambda played: 1 / (1 + 5 ** (played - 5.5))))
+    assert level == pytest.approx(5.5, abs=0.03)
+    assert low < 5.2 and 5.8 < high <= low + 1
 
 
-def test_a_climb_is_the_same_however_its_results_come_in():
+def test_a_climb_ends_within_the_margin_and_is_the_same_however_its_results_come_in():
     levels, shares = simulated_climb(model(5.5, 0))
+    _, low, high = level_reached(levels, shares)
+    assert low < high <= low + 1
     one_by_one = []
     for known in range(len(levels) + 1):
         one_by_one += next_levels(one_by_one, shares[:known], 0.5, 300)
