@@ -47,7 +47,7 @@ def test_the_same_trials_are_chosen_whatever_the_order_and_however_often_it_stop
     whole = climb()
     assert len(played(whole, "weak")) > 6 and server.most_running > 3
     assert whole.summary["complete"] and read_progress(whole.path)["choosing"] is False
-    assert {"step-4-0", "step-13-0"} <= {task for _, task, _, _ in played(whole, "weak")[:6]}
+    assert {"step-5-0", "step-13-0"} <= {task for _, task, _, _ in played(whole, "weak")[:6]}
     levels = {row["model"]: row["level"] for row in rows(whole.path)}  # of each one's last trial
     assert levels["weak"] < 7 < levels["strong"]
 
@@ -68,7 +68,8 @@ def test_the_same_trials_are_chosen_whatever_the_order_and_however_often_it_stop
 
 def test_an_error_is_no_failure_and_holds_up_only_its_own_model(climb, server, tmp_path):
     whole = played(climb(run_dir=tmp_path / "whole"))
-    server.script = lambda r: Raw(400) if (r.model, r.texts) == ("weak", ["task step-7-0"]) else reply(r)
+    third = [task for model, task, _, _ in whole if model == "weak"][2]
+    server.script = lambda r: Raw(400) if (r.model, r.texts) == ("weak", [f"task {third}"]) else reply(r)
     broken = climb()
     assert [passed for *_, passed in played(broken, "weak")].count(None) == 1
     assert played(broken, "strong") == [trial for trial in whole if trial[0] == "strong"]
