@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
 
 Array = Any
 
@@ -148,6 +149,18 @@ OPERATIONS: dict[str, Callable[[Array, Array], Array]] = {
 }
 """Each is given two operands, so that any can be chosen by its number."""
 
+COSTLY = ("reciprocal_sqrt", "log", "power", "sin", "cos", "tanh", "bessel_k1")
+"""XLA sees these as many cheap steps, and would repeat them for each result that needs them."""
+
+
+def computed_once(value: Array) -> Array:
+    """XLA's CPU compiler drops a barrier before it fuses, but it fuses nothing across a call."""
+
+    def through_call(value: Array) -> Array:
+        return set_xla_metadata(jax.jit(lambda same: same)(value), inlineable="false")
+
+    return lax.platform_dependent(value, cpu=through_call, default=lax.optimization_barrier)
+
 
 def compute(operation: str, a: Array, b: Array) -> Array:
     """On values with their slopes: along the first axis, a value is followed by its derivatives."""
@@ -159,6 +172,6 @@ def compute(operation: str, a: Array, b: Array) -> Array:
     _, by_b = jax.jvp(lambda second: function(a[:1], second), (b[:1],), (one,))
     # At the edge of a domain, as in √0, a slope is infinite. It must not spoil the other derivatives.
     by_a, by_b = (jnp.where(abs(each) < jnp.inf, each, 0.0) for each in (by_a, by_b))
-    # The barrier has these worked out once, and not again for each derivative.
-    value, by_a, by_b = lax.optimization_barrier((value, by_a, by_b))
+    if operation in COSTLY:
+        value, by_a, by_b = map(computed_once, (value, by_a, by_b))
     return jnp.where(lax.broadcasted_iota("int32", a.shape, 0) == 0, value, by_a * a + by_b * b)

@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax
 
 from discoverlab.physics.equations import DX, DY, PULL_X, PULL_Y, STATE, TIME, Tape
-from discoverlab.physics.operations import OPERATIONS, Array, compute
+from discoverlab.physics.operations import COSTLY, OPERATIONS, Array, compute, computed_once
 
 Rates = Callable[[Array, Array], Array]
 """From each lane's time, and the state. Each variable is its value and any slopes × lanes × 1."""
@@ -156,6 +156,8 @@ class Unrolled(Registers):
             if operation not in ("add", "subtract"):
                 # The compiler would otherwise merge it with the next operation, and round differently.
                 value = value + self._zero
+            if operation in COSTLY:
+                value = computed_once(value)
             self.values[result] = value
 
 
