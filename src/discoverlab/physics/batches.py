@@ -48,9 +48,13 @@ class Job:
     def program(self, lanes: int, crowd: int, task: Task | None = None) -> Program:
         tape = self.equations.tape
         inputs = len(tape.inputs) + len(tape.numbers)
-        slopes = SLOPES if self.slopes_by else 0
-        shape = Shape(task or self.method.solver, lanes, tape.variables, inputs, crowd, slopes)
+        shape = Shape(task or self.method.solver, lanes, tape.variables, inputs, crowd, self.slopes)
         return Program(self.equations, shape, self.device, self.eager)
+
+    @property
+    def slopes(self) -> int:
+        """Those that its program carries."""
+        return next((each for each in SLOPES if each >= len(self.slopes_by)), SLOPES[-1])
 
     @property
     def settings(self) -> Settings:
@@ -82,12 +86,12 @@ def integrate(
         batch.run()
         spend(batch.effort)
         return batch.readings, batch.failures
-    copies = -(-len(job.slopes_by) // SLOPES)
+    copies = -(-len(job.slopes_by) // job.slopes)
     batch = Batch(job, np.tile(inputs, copies), np.tile(times, (copies, 1)), crowd)
     lanes = len(times)
     rows = {name: row for row, name in enumerate(job.equations.tape.inputs)}
     for index, name in enumerate(job.slopes_by):
-        copy, place = divmod(index, SLOPES)
+        copy, place = divmod(index, job.slopes)
         if name in rows:
             batch.inputs[rows[name], 1 + place, copy * lanes : (copy + 1) * lanes] = 1.0
     batch.run()
@@ -105,7 +109,7 @@ class Batch:
         self._crowd = crowd
         self._variables = job.equations.tape.variables
         lanes, most = times.shape
-        columns = 1 + SLOPES if job.slopes_by else 1
+        columns = 1 + job.slopes
         self.inputs = np.zeros((len(inputs), columns, lanes))
         self.inputs[:, 0] = inputs
         self._places = np.zeros((HEAD + self._variables, columns, lanes))

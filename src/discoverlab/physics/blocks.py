@@ -13,8 +13,8 @@ A program returns those first rows and the state, and then the state at each sto
 """
 STOPS = 12
 """The measurement times of a lane in one call."""
-SLOPES = 8
-"""The derivatives of a lane in one call. In each row they follow the value."""
+SLOPES = (0, 2, 8)
+"""How many derivatives a lane may have in one call. In each row they follow the value."""
 STRETCH = 128
 """The steps that are tried in one stretch of a crowd's recorded path."""
 SHORTEST_STEP = 1e-13
