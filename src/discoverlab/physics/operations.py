@@ -61,7 +61,8 @@ def log(x: Array) -> Array:
 
 @jax.custom_jvp
 def power(base: Array, exponent: Array) -> Array:
-    size = jnp.where(exponent == 0, 1.0, jnp.exp(exponent * log(abs(base))))
+    logarithm = computed_once(log(abs(base)))  # two short loops run faster than one long one
+    size = jnp.where(exponent == 0, 1.0, jnp.exp(exponent * logarithm))
     sign = jnp.where(exponent == jnp.floor(exponent), _alternating(exponent), jnp.nan)
     return jnp.where(base < 0, sign * size, size)
 

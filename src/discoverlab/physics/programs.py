@@ -70,7 +70,10 @@ class Program:
 
 def _seconds_to_compile(tape: Tape, shape: Shape) -> float:
     """Roughly. A law that waits so long never costs more than twice what the best choice would have."""
-    return (0.3 + 0.01 * (len(tape.pair) + len(tape.step))) * (3 if shape.slopes else 1)
+    seconds = 0.3 + 0.01 * (len(tape.pair) + len(tape.step))
+    if shape.slopes or shape.crowd:  # these take longer to compile, and gain less by it
+        return 3 * seconds
+    return seconds
 
 
 def as_data(tape: Tape, shape: Shape) -> Shape:
