@@ -28,6 +28,8 @@ FEW_LANES = 4
 GPU_BLOCKS = 128
 """A step on a GPU costs a few launches whatever their size, so it gets thousands of lanes at once."""
 KEPT_PROGRAMS = 64
+KEPT_WITH_SLOPES = 8
+"""On the CPU, a compiled law with derivatives holds some 20 MB, and a search for a law leaves many behind."""
 _CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 """By default XLA uses half the width of AVX-512. A processor without it is not affected."""
 
@@ -57,6 +59,8 @@ class Program:
             self._code = _code_on(device, tape, self.shape.instructions, self.shape.variables)
         if self._code:
             self._run = _compile(self.shape, None, device, False)
+        elif shape.slopes and device.platform == "cpu":
+            self._run = _compile_with_slopes(self.shape, tape, device, equations.private)
         else:
             self._run = _compile(self.shape, tape, device, equations.private)
 
@@ -109,8 +113,7 @@ def _code_on(device: Device, tape: Tape, instructions: int, variables: int) -> C
     return jax.device_put(encode(tape, instructions, variables), device)
 
 
-@shared_cache(KEPT_PROGRAMS)
-def _compile(shape: Shape, tape: Tape | None, device: Device, private: bool) -> Callable[..., Any]:
+def _compiled(shape: Shape, tape: Tape | None, device: Device, private: bool) -> Callable[..., Any]:
     def compile_anew() -> jax.stages.Compiled:
         from discoverlab.physics import kernel  # it brings diffrax, which is slow to import
 
@@ -124,6 +127,10 @@ def _compile(shape: Shape, tape: Tape | None, device: Device, private: bool) -> 
     if private:  # a program holds none of a law's numbers, but it shows its form
         return compile_anew()
     return kept_on_disk(f"{shape} {tape.structure if tape else ''}", compile_anew, device)
+
+
+_compile = shared_cache(KEPT_PROGRAMS)(_compiled)
+_compile_with_slopes = shared_cache(KEPT_WITH_SLOPES)(_compiled)
 
 
 def _as_one_function(run: Callable[..., Any]) -> Callable[..., Any]:

@@ -192,9 +192,8 @@ def screen(world: World) -> Screening:
         return Screening(None)
     findings = None
     if law.ranges:
-        if faint := np.flatnonzero(
-            ~(_distinct_effects(bench) >= WRONG_FACTOR * STRICT.threshold * 1.1)
-        ).tolist():
+        is_distinct = _distinct_effects(bench) >= WRONG_FACTOR * STRICT.threshold * 1.1
+        if faint := np.flatnonzero(~is_distinct).tolist():
             return Screening(None, faint)
         if faint := [place for place, clue in _clues(world).items() if not clue >= SIGMAS * SCREEN_MARGIN]:
             return Screening(None, faint)
@@ -226,8 +225,8 @@ def _distinct_effects(bench: Bench) -> np.ndarray:
     left = []
     for part, effect in zip(law.parts, effects.reshape(len(effects), -1), strict=True):
         others = slopes[:, [name not in part.constants for name in law.ranges]]
-        ridge = 0.005 * unit * np.eye(others.shape[1])  # the constants cannot move far and stay linear
-        left.append(effect - others @ np.linalg.solve(others.T @ others + ridge, others.T @ effect))
+        ridge = 0.005 * unit  # the constants cannot move far and stay linear
+        left.append(_unexplained(effect, others, ridge))
     return np.sum(np.square(left), axis=1) / unit
 
 
@@ -252,9 +251,16 @@ def _clues(world: World) -> dict[int, float]:
         effect = (whiten @ shifts[..., None]).reshape(SURVEYS, -1, 1)
         others = slopes[..., [name not in part.constants for name in evidence.unknowns]]
         others = others.reshape(SURVEYS, -1, others.shape[-1])
-        moves = np.linalg.solve(others.mT @ others + np.eye(others.shape[-1]), others.mT @ effect)
-        clues[place] = float(np.median(np.linalg.norm(effect - others @ moves, axis=(1, 2))))
+        left = _unexplained(effect, others, ridge=1.0)
+        clues[place] = float(np.median(np.linalg.norm(left, axis=(1, 2))))
     return clues
+
+
+def _unexplained(effect: np.ndarray, slopes: np.ndarray, ridge: float) -> np.ndarray:
+    """What is left of an effect after a ridge regression on these slopes."""
+    curvature = slopes.mT @ slopes + ridge * np.eye(slopes.shape[-1])
+    moves = np.linalg.solve(curvature, slopes.mT @ effect)
+    return effect - slopes @ moves
 
 
 def discreet(checks: Sequence[Check]) -> list[Check]:
