@@ -7,7 +7,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +79,7 @@ class Written:
 
 @dataclass(frozen=True)
 class Composed:
-    keys: dict[str, Any]
-    packaged: dict[str, str]
+    written: Written
     hydra: dict[str, Any]
     """Hydra's own settings, as far as they differ from its defaults."""
     launcher: dict[str, Any] | None
@@ -89,19 +88,20 @@ class Composed:
 
 def compose(overrides: Sequence[str], folders: Sequence[Path]) -> Written:
     """The keys of one sweep, for a caller that runs it itself."""
-    composed = compose_job(overrides, folders)
+    [job] = split_jobs(overrides, multirun=False)
+    composed = compose_job(job, folders, None, 0, {})
     for key in composed.hydra.keys() - {"run.dir", "output_subdir"}:
         log.warning("hydra.%s has no effect here.", key)
     folder = {"run_dir": composed.hydra["run.dir"]} if composed.hydra.get("run.dir") else {}
-    return Written(folder | composed.keys, composed.packaged, folders)
+    return replace(composed.written, keys=folder | composed.written.keys)
 
 
 def compose_job(
     overrides: Sequence[str],
     folders: Sequence[Path],
-    config_name: str | None = None,
-    number: int = 0,
-    cache: dict[str, Any] | None = None,
+    config_name: str | None,
+    number: int,
+    cache: dict[str, Any],
 ) -> Composed:
     """The jobs of a multirun share OmegaConf's `cache`, so that `${now:...}` is the same in all."""
     sweeps = group_files(folders, "sweep")
@@ -114,13 +114,7 @@ def compose_job(
         try:
             with hydra.initialize_config_dir(scratch, job_name="launch", version_base="1.3"):
                 config = hydra.compose(_PRIMARY if config_name else None, loose, return_hydra_config=True)
-                return _plain(
-                    config,
-                    hydra.compose(return_hydra_config=True),
-                    loose,
-                    number,
-                    {} if cache is None else cache,
-                )
+                return _plain(config, loose, folders, number, cache)
         except MissingConfigException as error:
             missing = str(error.missing_cfg_file)
             if broken := sweeps.get(missing.removeprefix("sweep/")):
@@ -135,10 +129,11 @@ def compose_job(
 
 
 def _plain(
-    config: DictConfig, untouched: DictConfig, overrides: list[str], number: int, cache: dict[str, Any]
+    config: DictConfig, overrides: list[str], folders: Sequence[Path], number: int, cache: dict[str, Any]
 ) -> Composed:
     own = config.hydra
-    default = dict(_leaves(OmegaConf.to_container(untouched.hydra)))
+    untouched = hydra.compose(return_hydra_config=True).hydra
+    default = dict(_leaves(OmegaConf.to_container(untouched)))
     written = dict(_leaves(OmegaConf.to_container(own)))
     named = set(map(key_of, overrides))
     changed = [
@@ -158,7 +153,7 @@ def _plain(
         }
         if params := own.sweeper.get("params"):
             settings["sweeper.params"] = dict(params)
-        plugged = own.launcher._target_ != untouched.hydra.launcher._target_
+        plugged = own.launcher._target_ != untouched.launcher._target_
         launcher: Any = OmegaConf.to_container(own.launcher) if plugged else None
         for name, value in (launcher or {}).items():  # it runs under a config with only Hydra's own keys
             if re.search(r"\$\{(?!hydra\.sweep)", str(value)):
@@ -172,7 +167,7 @@ def _plain(
         HydraConfig.instance().cfg = None
     overridden = {key.partition(".")[0] for key in named}
     packaged = {key: name for key, name in keys.pop(_SOURCES, {}).items() if name and key not in overridden}
-    return Composed(keys, packaged, settings, launcher)
+    return Composed(Written(keys, packaged, folders), settings, launcher)
 
 
 def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

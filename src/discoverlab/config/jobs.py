@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -67,15 +67,14 @@ def read_launch(
     used |= {"sweep.subdir", "sweeper.params"} if multirun else set()
     for number, own in enumerate(split):
         composed = compose_job(own, folders, config_name, number, cache) if multirun else first
-        keys = composed.keys
+        written = composed.written
         folder = composed.hydra.get(folder_key)
-        if folder and keys.get("run_dir") in (None, folder):
-            keys = keys | {"run_dir": folder}
+        if folder and written.keys.get("run_dir") in (None, folder):
+            written = replace(written, keys=written.keys | {"run_dir": folder})
             used = used | {folder_key}
         name = ",".join(sorted(_in_a_name(text) for text in own if text not in shared))
         subdir = composed.hydra.get("sweep.subdir") if multirun else None
         name = name if len(name) <= 200 else f"{name[:190]}-{digest(name)[:6]}"
-        written = Written(keys, composed.packaged, folders)
         jobs.append(Job(written, [*map(_in_a_name, own)], name, subdir and str(subdir)))
     launcher = first.launcher if multirun else None
     unused = {key for key in first.hydra.keys() - used if not (launcher and key.startswith("launcher."))}

@@ -1,6 +1,9 @@
 """`discoverlab doctor`"""
 
 from collections.abc import Iterable
+from pathlib import Path
+
+from discoverlab.core.errors import UserError
 
 
 def doctor() -> None:
@@ -38,11 +41,9 @@ def isolation() -> Iterable[str]:
 
 def coding_agents() -> Iterable[str]:
     import asyncio
-    from pathlib import Path
 
     from discoverlab.config.entries import command_agents
     from discoverlab.config.folders import config_folders
-    from discoverlab.core.errors import UserError
     from discoverlab.runtime.outside.program import Program, find_mechanism
 
     lines = []

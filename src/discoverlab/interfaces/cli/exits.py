@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from discoverlab.core.errors import UserError
+from discoverlab.report.terminal import say, show
 
 if TYPE_CHECKING:
     from discoverlab.report.conclusion import SweepResult
@@ -21,8 +22,6 @@ def user_errors() -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        from discoverlab.report.terminal import say
-
         say(f"Error: {error}")
         sys.exit(BAD_INPUT)
     except KeyboardInterrupt:
@@ -31,7 +30,6 @@ def user_errors() -> Iterator[None]:
 
 def conclude(result: "SweepResult") -> int:
     """Prints the result, and returns the exit status."""
-    from discoverlab.report.terminal import say, show
 
     show(result.views)
     sys.stdout.flush()

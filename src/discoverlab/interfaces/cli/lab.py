@@ -2,11 +2,15 @@
 
 import json
 import sys
+import uuid
+from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
 from discoverlab.core.errors import UserError
+from discoverlab.core.files import read_text
 
 
 def lab(
@@ -22,13 +26,8 @@ def lab(
     ] = False,
 ) -> None:
     """Play an external trial: read its task, or call one of its tools."""
-    import uuid
-    from pathlib import Path
-    from urllib.parse import quote
 
     import httpx2
-
-    from discoverlab.core.files import read_text
 
     if not (url and token):
         raise UserError("Set DISCOVERLAB_URL and DISCOVERLAB_TOKEN, as the launch printed them.")

@@ -5,9 +5,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import yaml
+
 from discoverlab.config.folders import config_folders, group_files
 from discoverlab.core.errors import UserError
 from discoverlab.interfaces.cli.exits import BAD_INPUT, FAILED_TRIALS, INTERRUPTED, conclude, user_errors
+from discoverlab.report.terminal import say
 
 if TYPE_CHECKING:
     from discoverlab.config.jobs import Launch
@@ -85,10 +88,8 @@ def main() -> int:
 
 
 def _launch(arguments: argparse.Namespace) -> int:
-    import yaml
 
     from discoverlab.config.jobs import read_launch
-    from discoverlab.report.terminal import say
     from discoverlab.results.multirun import place_jobs
     from discoverlab.results.resuming import config_in
     from discoverlab.results.store import new_folder
@@ -124,7 +125,6 @@ def _launch(arguments: argparse.Namespace) -> int:
 
 def _hand_over(launch: "Launch", configs: list["SweepConfig"], root: Path) -> int:
     from discoverlab.config.jobs import run_by_launcher
-    from discoverlab.report.terminal import say
     from discoverlab.runtime.sweep import run_sweep
 
     assert launch.launcher is not None

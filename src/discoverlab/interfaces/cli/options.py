@@ -6,21 +6,18 @@ from typing import Annotated, Any
 import typer
 
 from discoverlab.core.errors import UserError
+from discoverlab.core.files import parse_yaml
 
 
 def read_settings(settings: list[str] | None, not_these: Collection[str] = ()) -> dict[str, Any]:
     """The values of `--set KEY=VALUE`."""
-    import yaml
 
     given = {}
     for setting in settings or ():
         key, equals, value = setting.partition("=")
         if not equals or key in not_these:
             raise UserError(f"'{setting:.60}' is no setting; write it as in --set rounds=8.")
-        try:
-            given[key] = value if key == "system_prompt" else yaml.safe_load(value)
-        except yaml.YAMLError:
-            raise UserError(f"The value of '{key}' is not valid YAML; write it as in rounds=8.") from None
+        given[key] = value if key == "system_prompt" else parse_yaml(value, f"The value of '{key}'")
     return given
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from discoverlab.interfaces.cli.options import AsJson
+from discoverlab.report.terminal import say, show
 
 LogFile = Annotated[Path, typer.Argument(help="A logger's export: CSV, gzipped CSV or .xlsx.")]
 SensorsFile = Annotated[Path | None, typer.Option(help="A file of your own sensors, columns and limits.")]
@@ -18,7 +19,6 @@ def readings(file: LogFile, as_json: AsJson = False, sensors: SensorsFile = None
     from discoverlab.hazard.data.logs.log import read_logs
     from discoverlab.hazard.data.logs.overview import readings_table
     from discoverlab.hazard.data.site import read_site
-    from discoverlab.report.terminal import say, show
 
     site = read_site(sensors)
     logs, note = read_logs(file, site)
@@ -36,7 +36,6 @@ def exceedances(file: LogFile, as_json: AsJson = False, sensors: SensorsFile = N
     from discoverlab.hazard.data.logs.log import read_logs
     from discoverlab.hazard.data.logs.overview import exceedances_table
     from discoverlab.hazard.data.site import read_site
-    from discoverlab.report.terminal import say, show
 
     site = read_site(sensors)
     logs, note = read_logs(file, site)

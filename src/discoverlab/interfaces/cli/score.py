@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from discoverlab.core.files import read_text
 from discoverlab.interfaces.cli.options import Plugins, ProtocolName
+from discoverlab.results.encoding import readable
 
 
 def score(
@@ -18,9 +20,7 @@ def score(
     plugins: Plugins = None,
 ) -> None:
     """Score a law on a world's held-out cases, and print JSON. Parameters keep their init."""
-    from discoverlab.core.files import read_text
     from discoverlab.interfaces.python.episodes import score_law
-    from discoverlab.results.encoding import readable
 
     scored = score_law(world, read_text(law), protocol=protocol, allow_unisolated=allow_unisolated)
     print(readable(scored), end="")

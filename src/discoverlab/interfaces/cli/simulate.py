@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from discoverlab.core import loose_json
 from discoverlab.core.errors import UserError
+from discoverlab.core.files import read_text
 from discoverlab.interfaces.cli.options import Plugins, ProtocolName
 
 
@@ -30,9 +32,6 @@ def simulate(
 
 
 def _read_experiments(file: Path) -> list[object]:
-    from discoverlab.core import loose_json
-    from discoverlab.core.files import read_text
-
     try:
         if not (text := read_text(file)).strip():
             raise ValueError("it is empty")

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from discoverlab.config.compose import Written, compose, split_jobs
+from discoverlab.config.compose import Written, compose
 from discoverlab.config.folders import config_folders
 from discoverlab.config.resolve import merged
 from discoverlab.core.chat import Message
@@ -92,8 +92,7 @@ def run_sweep(*overrides: str, config_dir: str | Path | None = None, **keys: Any
         KeyboardInterrupt: After Ctrl-C or SIGTERM, once what was finished is written.
     """
     folders = config_folders(config_dir)
-    [given] = split_jobs(overrides, multirun=False)
-    composed = compose(given, folders)
+    composed = compose(overrides, folders)
     packaged = {key: name for key, name in composed.packaged.items() if key not in keys}
     written = Written(merged(composed.keys, keys), packaged, folders)
     config = config_in(written.keys.get("run_dir"), written)

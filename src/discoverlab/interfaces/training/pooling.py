@@ -5,12 +5,16 @@ import multiprocessing
 import operator
 import os
 import signal
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from rich.console import Console
+from rich.progress import track
 
 from discoverlab.config.benchmarks import import_plugins
 from discoverlab.core.errors import UserError, suggest
@@ -86,12 +90,10 @@ def make_pool(
     recipes: Sequence[Recipe],
     path: Path,
     split: Split,
-    *,
-    workers: int | None = None,
-    ray: bool = False,
-    address: str | None = None,
-    plugins: Sequence[str] = (),
-    progress: Callable[[Iterable[World]], Iterable[World]] = iter,
+    workers: int | None,
+    ray: bool,
+    address: str | None,
+    plugins: Sequence[str],
 ) -> list[str]:
     """Gives the ids of the worlds that were saved. The file is the same however the work is shared."""
     work = [partial(_make, recipe, plugins) for recipe in recipes if not isinstance(recipe, World)]
@@ -102,8 +104,12 @@ def make_pool(
     else:
         made = _run_here(work, workers or max(min(local_cores(), len(work) // WORLDS_PER_PROCESS), 1))
     with closing(made):
-        worlds = (recipe if isinstance(recipe, World) else next(made) for recipe in recipes)
-        return write_pool(filter(split.keeps, _each_once(progress(worlds))), path)
+        worlds: Iterable[World] = (recipe if isinstance(recipe, World) else next(made) for recipe in recipes)
+        if sys.stderr.isatty():
+            worlds = track(
+                worlds, "Making worlds", len(recipes), console=Console(stderr=True), transient=True
+            )
+        return write_pool(filter(split.keeps, _each_once(worlds)), path)
 
 
 def _audited(world: World) -> World:

@@ -1,4 +1,4 @@
-"""discoverlab redo"""
+"""The commands that write a run folder's trials."""
 
 from collections import Counter
 from pathlib import Path
@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from discoverlab.core.errors import UserError
+from discoverlab.interfaces.cli.exits import conclude
+from discoverlab.report.terminal import say
 
 
 def redo(
@@ -25,7 +27,6 @@ def redo(
 
     Each option may be repeated. A trial must fit all that are given.
     """
-    from discoverlab.report.terminal import say
     from discoverlab.report.text import one_line
     from discoverlab.results.choice import Choice
     from discoverlab.results.rows import outcome
@@ -50,3 +51,41 @@ def redo(
             f"Their transcripts are in {run_dir / REDONE}. To play them anew, run the same command as before "
             f"with {resuming_override(run_dir)}"
         )
+
+
+def rescore(
+    run_dir: Path,
+    overrides: Annotated[
+        list[str] | None, typer.Argument(help="As for a sweep, such as 'judges=[gpt-5.5]' or budget.usd=50.")
+    ] = None,
+    judge: Annotated[
+        list[str] | None, typer.Option(help="A judge; the first becomes the primary one.")
+    ] = None,
+    threshold: Annotated[list[str] | None, typer.Option(help="NAME=VALUE, such as norm_mse=0.01.")] = None,
+    config_dir: Annotated[
+        Path | None, typer.Option(help="A folder with your model/ and judge/ files.")
+    ] = None,
+) -> None:
+    """Score a run again with other judges or thresholds. Earlier scores are kept, and no agent is called."""
+    from discoverlab.config.compose import compose
+    from discoverlab.config.folders import config_folders
+    from discoverlab.runtime import rescoring
+
+    folders = config_folders(config_dir)
+    given = [*(overrides or ()), *(f"thresholds.{each}" for each in threshold or ())]
+    changes = compose(given, folders).keys | ({"judges": judge} if judge else {})
+    raise typer.Exit(conclude(rescoring.rescore(run_dir.expanduser(), changes, folders)))
+
+
+def import_results(
+    path: Path,
+    to: Annotated[Path, typer.Option(help="The run folder to write.")],
+    allow_unisolated: Annotated[
+        bool, typer.Option(help="Run the laws even where the sandbox cannot isolate them.")
+    ] = False,
+) -> None:
+    """Read the original benchmarks' result files, and score them our way."""
+    from discoverlab.runtime import importing
+
+    result = importing.import_results(path.expanduser(), to.expanduser(), allow_unisolated)
+    raise typer.Exit(conclude(result))
