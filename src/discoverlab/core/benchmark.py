@@ -2,7 +2,6 @@
 
 import statistics
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -316,8 +315,7 @@ class Benchmark(ABC):
             if all(type(value) in (int, float) for value in values):
                 combined[key] = statistics.median(values)
             else:
-                votes = Counter(map(repr, values))
-                combined[key] = values[list(map(repr, values)).index(votes.most_common(1)[0][0])]
+                combined[key] = max(values, key=values.count)
         return combined
 
     @abstractmethod

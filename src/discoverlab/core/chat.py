@@ -1,7 +1,7 @@
 """Messages, replies, and the agents that turn one into the other."""
 
 from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, Protocol
 
 Fault = Literal["empty", "refused", "broken", "context", "tool_call"]
@@ -141,3 +141,14 @@ class Agent(Protocol):
             The reply's text, or a `Reply` with its usage or tool calls. A cost of 0 there is taken as not
             reported. An exception gives the trial the status `error`.
         """
+
+
+def as_function(tool: Tool) -> dict[str, Any]:
+    """As the chat completions API and chat templates take it."""
+    return {"type": "function", "function": asdict(tool)}
+
+
+def as_chat(message: Message) -> dict[str, Any]:
+    """The same, for a message that an episode sends."""
+    answered = {"tool_call_id": message.tool_call_id} if message.tool_call_id else {}
+    return {"role": message.role, "content": message.content, **answered}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any, Protocol
 
 from discoverlab.core.chat import Message, Reply, Tool
@@ -73,24 +72,27 @@ Dialogue = Sequence[Turn | Reply]
 """Turns and replies, alternating, from the opening turn on."""
 
 
-def conversation(dialogue: Dialogue) -> list[Message]:
-    """The messages that the agent has seen and written."""
-    messages: list[Message] = []
+def agents_side(dialogue: Dialogue) -> list[Message | Reply]:
+    """What the agent was sent, and its replies. An aside and its answer are not among them."""
+    entries: list[Message | Reply] = []
     aside = False
     for entry in dialogue:
         if isinstance(entry, Turn):
-            messages.extend(entry.messages)
+            entries.extend(entry.messages)
             aside = entry.aside is not None
         elif not aside:
-            messages.append(
-                Message(
-                    "assistant",
-                    entry.text,
-                    tool_calls=entry.tool_calls,
-                    provider_blocks=entry.provider_blocks,
-                )
-            )
-    return messages
+            entries.append(entry)
+    return entries
+
+
+def conversation(dialogue: Dialogue) -> list[Message]:
+    """The messages that the agent has seen and written."""
+    return [
+        Message("assistant", entry.text, tool_calls=entry.tool_calls, provider_blocks=entry.provider_blocks)
+        if isinstance(entry, Reply)
+        else entry
+        for entry in agents_side(dialogue)
+    ]
 
 
 def offered_tools(dialogue: Dialogue) -> Sequence[Tool]:
@@ -99,8 +101,4 @@ def offered_tools(dialogue: Dialogue) -> Sequence[Tool]:
 
 def agent_replies(dialogue: Dialogue) -> list[Reply]:
     """The agent's own replies, without those to asides."""
-    return [
-        reply
-        for turn, reply in pairwise(dialogue)
-        if isinstance(reply, Reply) and isinstance(turn, Turn) and turn.aside is None
-    ]
+    return [entry for entry in agents_side(dialogue) if isinstance(entry, Reply)]

@@ -118,24 +118,20 @@ class Table:
         return " ".join(filter(None, [*meanings, self.note]))
 
 
-def traced_table(
-    key: str, title: str, columns: Sequence[Column], rows: Sequence[Sequence[Cell | Traced]], **more: Any
-) -> Table:
-    """From cells of which some are `Traced`. A row's trials are by default those of all its cells."""
-    behind = [[cell if isinstance(cell, Traced) else None for cell in row] for row in rows]
-    values = [[cell.value if isinstance(cell, Traced) else cell for cell in row] for row in rows]
-    if "trials" not in more:
-        more["trials"] = [list({id_: 0 for cell in row if cell for id_ in cell.trials}) for row in behind]
-    return Table(key, title, columns, values, behind=behind, **more)
-
-
 Cells = dict[Column, Cell | Traced]
 """One row of a table, with each cell under its column."""
 
 
 def table_of(key: str, title: str, rows: Sequence[Cells], **more: Any) -> Table:
-    """From at least one row. All rows have the same columns."""
-    return traced_table(key, title, list(rows[0]), [list(row.values()) for row in rows], **more)
+    """From at least one row. All rows have the same columns.
+
+    A row's trials are by default those of all its `Traced` cells.
+    """
+    behind = [[cell if isinstance(cell, Traced) else None for cell in row.values()] for row in rows]
+    values = [[cell.value if isinstance(cell, Traced) else cell for cell in row.values()] for row in rows]
+    if "trials" not in more:
+        more["trials"] = [list({id_: 0 for cell in row if cell for id_ in cell.trials}) for row in behind]
+    return Table(key, title, list(rows[0]), values, behind=behind, **more)
 
 
 @dataclass(frozen=True)

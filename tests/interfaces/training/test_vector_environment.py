@@ -114,7 +114,7 @@ def test_an_episode_that_has_ended_is_reset_as_asked(mode):
         assert (last[0][0] == opening, after[0][0] == opening) == (mode == "same_step", mode == "next_step")
         assert (after[1][0], after[2][0], after[2][1]) == (0, mode == "disabled", True)
         final = after[4]["final_info"] if mode == "same_step" else after[4]
-        assert np.isnan(final["norm_mse"][1])
+        assert np.isnan(final["norm_mse"][1]) and np.isnan(final["pass_probability"][1])
         _, info = env.reset(options={"reset_mask": np.array([False, True])})
         assert info["_world"].tolist() == [False, True]
 

@@ -1,13 +1,12 @@
 """A folder with one ATIF trajectory for each trial."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
 import atif
 
-from discoverlab.core.chat import Reply
+from discoverlab.core.chat import Reply, as_function
 from discoverlab.interfaces.exports.transcripts import Conversation, arguments_of, json_bytes
 from discoverlab.results.encoding import decode, readable
 
@@ -24,7 +23,6 @@ def write(conversations: Iterable[Conversation], folder: Path) -> None:
 def _trajectory(conversation: Conversation) -> atif.Trajectory:
     row = conversation.row
     steps = _steps(conversation)
-    tools = [{"type": "function", "function": asdict(tool)} for tool in conversation.tools]
     return atif.Trajectory(
         schema_version="ATIF-v1.8",
         session_id=row["trial_id"],
@@ -32,7 +30,7 @@ def _trajectory(conversation: Conversation) -> atif.Trajectory:
             name=row["model"],
             version=row["agent_version"] or f"discoverlab {version('discoverlab')}",
             model_name=next((step.model_name for step in steps if step.model_name), None),
-            tool_definitions=tools or None,
+            tool_definitions=[as_function(tool) for tool in conversation.tools] or None,
         ),
         steps=steps,
         final_metrics=atif.FinalMetrics(

@@ -3,10 +3,9 @@
 import shutil
 import tempfile
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 
-from discoverlab.core.chat import Message, Reply
+from discoverlab.core.chat import Message, Reply, as_chat, as_function
 from discoverlab.core.episode import Json
 from discoverlab.interfaces.exports.transcripts import Conversation, json_bytes
 
@@ -19,7 +18,7 @@ def write(conversations: Iterable[Conversation], path: Path) -> None:
             messages = [_message(entry) for entry in conversation.entries]
             line = {
                 "messages": messages,
-                "tools": [{"type": "function", "function": asdict(tool)} for tool in conversation.tools],
+                "tools": [as_function(tool) for tool in conversation.tools],
                 **conversation.labels,
             }
             keys = frozenset(key for message in messages for key in message)
@@ -33,8 +32,7 @@ def write(conversations: Iterable[Conversation], path: Path) -> None:
 
 def _message(entry: Message | Reply) -> Json:
     if isinstance(entry, Message):
-        answered = {"tool_call_id": entry.tool_call_id} if entry.tool_call_id else {}
-        return {"role": entry.role, "content": entry.content, **answered}
+        return as_chat(entry)
     message: Json = {"role": "assistant", "content": entry.text}
     if entry.reasoning:
         message["reasoning_content"] = entry.reasoning

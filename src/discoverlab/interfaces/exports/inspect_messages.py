@@ -16,7 +16,7 @@ from inspect_ai.model import (
 )
 from inspect_ai.scorer import Score
 from inspect_ai.tool import ToolCall as InspectToolCall
-from inspect_ai.tool import ToolInfo, ToolParams
+from inspect_ai.tool import ToolParams
 
 from discoverlab.core.chat import Message, Reply, Tool, ToolCall
 from discoverlab.core.episode import Json
@@ -47,11 +47,11 @@ def name_results(messages: list[ChatMessage]) -> list[ChatMessage]:
     return messages
 
 
-def as_tool_info(tool: Tool) -> ToolInfo:
+def parameters_of(tool: Tool) -> ToolParams:
     parameters = ToolParams.model_validate(tool.parameters)
     for name, parameter in parameters.properties.items():
         parameter.description = parameter.description or name  # Inspect requires one
-    return ToolInfo(name=tool.name, description=tool.description, parameters=parameters)
+    return parameters
 
 
 def as_reply(output: ModelOutput) -> Reply:
@@ -65,10 +65,10 @@ def as_reply(output: ModelOutput) -> Reply:
     return Reply(output.message.text, "length" if was_cut_off else "stop", output.model, tool_calls=calls)
 
 
-def as_score(columns: Json, reason: object = None) -> Score:
+def as_score(columns: Json) -> Score:
     """1 for a pass and 0 otherwise, with all the trial's columns beside it."""
     spelled = {
         name: str(value) if isinstance(value, float) and not math.isfinite(value) else value
         for name, value in columns.items()
     }
-    return Score(value=int(columns["passed"]), explanation=str(reason) if reason else None, metadata=spelled)
+    return Score(value=int(columns["passed"]), metadata=spelled)

@@ -1,12 +1,11 @@
 """The benchmarks as Inspect's tasks. Inspect calls the model, and our episodes and judges do the rest."""
 
-import asyncio
 import atexit
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from inspect_ai import Task, task
@@ -27,16 +26,15 @@ from discoverlab.interfaces.exports.inspect_messages import (
     as_message,
     as_reply,
     as_score,
-    as_tool_info,
     name_results,
+    parameters_of,
 )
 from discoverlab.interfaces.exports.planning import MODEL, OWN_TOOLS, harness_plan, with_noise_key
 from discoverlab.interfaces.python.local_trial import LocalTrial, require_isolation
-from discoverlab.interfaces.training.shared_lab import submit
+from discoverlab.interfaces.training.shared_lab import result_of
 from discoverlab.results.plan import Plan
 from discoverlab.runtime.local_lab import LocalLab
 
-T = TypeVar("T")
 MakeAgent = Callable[[list[Tool]], Agent]
 ENDED = "The trial has ended."
 
@@ -121,14 +119,10 @@ class _Samples:
 
 @cache
 def _lab(simulator: str | None, allow_unisolated: bool) -> LocalLab:
+    """It keeps to the shared event loop, since Inspect starts a new one for each evaluation."""
     lab = LocalLab(simulator, allow_unisolated)
     atexit.register(lab.close)
     return lab
-
-
-async def _in_the_lab(work: Coroutine[Any, Any, T]) -> T:
-    """The lab keeps to one event loop, and Inspect starts a new one for each evaluation."""
-    return await asyncio.wrap_future(submit(work))
 
 
 @solver
@@ -137,7 +131,7 @@ def _open_the_lab(samples: _Samples) -> Solver:
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         trial = samples.begin(state)
-        opening = await _in_the_lab(trial.advance())
+        opening = await result_of(trial.advance())
         state.tools = [_tool(trial, tool) for tool in opening.tools]
         return state
 
@@ -149,12 +143,12 @@ def _tool(trial: LocalTrial, tool: chat.Tool) -> Tool:
         if trial.transcript.done:
             return ENDED
         call = chat.ToolCall(f"call_{uuid4().hex}", tool.name, json.dumps(kwargs))
-        turn = await _in_the_lab(trial.advance(chat.Reply("", tool_calls=(call,))))
+        turn = await result_of(trial.advance(chat.Reply("", tool_calls=(call,))))
         texts = [message.content for message in turn.messages]
         return "\n\n".join([*texts, ENDED] if turn.done else texts)
 
     # Inspect would otherwise cut a round's data at 16 kB.
-    definition = ToolDef(execute, tool.name, tool.description, as_tool_info(tool).parameters, max_output=0)
+    definition = ToolDef(execute, tool.name, tool.description, parameters_of(tool), max_output=0)
     return definition.as_tool()
 
 
@@ -165,7 +159,7 @@ def _as_in_a_sweep(samples: _Samples) -> Solver:
         while not trial.transcript.done:
             state.output = await get_model().generate(state.messages, state.tools)
             state.messages.append(state.output.message)
-            turn = await _in_the_lab(trial.advance(as_reply(state.output)))
+            turn = await result_of(trial.advance(as_reply(state.output)))
             state.messages.extend(map(as_message, turn.messages))
             name_results(state.messages)
         return state
@@ -192,9 +186,9 @@ def passed(samples: _Samples) -> Scorer:
         trial = samples.playing[state.uuid]
         if not trial.transcript.replies:  # another solver has played, and called none of the lab's tools
             _require_tools_offered(trial)
-            await _in_the_lab(trial.advance(as_reply(state.output)))
-        await _in_the_lab(trial.finish())
-        return as_score(await _in_the_lab(trial.score()))
+            await result_of(trial.advance(as_reply(state.output)))
+        await result_of(trial.finish())
+        return as_score(await result_of(trial.score()))
 
     return score
 

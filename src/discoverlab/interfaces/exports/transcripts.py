@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import Message, Reply, Tool, ToolCall
-from discoverlab.core.episode import Json, Turn, offered_tools
+from discoverlab.core.episode import Json, agents_side, offered_tools
 from discoverlab.results.privacy import without_errors
 from discoverlab.results.rows import outcome
 from discoverlab.results.run import Run
@@ -32,15 +32,7 @@ def conversations(run: Run, trials: Sequence[Trial], include_private: bool) -> I
     by_id = {row["trial_id"]: row for row in (rows if include_private else without_errors(rows))}
     for trial in trials:
         dialogue = run.transcript(trial).dialogue
-        entries: list[Message | Reply] = []
-        is_aside = False
-        for entry in dialogue:
-            if isinstance(entry, Turn):
-                entries += entry.messages
-                is_aside = entry.aside is not None
-            elif not is_aside:
-                entries.append(entry)
-        yield Conversation(by_id[trial.id], entries, offered_tools(dialogue))
+        yield Conversation(by_id[trial.id], agents_side(dialogue), offered_tools(dialogue))
 
 
 def arguments_of(call: ToolCall) -> Json:

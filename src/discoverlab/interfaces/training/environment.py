@@ -1,6 +1,5 @@
 """The discovery episode as a Gymnasium environment."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -20,31 +19,18 @@ class DiscoveryEnv(gymnasium.Env[str, str]):
 
     Args:
         worlds: As in a sweep, or a pool's file; each reset picks one. "generated" makes a new one each time.
-        protocol: The rules to play and score by.
-        allow_unisolated: Run submitted laws even where the sandbox cannot isolate them.
-        reward_weights: Other weights for some of `trajectory`, `parts`, `form` and `closeness`.
-        **settings: As for `play`; and `ray` and `scale`, as for `DiscoveryVectorEnv`.
+        **settings: Those of `play`, such as `protocol`, `rounds` and `allow_unisolated`, and these:
+            `reward_weights` has other weights for some of `trajectory`, `parts`, `form` and `closeness`.
+            `ray=True` runs the simulator and the sandboxes on this program's Ray, or on one of its own, and
+            an address such as "auto" joins that cluster.
+            `scale` has a sweep's keys `sandboxes` and `gpu`, and on Ray `simulators`.
 
     Raises:
         UserError: A world or a setting is not valid, or laws cannot be isolated.
     """
 
-    def __init__(
-        self,
-        worlds: Worlds = "public",
-        *,
-        protocol: str = "strict",
-        allow_unisolated: bool = False,
-        reward_weights: Mapping[str, float] | None = None,
-        **settings: Any,
-    ) -> None:
-        self._setup = Setup(
-            worlds,
-            protocol=protocol,
-            allow_unisolated=allow_unisolated,
-            reward_weights=reward_weights,
-            **settings,
-        )
+    def __init__(self, worlds: Worlds = "public", **settings: Any) -> None:
+        self._setup = Setup(worlds, **settings)
         self._episode = TrainingEpisode(self._setup)
         self.observation_space = AnyText()
         self.action_space = AnyText()
@@ -70,7 +56,8 @@ class DiscoveryEnv(gymnasium.Env[str, str]):
         """
         chosen = self._setup.read_options(options)
         super().reset(seed=seed)
-        return wait_for(self._episode.reset(self._setup.draw(self.np_random)._replace(**chosen)))
+        opening = wait_for(self._episode.reset(self._setup.draw(self.np_random)._replace(**chosen)))
+        return opening.text, opening.info
 
     def step(self, action: str | Reply) -> Step:
         """Plays the agent's reply: its text, or a `Reply` with tool calls.

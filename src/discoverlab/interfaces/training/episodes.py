@@ -4,16 +4,17 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from gymnasium.utils.seeding import np_random
 
 from discoverlab.config.schema import Ray, SandboxOptions, Scale, SweepConfig
 from discoverlab.config.validation import validate
-from discoverlab.core.chat import Message, Reply
+from discoverlab.core.chat import Reply, as_chat, as_function
 from discoverlab.core.episode import Json, Turn
 from discoverlab.core.errors import UserError, suggest
 from discoverlab.core.lab import Lab
@@ -29,7 +30,17 @@ from discoverlab.runtime.ray_cluster.connection import ray_backend
 from discoverlab.sandbox import Job, JobResult
 
 OPTIONS = ("world", "noise_seed")
-Step = tuple[str, float, bool, bool, Json]
+MAX_SEED = 2**128
+
+
+class Step(NamedTuple):
+    """Gymnasium's five values. A reset gives them too, with no reward."""
+
+    text: str
+    reward: float
+    done: bool
+    truncated: bool
+    info: Json
 
 
 class Start(NamedTuple):
@@ -43,33 +54,16 @@ class Start(NamedTuple):
 class Setup:
     """What the episodes of an environment have in common: the worlds, the rules, the reward and the lab."""
 
-    def __init__(
-        self,
-        worlds: Worlds,
-        *,
-        protocol: str = "strict",
-        allow_unisolated: bool = False,
-        reward_weights: Mapping[str, float] | None = None,
-        ray: bool | str = False,
-        scale: Mapping[str, Any] | None = None,
-        **settings: Any,
-    ) -> None:
-        self._again = partial(
-            Setup,
-            worlds,
-            protocol=protocol,
-            allow_unisolated=allow_unisolated,
-            reward_weights=reward_weights,
-            ray=ray,
-            scale=scale,
-            **settings,
-        )
-        self.plan = episode_plan(settings | {"protocol": protocol}, allow_unisolated, worlds)
+    def __init__(self, worlds: Worlds, **settings: Any) -> None:
+        self._again = partial(Setup, worlds, **settings)
+        allow_unisolated = settings.pop("allow_unisolated", False)
+        weights = settings.pop("reward_weights", None)
+        self._config = _lab_config(settings.pop("ray", False), settings.pop("scale", None), allow_unisolated)
+        self.plan = episode_plan(settings, allow_unisolated, worlds)
         cast(Discovery, self.plan.benchmark).scores_only = True
         [self.condition] = self.plan.benchmark.conditions()
         self.protocol = Setting.model_validate(self.condition).rules
-        self.weights = read_weights(reward_weights, self.protocol)
-        self._config = _lab_config(ray, scale, allow_unisolated)
+        self.weights = read_weights(weights, self.protocol)
         self.worlds = world_source(worlds)
         if isinstance(self.worlds, NamedWorlds):
             self.protocol.admit(self.worlds.first())
@@ -140,61 +134,59 @@ class TrainingEpisode:
         self._setup = setup
         self._trial: LocalTrial | None = None
         self._stepping = False
-        self.done = False
+        self.last = Step("", 0.0, False, False, {})
+        """What its latest reset or step gave."""
 
     @property
     def under_way(self) -> bool:
-        return self._trial is not None and not self.done
+        return self._trial is not None and not self.last.done
 
-    async def reset(self, start: Start) -> tuple[str, Json]:
+    async def reset(self, start: Start) -> Step:
         self._trial = None
         world = await self._setup.worlds.load(start.world)
         self._setup.protocol.admit(world)
         trial = LocalTrial(self._setup.plan, self._setup, trial_in(world, self._setup.plan, start.noise_seed))
-        self._origin = {"world": world.id, "noise_seed": start.noise_seed}
-        text, info = _observation(await trial.advance())
-        self._trial, self.done = trial, False
-        return text, info | self._origin
+        opening = _observed(await trial.advance())
+        opening.info.update(_origin(trial))
+        self._trial = trial
+        self.last = opening
+        return opening
 
     async def step(self, action: str | Reply) -> Step:
-        if self._trial is None or self.done:
+        trial = self._trial
+        if trial is None or self.last.done:
             raise UserError("No episode is under way; start one first.")
         if self._stepping:
             raise UserError("This episode's last step has not returned yet; wait for it.")
         self._stepping = True
         try:
-            return await self._step(self._trial, action)
+            step = _observed(await trial.advance(action))
+            if step.done:
+                step = await self._rewarded(trial, step)
         finally:
             self._stepping = False
-
-    async def finish(self) -> Step:
-        """Ends the episode as an agent would that says no more."""
-        while not (step := await self.step(""))[2]:
-            pass
+        if trial is self._trial:  # a reset may have come meanwhile
+            self.last = step
         return step
 
-    async def _step(self, trial: LocalTrial, action: str | Reply) -> Step:
-        turn, setup, origin = await trial.advance(action), self._setup, self._origin
-        text, info = _observation(turn)
-        if not turn.done:
-            return text, 0.0, False, False, info
+    async def _rewarded(self, trial: LocalTrial, step: Step) -> Step:
         columns = await trial.score()
         turns = (entry for entry in trial.transcript.dialogue if isinstance(entry, Turn))
         ran = [experiment for each in turns for experiment in notes_of(each).get("experiments", ())]
         informative = {"experiments_run": sum(each["measurement_times"][-1] > 0 for each in ran)}
         total, components = reward(
             columns | informative,
-            setup.protocol,
-            setup.weights,
+            self._setup.protocol,
+            self._setup.weights,
             has_form=world_of(trial.trial.task).apparatus.has_questionnaire,
         )
-        self.done = self.done or trial is self._trial
-        info |= (
-            columns
-            | origin
-            | {"trajectory_score": trajectory_score(columns), "reward_components": components}
-        )
-        return text, total, True, False, info
+        scores = {"trajectory_score": trajectory_score(columns), "reward_components": components}
+        return step._replace(reward=total, info=step.info | columns | _origin(trial) | scores)
+
+
+def random_stream(seed: Any) -> np.random.Generator:
+    """The one that Gymnasium makes from this seed. None gives a new one each time."""
+    return np_random(None if seed is None else whole_number("seed", seed, 0, MAX_SEED))[0]
 
 
 def whole_number(name: str, value: Any, least: int, most: int) -> int:
@@ -217,13 +209,13 @@ def _lab_config(ray: bool | str, scale: Mapping[str, Any] | None, allow_unisolat
     )
 
 
-def _observation(turn: Turn) -> tuple[str, Json]:
-    info: Json = {"messages": tuple(map(_as_chat, turn.messages))}
+def _observed(turn: Turn) -> Step:
+    info: Json = {"messages": tuple(map(as_chat, turn.messages))}
     if turn.tools:
-        info["tools"] = tuple({"type": "function", "function": asdict(tool)} for tool in turn.tools)
-    return "\n\n".join(message.content for message in turn.messages), info
+        info["tools"] = tuple(map(as_function, turn.tools))
+    return Step("\n\n".join(message.content for message in turn.messages), 0.0, turn.done, False, info)
 
 
-def _as_chat(message: Message) -> Json:
-    answered = {"tool_call_id": message.tool_call_id} if message.tool_call_id else {}
-    return {"role": message.role, "content": message.content, **answered}
+def _origin(trial: LocalTrial) -> Json:
+    """The options with which a reset begins this episode again."""
+    return {"world": trial.trial.task.id, "noise_seed": trial.trial.seed}

@@ -5,12 +5,10 @@ import math
 from concurrent.futures import Future, wait
 from typing import Any
 
-from gymnasium.utils.seeding import np_random
-
 from discoverlab.core.chat import Reply, ToolCall
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.interfaces.training.episodes import Setup, Start, Step, TrainingEpisode, whole_number
+from discoverlab.interfaces.training.episodes import Setup, Step, TrainingEpisode, random_stream, whole_number
 from discoverlab.interfaces.training.shared_lab import submit
 from discoverlab.interfaces.training.world_source import Worlds
 
@@ -63,7 +61,7 @@ def openenv_app(worlds: Worlds = "generated", *, max_sessions: int = 256, **sett
         def __init__(self) -> None:
             super().__init__()
             self._episode = TrainingEpisode(setup)
-            self._rng = np_random()[0]
+            self._rng = random_stream(None)
             self._state = env_server.State()
             self._work: Future[Step] | None = None
 
@@ -76,11 +74,11 @@ def openenv_app(worlds: Worlds = "generated", *, max_sessions: int = 256, **sett
         ) -> Observation:
             chosen = setup.read_options(options)
             if seed is not None:
-                self._rng = np_random(whole_number("seed", seed, 0, 2**128))[0]
+                self._rng = random_stream(seed)
             self.close()
             self._episode = TrainingEpisode(setup)
             self._state = env_server.State(episode_id=episode_id)
-            self._work = submit(_opening(self._episode, setup.draw(self._rng)._replace(**chosen)))
+            self._work = submit(self._episode.reset(setup.draw(self._rng)._replace(**chosen)))
             observation = self._answer(self._work)
             observation.reward = None
             return observation
@@ -110,11 +108,6 @@ def openenv_app(worlds: Worlds = "generated", *, max_sessions: int = 256, **sett
             return Observation(text=text, info=_finite(info), reward=reward, done=done)
 
     return env_server.create_app(Discovery, Action, Observation, "discoverlab", max_concurrent_envs=sessions)
-
-
-async def _opening(episode: TrainingEpisode, start: Start) -> Step:
-    text, info = await episode.reset(start)
-    return text, 0.0, False, False, info
 
 
 def _tool_call(step: int, place: int, call: Json) -> ToolCall:

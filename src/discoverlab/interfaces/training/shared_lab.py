@@ -54,6 +54,11 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
         future.cancel()  # after Ctrl-C
 
 
+async def result_of(work: Coroutine[Any, Any, T]) -> T:
+    """`wait_for`, from another event loop."""
+    return await asyncio.wrap_future(submit(work))
+
+
 @contextmanager
 def local_lab(config: SweepConfig) -> Iterator[Lab]:
     """Its workers stop when the last environment that uses it is closed."""

@@ -8,13 +8,19 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from gymnasium.utils.seeding import np_random
 
 from discoverlab.core.chat import Reply, ToolCall
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.interfaces.training.episodes import OPTIONS, Setup, Start, TrainingEpisode, whole_number
-from discoverlab.interfaces.training.shared_lab import submit, wait_for
+from discoverlab.interfaces.training.episodes import (
+    OPTIONS,
+    Setup,
+    Start,
+    TrainingEpisode,
+    random_stream,
+    whole_number,
+)
+from discoverlab.interfaces.training.shared_lab import result_of, wait_for
 from discoverlab.interfaces.training.world_source import Worlds
 
 ENDED = "The episode has ended."
@@ -46,7 +52,7 @@ def trl_environment(
     if settings.pop("interface", "tools") != "tools":
         raise UserError("TRL plays by function calls; leave interface out.")
     size = None if group_size is None else whole_number("group_size", group_size, 1, 2**16)
-    rng = np_random(None if seed is None else whole_number("seed", seed, 0, 2**128))[0]
+    rng = random_stream(seed)
     return _environment_class(_Starts(Setup(worlds, interface="tools", **settings), rng, size))
 
 
@@ -63,7 +69,7 @@ class _Starts:
     def for_row(self, row: Json) -> Start:
         chosen = self.setup.read_options({key: row.get(key) for key in OPTIONS})
         if row.get("seed") is not None:
-            world = self.setup.worlds.draw(np_random(whole_number("seed", row["seed"], 0, 2**128))[0])
+            world = self.setup.worlds.draw(random_stream(row["seed"]))
         elif "world" in chosen or self.group_size or len(self.setup.worlds.ids) == 1:
             if self.grouped % (self.group_size or 1) == 0:
                 self.group_world = self.setup.worlds.draw(self.rng)
@@ -100,19 +106,20 @@ class _Tools:
     def __init__(self) -> None:
         self._episode = TrainingEpisode(self._starts.setup)
         self._turn = asyncio.Lock()
-        self._reward = 0.0
         self._calls = count(1)
-        self.info: Json = {}
+
+    @property
+    def info(self) -> Json:
+        return self._episode.last.info
 
     def reset(self, **row: Any) -> str:
-        text, self.info = wait_for(self._episode.reset(self._starts.for_row(row)))
-        return text
+        return wait_for(self._episode.reset(self._starts.for_row(row))).text
 
     def get_reward(self) -> float:
-        """A rollout that stopped early is scored as it stands."""
-        if not self._episode.done:
-            _, self._reward, _, _, self.info = wait_for(self._episode.finish())
-        return self._reward
+        """A rollout that stopped early is scored as that of an agent that says no more."""
+        while not self._episode.last.done:
+            wait_for(self._episode.step(""))
+        return self._episode.last.reward
 
     async def run_experiments(self, experiments: list[dict]) -> str:
         """Runs experiments, and gives their results in order.
@@ -143,14 +150,14 @@ class _Tools:
 
     async def _call(self, name: str, **arguments: Any) -> str:
         call = ToolCall(f"call_{next(self._calls)}", name, json.dumps(arguments))
-        return await asyncio.wrap_future(submit(self._play(Reply("", tool_calls=(call,)))))
+        return await result_of(self._play(Reply("", tool_calls=(call,))))
 
     async def _play(self, reply: Reply) -> str:
         async with self._turn:  # TRL starts all the calls of one reply at once
-            if self._episode.done:
+            if self._episode.last.done:
                 return ENDED
-            text, self._reward, done, _, self.info = await self._episode.step(reply)
-        return f"{text}\n\n{ENDED}" if done else text
+            step = await self._episode.step(reply)
+        return f"{step.text}\n\n{ENDED}" if step.done else step.text
 
 
 class _FitTool(_Tools):

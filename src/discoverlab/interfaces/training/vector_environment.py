@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
 from copy import deepcopy
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from gymnasium.utils.seeding import np_random
@@ -13,18 +13,25 @@ from gymnasium.vector.utils import batch_space
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
-from discoverlab.interfaces.training.episodes import Setup, Start, Step, TrainingEpisode, whole_number
-from discoverlab.interfaces.training.shared_lab import submit, wait_for
+from discoverlab.discovery.benchmark import Discovery
+from discoverlab.interfaces.training.episodes import (
+    MAX_SEED,
+    Setup,
+    Start,
+    Step,
+    TrainingEpisode,
+    random_stream,
+    whole_number,
+)
+from discoverlab.interfaces.training.shared_lab import result_of, wait_for
 from discoverlab.interfaces.training.text_space import AnyText
 from discoverlab.interfaces.training.world_source import Worlds
 
-T = TypeVar("T")
 MAX_ENVS = 65_536
 _MODES = {mode.name.lower(): mode for mode in AutoresetMode} | {
     mode.value.lower(): mode for mode in AutoresetMode
 }
-_NUMBERS = ("mse", "norm_mse", "parts_found")
-"""Columns that an episode without a law leaves empty. In an array of numbers they are NaN."""
+_NUMBERS = [name for name, kind in Discovery.columns.items() if kind is float]
 
 
 class DiscoveryVectorEnv(VectorEnv):
@@ -36,9 +43,6 @@ class DiscoveryVectorEnv(VectorEnv):
         group_size: So many neighbours play the same world, each with its own noise.
         autoreset_mode: Gymnasium's `next_step`, `same_step` or `disabled`. With the last, an episode that has
             ended ignores its actions until it is reset.
-        ray: True runs the simulator and the sandboxes on this program's Ray, or on one of its own. An address
-            such as "auto" joins that cluster.
-        scale: A sweep's keys `sandboxes` and `gpu`, and on Ray `simulators`.
         **settings: As for `DiscoveryEnv`.
 
     Raises:
@@ -52,8 +56,6 @@ class DiscoveryVectorEnv(VectorEnv):
         *,
         group_size: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        ray: bool | str = False,
-        scale: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
@@ -69,9 +71,8 @@ class DiscoveryVectorEnv(VectorEnv):
         self.single_action_space = AnyText()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._setup = Setup(worlds, ray=ray, scale=scale, **settings)
+        self._setup = Setup(worlds, **settings)
         self._episodes = [TrainingEpisode(self._setup) for _ in range(self.num_envs)]
-        self._texts = [""] * self.num_envs
         self._streams: dict[int, tuple[np.random.Generator, np.random.Generator]] = {}
         """For each episode, what it draws its worlds from, and its noise."""
         self._seed_all(range(self.num_envs), np_random()[1])
@@ -110,11 +111,8 @@ class DiscoveryVectorEnv(VectorEnv):
         for place in places:  # a member that was reset alone draws with its group again
             if mask[first := place - place % self.group_size] and first != place:
                 self._streams[place] = deepcopy(self._streams[first][0]), self._streams[place][1]
-        work = [self._reset(i, self._draw(i)._replace(**own)) for i, own in zip(places, chosen, strict=True)]
-        infos: Json = {}
-        for place, (_, info) in zip(places, wait_for(_together(work)), strict=True):
-            infos = self._add_info(infos, info, place)
-        return tuple(self._texts), infos
+        openings = wait_for(_together([self._reset(*each) for each in zip(places, chosen, strict=True)]))
+        return tuple(episode.last.text for episode in self._episodes), self._batch(places, openings)
 
     def step(self, actions: Sequence[str | Reply]) -> tuple[Any, Any, Any, Any, Json]:
         """Plays one reply in every episode, and waits for all.
@@ -128,17 +126,15 @@ class DiscoveryVectorEnv(VectorEnv):
         if isinstance(actions, str) or not hasattr(actions, "__len__") or len(actions) != self.num_envs:
             raise UserError(f"step takes a list of {self.num_envs} replies, one for each episode.")
         for place, (episode, action) in enumerate(zip(self._episodes, actions, strict=True)):
-            if not episode.under_way and not episode.done:
+            if not episode.under_way and not episode.last.done:
                 raise UserError("No episode is under way; start one first.")
             if episode.under_way and not isinstance(action, str | Reply):
                 raise UserError(
                     f"Reply {place} must be text, not {type(action).__name__}; give a str or a Reply."
                 )
         steps = wait_for(_together([self._step_or_reset(*each) for each in enumerate(actions)]))
-        texts, rewards, ended, cut, each_info = zip(*steps, strict=True)
-        infos: Json = {}
-        for place, info in enumerate(each_info):
-            infos = self._add_info(infos, _batchable(info), place)
+        texts, rewards, ended, cut, _ = zip(*steps, strict=True)
+        infos = self._batch(range(self.num_envs), steps)
         return texts, np.array(rewards), np.array(ended), np.array(cut), infos
 
     async def async_reset(
@@ -148,8 +144,9 @@ class DiscoveryVectorEnv(VectorEnv):
         place = whole_number("index", index, 0, self.num_envs - 1)
         chosen = self._setup.read_options(options)
         if seed is not None:
-            self._seed(place, *[whole_number("seed", seed, 0, 2**128)] * 2)
-        return await asyncio.wrap_future(submit(self._reset(place, self._draw(place)._replace(**chosen))))
+            self._streams[place] = random_stream(seed), random_stream(seed)
+        opening = await result_of(self._reset(place, chosen))
+        return opening.text, opening.info
 
     async def async_step(self, index: int, action: str | Reply) -> Step:
         """`DiscoveryEnv.step` for one place, from any event loop. It waits for no other episode.
@@ -157,7 +154,7 @@ class DiscoveryVectorEnv(VectorEnv):
         An episode that has ended stays so until it is reset.
         """
         place = whole_number("index", index, 0, self.num_envs - 1)
-        return await asyncio.wrap_future(submit(self._step(place, action)))
+        return await result_of(self._episodes[place].step(action))
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_setup"):
@@ -181,7 +178,7 @@ class DiscoveryVectorEnv(VectorEnv):
 
     def _seed_all(self, places: Sequence[int], seed: Any) -> None:
         seeds = [
-            each if each is None else whole_number("seed", each, 0, 2**128)
+            each if each is None else whole_number("seed", each, 0, MAX_SEED)
             for each in self._for_each("seed", seed)
         ]
         if seed is not None and np.ndim(seed) == 0:
@@ -190,39 +187,36 @@ class DiscoveryVectorEnv(VectorEnv):
         for place in places:
             if (own := seeds[place]) is not None:
                 first = seeds[place - place % self.group_size]
-                self._seed(place, own if first is None else first, own)
+                self._streams[place] = random_stream(own if first is None else first), random_stream(own)
 
-    def _seed(self, place: int, group_seed: int, own_seed: int) -> None:
-        self._streams[place] = np_random(group_seed)[0], np_random(own_seed)[0]
-
-    def _draw(self, place: int) -> Start:
+    async def _reset(self, place: int, chosen: Json) -> Step:
         shared, own = map(self._setup.draw, self._streams[place])
-        return Start(shared.world, own.noise_seed)
-
-    async def _reset(self, place: int, start: Start) -> tuple[str, Json]:
-        self._texts[place], info = await self._episodes[place].reset(start)
-        return self._texts[place], info
-
-    async def _step(self, place: int, action: str | Reply) -> Step:
-        step = await self._episodes[place].step(action)
-        self._texts[place] = step[0]
-        return step
+        return await self._episodes[place].reset(Start(shared.world, own.noise_seed)._replace(**chosen))
 
     async def _step_or_reset(self, place: int, action: str | Reply) -> Step:
         mode = self.metadata["autoreset_mode"]
-        if self._episodes[place].done:
+        if self._episodes[place].last.done:
             if mode is AutoresetMode.DISABLED:
-                return "", 0.0, True, False, {}
-            text, info = await self._reset(place, self._draw(place))
-            return text, 0.0, False, False, info
-        last, reward, ended, cut, info = await self._step(place, action)
-        if not ended or mode is not AutoresetMode.SAME_STEP:
-            return last, reward, ended, cut, info
-        text, opening = await self._reset(place, self._draw(place))
-        return text, reward, ended, cut, opening | {"final_obs": last, "final_info": _batchable(info)}
+                return Step("", 0.0, True, False, {})
+            return await self._reset(place, {})
+        step = await self._episodes[place].step(action)
+        if not step.done:
+            return step
+        info = _batchable(step.info)
+        if mode is not AutoresetMode.SAME_STEP:
+            return step._replace(info=info)
+        opening = await self._reset(place, {})
+        final = {"final_obs": step.text, "final_info": info}
+        return step._replace(text=opening.text, info=opening.info | final)
+
+    def _batch(self, places: Sequence[int], steps: Sequence[Step]) -> Json:
+        infos: Json = {}
+        for place, step in zip(places, steps, strict=True):
+            infos = self._add_info(infos, step.info, place)
+        return infos
 
 
-async def _together(work: Sequence[Awaitable[T]]) -> list[T]:
+async def _together(work: Sequence[Awaitable[Step]]) -> list[Step]:
     """If one fails, the others are finished first, so that none goes on unseen."""
     tasks = [asyncio.ensure_future(each) for each in work]
     await asyncio.gather(*tasks, return_exceptions=True)
@@ -230,4 +224,5 @@ async def _together(work: Sequence[Awaitable[T]]) -> list[T]:
 
 
 def _batchable(info: Json) -> Json:
-    return info | {name: np.nan for name in _NUMBERS if name in info and info[name] is None}
+    """Gymnasium gives each array the type of its first value. So each number is a float, and NaN if empty."""
+    return info | {name: np.nan if info[name] is None else float(info[name]) for name in _NUMBERS}
