@@ -99,9 +99,13 @@ class Entries:
             entry = {"panel": entry}
         if isinstance(entry, Mapping):
             if entry.get("panel"):
+                _refuse_other_keys(entry, "panel")
                 return self._panel(entry.get("name"), entry["panel"])
             if entry.get("unsure") or entry.get("after"):
+                _refuse_other_keys(entry, "unsure", "after", "model")
                 return self._second_reader(entry)
+            if entry.get("model"):
+                _refuse_other_keys(entry, "model")
             # The shapes in which a run folder's config.yaml holds a model judge and a rule.
             entry = entry.get("model") or (entry["name"] if set(entry) == {"name"} else entry)
         if entry in self._benchmark.rule_judges:
@@ -110,8 +114,6 @@ class Entries:
         return JudgeSpec(name=model.name, model=model)
 
     def _second_reader(self, entry: Mapping[str, Any]) -> JudgeSpec:
-        for key in entry.keys() - {"name", "unsure", "after", "model"}:
-            raise UserError(f"A judge with 'unsure' takes no '{key}'; put it in that model's entry.")
         rules = self._benchmark.rule_judges
         model = self.language_model(entry.get("unsure") or entry.get("model"))
         rule = entry.get("after", rules[0])
@@ -148,6 +150,13 @@ def command_agents(folders: Sequence[Path]) -> list[ModelSpec]:
         for name, entry in entries.items()
         if entry.get("command")
     ]
+
+
+def _refuse_other_keys(judge: Mapping[str, Any], *taken: str) -> None:
+    """A judge that names its models has no settings of its own. A stored one may list empty fields."""
+    for key, value in judge.items():
+        if key not in ("name", *taken) and (value or key not in JudgeSpec.model_fields):
+            raise UserError(f"A judge with '{taken[0]}' takes no '{key}'; put it in that model's entry.")
 
 
 def _read_entry(path: Path) -> dict[str, Any]:

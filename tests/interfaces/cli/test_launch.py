@@ -6,8 +6,11 @@ import sys
 
 import pytest
 import yaml
+from typer.testing import CliRunner
 
+from discoverlab.interfaces.cli.app import app
 from discoverlab.interfaces.cli.launch import main
+from discoverlab.interfaces.cli.options import read_settings
 from discoverlab.runtime.rescoring import rescore
 from tests.support.counting import NAME
 from tests.support.launching import ROOT, rows
@@ -57,6 +60,9 @@ def config(launch, *arguments):
         ("judges=[questionaire]", "did you mean 'questionnaire'"),
         ("judges=[openai/gpt-5.5]", "set OPENAI_API_KEY"),
         ("judges=[baseline]", "name a language model"),
+        ("judges=[{model:gpt-5.5,temperature:0}]", "'model' takes no 'temperature'"),
+        ("judges=[{panel:[gpt-5.5,claude-opus-4-7],max_tokens:9}]", "'panel' takes no 'max_tokens'"),
+        ("judges=[{unsure:gpt-5.5,temperature:0}]", "'unsure' takes no 'temperature'"),
         ("benchmark=hazzard", "did you mean 'hazard'"),
         ("protocol=strickt", "'published' or 'strict'"),
         ("seeds=0", "give a count from 1"),
@@ -331,6 +337,18 @@ def test_wandbs_variables_hold_unless_the_key_is_set(launch, monkeypatch):
     }
     assert config(launch, "+sweep=demo")["wandb"] == expected
     assert config(launch, "+sweep=demo", "wandb.project=q")["wandb"] == expected | {"project": "q"}
+
+
+def test_rescore_takes_a_folder_whose_tilde_the_shell_has_left(mine, tmp_path, monkeypatch):
+    mine("run_dir=out")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert CliRunner().invoke(app, ["rescore", "~/out"], catch_exceptions=False).exit_code == 0
+    assert not (tmp_path / "~").exists()
+
+
+def test_set_reads_numbers_as_a_sweep_file_does():
+    given = read_settings(["rounds=010", "reward_weights={closeness: 1e-3}"])
+    assert given == {"rounds": 10, "reward_weights": {"closeness": 0.001}}
 
 
 def test_rescoring_with_one_limit_keeps_the_others(mine, tmp_path):

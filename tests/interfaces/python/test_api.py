@@ -58,7 +58,14 @@ def test_a_law_is_scored_with_its_starting_values_or_with_those_given():
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [({"agent": "basline"}, "did you mean"), ({"round": 3}, "'rounds'"), ({"rounds": [2, 4]}, "one value")],
+    [
+        ({"agent": "basline"}, "did you mean"),
+        ({"round": 3}, "'rounds'"),
+        ({"rounds": [2, 4]}, "one value"),
+        ({"worlds": "yukawa"}, "'worlds' chooses a sweep's worlds"),
+        ({"max_worlds": 5}, "'max_worlds' chooses a sweep's worlds"),
+        ({"level_margin": 1}, "'level_margin' chooses a sweep's worlds"),
+    ],
 )
 def test_a_mistake_is_named(arguments, cause):
     with pytest.raises(discoverlab.UserError, match=cause):

@@ -117,14 +117,12 @@ def score_law(
                 lab, found, rules, source, None if params is None else dict(params), with_parts=True
             )
         )
-    passed = scored["norm_mse"] < rules.threshold
-    parts = (
-        {"parts_found": share_found(scored["parts"]), "parts": scored["parts"]} if "parts" in scored else {}
-    )
-    return {
+    result = {
         "mse": scored["mse"],
         "norm_mse": scored["norm_mse"],
-        "trajectory_passed": passed,
+        "trajectory_passed": scored["norm_mse"] < rules.threshold,
         "error": scored["error"],
-        **parts,
     }
+    if "parts" in scored:
+        result |= {"parts_found": share_found(scored["parts"]), "parts": scored["parts"]}
+    return result

@@ -21,11 +21,15 @@ from discoverlab.runtime.judging import Judging
 from discoverlab.runtime.rollout import Policy, program_reply, rollout
 from discoverlab.sandbox import isolation_problem
 
+_OF_A_SWEEP = ("worlds", "level_margin", "max_worlds")
+
 
 def episode_plan(
     settings: Mapping[str, Any], allow_unisolated: bool, worlds: object = None, metered: bool = True
 ) -> Plan:
     """`worlds` are those that will be played, on which the defaults depend."""
+    if key := next((key for key in _OF_A_SWEEP if settings.get(key) is not None), None):
+        raise UserError(f"'{key}' chooses a sweep's worlds, and has no effect here; leave it out.")
     given = (LADDER_DEFAULTS if names_ladder(worlds) else {}) | dict(settings)
     checked = validate(Discovery.Settings, given, "the episode's settings").model_dump(mode="json")
     if not (metered and any(checked["python_tool"])):
