@@ -1,6 +1,7 @@
 """The `discoverlab` command. Each imports what is slow inside its function, so that --help is quick."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -14,13 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (
+_GROUPS: list[list[Callable[..., None]]] = [
     [worlds.secret, worlds.worlds, simulate.simulate, score.score, audit.audit],
     [worlds.pool, worlds.openenv, worlds.harbor],
     [report.status, report.show, report.view, report.report, report.export, runs.redo, runs.rescore],
     [readings.readings, readings.exceedances, lab.lab, doctor.doctor],
-):
-    for command in commands:
+]
+for group in _GROUPS:
+    for command in group:
         app.command()(command)
 app.command("import")(runs.import_results)
 
