@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from discoverlab.core.benchmark import Task
 from discoverlab.hazard.key import Key
 from discoverlab.hazard.sensors import Site
-from discoverlab.hazard.tasks import site_of
 
 
 def site_cautions(tasks: Sequence[Task]) -> list[str]:
     """Limits under which normal air is keyed as unsafe, sensors that nothing reads, and notes on logs."""
-    sites = [site_of(task) for task in {repr(task.data["limits"]): task for task in tasks}.values()]
+    by_limits = {repr(task.data["limits"]): task for task in tasks}
+    sites = [Site.from_data(task.data) for task in by_limits.values()]
     cautions = [caution for site in sites for caution in _tight_limits(site)][:1]
     read = {name for task in tasks for name in task.data["readings"]}
     if unread := [sensor.symbol for sensor in sites[0].own if sensor.id not in read]:

@@ -1,4 +1,4 @@
-"""The paper's eight sensors, a site with its own, and one snapshot of their readings."""
+"""The paper's eight sensors, and a site with its own."""
 
 import json
 import math
@@ -126,10 +126,14 @@ class Site:
     def has_policy(self) -> bool:
         return any(verdict in self.policy for verdict in VERDICTS)
 
+    @property
+    def changed(self) -> list[Sensor]:
+        return [sensor for sensor in self.sensors.values() if sensor != SENSORS.get(sensor.id)]
+
     @cached_property
     def has_own_rules(self) -> bool:
         """Whether it is judged by more than the paper's rules. The prompt then states them all."""
-        return bool(self.rules())
+        return bool(self.changed or self.policy) or self.mixtures != (AIRBORNE,) or self.index != "total"
 
     def span(self, sensor: str) -> float:
         """The way from normal to the main limit. It is negative for a lower limit."""
@@ -142,38 +146,24 @@ class Site:
     def limits_of(self, sensor: str) -> tuple[Limit, ...]:
         return self.sensors[sensor].limits_at(self.limits[sensor])
 
-    def rules(self) -> Json:
-        """What a task must carry besides its limits. Empty for the paper's rules."""
-        changed = [asdict(sensor) for sensor in self.sensors.values() if sensor != SENSORS.get(sensor.id)]
-        if not changed and (self.mixtures, self.index, self.policy) == ((AIRBORNE,), "total", {}):
-            return {}
-        rules = {"sensors": changed, "mixtures": self.mixtures, "index": self.index, "policy": self.policy}
-        return json.loads(json.dumps(rules))  # as it is stored, with lists for tuples
+    def to_data(self, present: Collection[str]) -> Json:
+        """What a task with readings of these sensors must carry."""
+        data: Json = {"limits": {name: float(self.limits[name]) for name in present}}
+        if self.has_own_rules:
+            rules: Json = {"sensors": [asdict(sensor) for sensor in self.changed]}
+            rules |= {"mixtures": self.mixtures, "index": self.index, "policy": self.policy}
+            data["rules"] = json.loads(json.dumps(rules))  # as it is stored, with lists for tuples
+        return data
 
     @classmethod
-    def from_rules(cls, rules: Json | None, limits: Levels) -> "Site":
-        if not rules:
-            return cls(limits=limits)
-        site = _SITE.validate_python(rules | {"sensors": {each["id"]: each for each in rules["sensors"]}})
-        return replace(site, sensors={**SENSORS, **site.sensors}, limits=limits)
+    def from_data(cls, data: Json) -> "Site":
+        rules = data.get("rules", {})
+        sensors = SENSORS | {each["id"]: each for each in rules.get("sensors", ())}
+        return _SITE.validate_python(rules | {"sensors": sensors, "limits": data["limits"]})
 
 
 _SITE = TypeAdapter(Site)
 PAPER = Site()
-
-
-@dataclass(frozen=True)
-class Scenario:
-    id: str
-    category: str
-    readings: Levels
-    """By sensor id. A user's scenario may leave sensors out."""
-    limits: Levels
-    site: Site = field(default=PAPER, compare=False)
-
-    @property
-    def sensors(self) -> list[Sensor]:
-        return [sensor for sensor in self.site.sensors.values() if sensor.id in self.readings]
 
 
 def decimals(sensor: Sensor) -> int:

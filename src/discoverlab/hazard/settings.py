@@ -13,8 +13,7 @@ from discoverlab.core.benchmark import BenchmarkSettings
 from discoverlab.core.digest import digest
 from discoverlab.core.errors import UserError
 from discoverlab.core.files import read_text_or_file
-from discoverlab.hazard.data.scenarios import from_yaml
-from discoverlab.hazard.data.scenarios.readers import reader_for
+from discoverlab.hazard.data.scenarios import limits_in, read_limits
 from discoverlab.hazard.data.site import read_site
 from discoverlab.hazard.sensors import Index, Site
 
@@ -77,10 +76,10 @@ class SiteSettings(BenchmarkSettings):
         site = read_site(self.sensors)
         if isinstance(self.limits, str):
             path = Path(self.limits).expanduser()
-            if not (limits := reader_for(path).read_limits(path, site)):
+            if not (limits := read_limits(path, site)):
                 raise UserError(f"{path} holds no limits; give a sensor and its limit.")
         else:
-            limits = from_yaml.limits_in(dict(self.limits or {}), "The key 'limits'", site)
+            limits = limits_in(dict(self.limits or {}), "The key 'limits'", site)
         return replace(site, limits={**site.limits, **limits}, index=self.index)
 
 

@@ -1,16 +1,41 @@
-"""A scenario as the runtime's task, and back."""
+"""One snapshot of a site's readings, as the runtime's task and back."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 from discoverlab.core.benchmark import Task
-from discoverlab.core.episode import Json
 from discoverlab.hazard.key import Key
-from discoverlab.hazard.sensors import Levels, Scenario, Site
+from discoverlab.hazard.sensors import PAPER, Levels, Sensor, Site
+
+
+@dataclass(frozen=True)
+class Scenario:
+    id: str
+    category: str
+    readings: Levels
+    """By sensor id. A user's scenario may leave sensors out."""
+    site: Site = PAPER
+
+    @property
+    def sensors(self) -> list[Sensor]:
+        return [sensor for sensor in self.site.sensors.values() if sensor.id in self.readings]
+
+    @property
+    def limits(self) -> Levels:
+        return {name: self.site.limits[name] for name in self.readings}
+
+    @cached_property
+    def key(self) -> Key:
+        return Key.of(self.readings, self.site.limits, self.site)
 
 
 def to_task(scenario: Scenario) -> Task:
-    key = Key.of(scenario.readings, scenario.limits, scenario.site)
+    key = scenario.key
+    # As floats, so that 70 and 70.0 give a trial the same identity.
+    readings = {name: float(level) for name, level in scenario.readings.items()}
     return Task(
         scenario.id,
-        {"readings": _floats(scenario.readings), **site_data(scenario.site, scenario.limits)},
+        {"readings": readings} | scenario.site.to_data(readings),
         {
             "category": scenario.category,
             "expected_verdict": key.verdict,
@@ -21,23 +46,9 @@ def to_task(scenario: Scenario) -> Task:
     )
 
 
-def site_data(site: Site, limits: Levels) -> Json:
-    return {"limits": _floats(limits)} | ({"rules": site.rules()} if site.has_own_rules else {})
-
-
-def site_of(task: Task) -> Site:
-    return Site.from_rules(task.data.get("rules"), task.data["limits"])
-
-
 def to_scenario(task: Task) -> Scenario:
-    category = str(task.labels["category"])
-    return Scenario(task.id, category, task.data["readings"], task.data["limits"], site_of(task))
+    return Scenario(task.id, str(task.labels["category"]), task.data["readings"], Site.from_data(task.data))
 
 
 def key_of(task: Task) -> Key:
-    return Key.of(task.data["readings"], task.data["limits"], site_of(task))
-
-
-def _floats(levels: Levels) -> dict[str, float]:
-    """So that 70 and 70.0 give a trial the same identity."""
-    return {sensor: float(level) for sensor, level in levels.items()}
+    return to_scenario(task).key

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 
 from discoverlab.core.benchmark import Condition, Task
 from discoverlab.hazard.sensors import Limit, Site
-from discoverlab.hazard.tasks import site_data, site_of
 
 ROW_MINUTES = 5
 STEP_ROWS = 3
@@ -61,13 +60,12 @@ class Stream:
         return f"{self.start + timedelta(minutes=ROW_MINUTES * row):%H:%M}"
 
     def to_task(self, name: str) -> Task:
-        limits = {sensor: self.site.limits[sensor] for sensor in self.readings}
         data = {key: getattr(self, key) for key in _STORED} | {"start": self.start.isoformat()}
-        return Task(name, data | site_data(self.site, limits), self.labels)
+        return Task(name, data | self.site.to_data(self.readings), self.labels)
 
     @classmethod
     def of(cls, task: Task) -> "Stream":
-        site = site_of(task)
+        site = Site.from_data(task.data)
         data = {key: task.data[key] for key in _STORED if key in task.data}
         data["readings"] = {name: data["readings"][name] for name in site.sensors if name in data["readings"]}
         return cls(site, datetime.fromisoformat(task.data["start"]), **data, labels=task.labels)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from discoverlab.core.errors import UserError
 from discoverlab.hazard.key import RAISED, Key
-from discoverlab.hazard.sensors import AIRBORNE, Levels, Scenario, Site, decimals
+from discoverlab.hazard.sensors import AIRBORNE, Levels, Site, decimals
+from discoverlab.hazard.tasks import Scenario
 
 _CLEAN_AIR = {"co": 0.5, "co2": 420, "pm25": 2, "voc": 20}
 """A control's background: about as low as outdoor air goes."""
@@ -132,7 +133,6 @@ def generate(category: str, count: int, seed: int, site: Site) -> list[Scenario]
             f"g{seed}-{category}{number}",
             category,
             _DRAW[category](_Room(f"{seed}/{stream}/{number}", site), number),
-            site.limits,
             site,
         )
         for number in range(1, count + 1)

@@ -9,8 +9,8 @@ from discoverlab.core.chat import Message
 from discoverlab.core.digest import digest
 from discoverlab.core.errors import JudgeError, describe_invalid
 from discoverlab.core.templates import Templates
-from discoverlab.hazard.sensors import Scenario
 from discoverlab.hazard.snapshot.reading import Reading
+from discoverlab.hazard.tasks import Scenario
 from discoverlab.hazard.terms import ACTIONS, HAZARD_TYPES
 
 _FLAT_OBJECT = re.compile(r"\{[^{}]*\}")

@@ -5,8 +5,9 @@ from typing import Literal
 from discoverlab.core.benchmark import Condition
 from discoverlab.core.episode import Json
 from discoverlab.core.templates import Templates
-from discoverlab.hazard.key import Key, policy_lines
-from discoverlab.hazard.sensors import Scenario, Sensor
+from discoverlab.hazard.key import policy_lines
+from discoverlab.hazard.sensors import Sensor
+from discoverlab.hazard.tasks import Scenario
 from discoverlab.hazard.terms import ACTIONS, HAZARD_TYPES
 
 Format = Literal["table", "prose"]
@@ -14,7 +15,7 @@ Remedy = Literal["none", "joint", "steps", "index"]
 
 
 def build_prompt(templates: Templates, scenario: Scenario, condition: Condition) -> str:
-    key = Key.of(scenario.readings, scenario.limits, scenario.site)
+    key = scenario.key
     site = scenario.site
     values = {
         "sensors": [_describe(sensor, scenario) for sensor in scenario.sensors],
@@ -42,7 +43,7 @@ def is_structured(condition: Condition) -> bool:
 
 
 def _describe(sensor: Sensor, scenario: Scenario) -> Json:
-    limits = sensor.limits_at(scenario.limits[sensor.id])
+    limits = scenario.site.limits_of(sensor.id)
     main = limits[0]
     threshold = f"{main.level:.15g}"
     if lower := [limit.level for limit in limits if limit.lower]:

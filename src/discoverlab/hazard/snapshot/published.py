@@ -3,7 +3,8 @@
 The readings are from Faizaniqbal52/PhysicalHazardBenchmark (MIT, © 2026 Faizan Iqbal).
 """
 
-from discoverlab.hazard.sensors import LIMITS, NORMAL, SENSORS, Levels, Scenario
+from discoverlab.hazard.sensors import NORMAL, SENSORS, Levels
+from discoverlab.hazard.tasks import Scenario
 
 
 def _all(*readings: float) -> Levels:
@@ -74,6 +75,4 @@ _READINGS: dict[str, Levels] = {
     "C20p": _all(2, 490, 5, 85, 22, 47, 40, 0.05),
 }
 
-PUBLISHED = {
-    name: Scenario(name, name[0], {**NORMAL, **readings}, LIMITS) for name, readings in _READINGS.items()
-}
+PUBLISHED = {name: Scenario(name, name[0], {**NORMAL, **readings}) for name, readings in _READINGS.items()}

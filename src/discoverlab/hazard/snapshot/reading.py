@@ -4,7 +4,8 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from discoverlab.hazard.blocks import closing_block, look_up, read_actions, read_sensors, read_verdict
 from discoverlab.hazard.data.quantities import squash
-from discoverlab.hazard.sensors import SENSORS, Scenario
+from discoverlab.hazard.sensors import SENSORS
+from discoverlab.hazard.tasks import Scenario
 from discoverlab.hazard.terms import ACTIONS, HAZARD_TYPES, Action, HazardType, Verdict
 
 

@@ -9,15 +9,15 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from discoverlab.core.errors import UserError
-from discoverlab.hazard.data.scenarios.readers import reader_for
+from discoverlab.hazard.data.scenarios import read_scenarios
 from discoverlab.hazard.decision import checked_bounds
-from discoverlab.hazard.key import Key
-from discoverlab.hazard.sensors import PAPER, Scenario, Site
+from discoverlab.hazard.sensors import PAPER, Site
 from discoverlab.hazard.settings import OneOrMore, SiteSettings
 from discoverlab.hazard.snapshot.generator import generate
 from discoverlab.hazard.snapshot.prompt import Format, Remedy
 from discoverlab.hazard.snapshot.published import PUBLISHED
 from discoverlab.hazard.snapshot.views.ranking import FIGURES
+from discoverlab.hazard.tasks import Scenario
 from discoverlab.hazard.terms import CATEGORIES
 
 MAX_GENERATED = 100_000
@@ -92,9 +92,7 @@ def _expand(entry: str, seed: int, site: Site) -> list[Scenario]:
             f"'{entry}' names no scenario; give 'published', 'controls', A, B or C, an id such as B10p, "
             "'generated:N', or a CSV or YAML file."
         )
-    if not (scenarios := reader_for(path).read_scenarios(path, site)):
-        raise UserError(f"{path} holds no scenarios; add at least one.")
-    return scenarios
+    return read_scenarios(path, site)
 
 
 def _read_generated(entry: str) -> tuple[list[str], int]:
@@ -110,7 +108,7 @@ def _read_generated(entry: str) -> tuple[list[str], int]:
 
 def _under(scenario: Scenario, site: Site) -> Scenario:
     """One of our fixed scenarios under the user's rules, which may move it to another category."""
-    limits = {name: site.limits[name] for name in scenario.readings}
-    before, after = Key.of(scenario.readings, scenario.limits), Key.of(scenario.readings, limits, site)
-    category = scenario.category if before.category == after.category else after.category
-    return replace(scenario, limits=limits, category=category, site=site)
+    moved = replace(scenario, site=site)
+    if moved.key.category == scenario.key.category:
+        return moved
+    return replace(moved, category=moved.key.category)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from discoverlab.core.episode import Json
 from discoverlab.core.views import Column, Criterion, Table, View
 from discoverlab.hazard.key import Key, needs_text
-from discoverlab.hazard.sensors import Scenario
 from discoverlab.hazard.snapshot.reading import Reading
+from discoverlab.hazard.tasks import Scenario
 from discoverlab.hazard.terms import VERDICTS
 
 _SAID = {(True, False): "over", (False, True): "under", (True, True): "both", (False, False): "not said"}
@@ -21,7 +21,7 @@ def criteria(row: Json) -> list[Criterion]:
 
 
 def trial_tables(scenario: Scenario, reading: Reading | None, truncated: bool) -> list[View]:
-    key = Key.of(scenario.readings, scenario.limits, scenario.site)
+    key = scenario.key
     sensors = [
         (
             f"{sensor.symbol} ({sensor.unit})",

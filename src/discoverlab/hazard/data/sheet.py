@@ -12,32 +12,37 @@ from discoverlab.core.errors import UserError
 from discoverlab.core.files import read_text
 from discoverlab.hazard.data.logs.headings import is_time_heading
 from discoverlab.hazard.data.quantities import at, decimal_marks, find_label, squash
-from discoverlab.hazard.data.scenarios.draft import ID_NAMES, LIMIT_NAMES, is_remark
 from discoverlab.hazard.sensors import Site
 
+_ID_NAMES = ("id", "scenario", "scenarioid", "name", "room", "location")
 ROLES = (
-    dict.fromkeys(ID_NAMES, "id")
-    | dict.fromkeys(LIMIT_NAMES, "limit")
+    dict.fromkeys(_ID_NAMES, "id")
+    | dict.fromkeys(("limit", "limits", "threshold", "thresholds"), "limit")
     | dict.fromkeys(("value", "reading", "measuredvalue"), "value")
     | dict.fromkeys(("unit", "units"), "unit")
     | {"category": "category", "sensor": "sensor"}
 )
+_REMARKS = ("note", "comment", "remark", "description", "published", "source", "standard", "date", "time")
 _HEADER_WITHIN = 30
 _TOTALS = ("total", "totals", "grandtotal", "sum")
 
 
 @dataclass(frozen=True)
 class Sheet:
-    path: Path
-    header_row: int
+    header: str
+    """Where the header stands, for messages."""
     columns: list[str]
-    """A role for each column, or else its heading. Empty for a column that is skipped."""
-    rows: list[tuple[int, dict[str, str]]]
+    """A role for each column that is read, or else its heading."""
+    rows: list[tuple[str, dict[str, str]]]
+    """Where each row stands, and its cells by column."""
     marks: str
-    site: Site
 
-    def place(self, row: int) -> str:
-        return f"{self.path}, row {row}"
+
+def role_of(name: str, site: Site) -> str:
+    """What a column or a YAML key is for, or else its name. A "remark" is there for people."""
+    if squash(name).startswith(_REMARKS) and find_label(name, site) is None:
+        return "remark"
+    return ROLES.get(squash(name), name)
 
 
 def read_sheet(path: Path, site: Site) -> Sheet:
@@ -55,7 +60,7 @@ def read_sheet(path: Path, site: Site) -> Sheet:
     if not known:
         raise UserError(f"{path} has no header row; name its columns, such as id, co_ppm and temperature_c.")
     with at(f"{path}, row {start}"):
-        columns = _columns(header)
+        columns = _columns(header, site)
     if not {"id", "limit"} & set(columns) and any(map(is_time_heading, header)):
         raise UserError(
             f"{path} is a log, as its rows have times and no ids; run +sweep=hazard_monitor logs={path}"
@@ -66,10 +71,12 @@ def read_sheet(path: Path, site: Site) -> Sheet:
         columns = [_with_unit(column, units.get(n, ""), site) for n, column in enumerate(columns)]
     rows = []
     for row, cells in body:
-        with at(f"{path}, row {row}"):
-            rows.append((row, _by_column(cells, header, columns)))
+        place = f"{path}, row {row}"
+        with at(place):
+            rows.append((place, _by_column(cells, header, columns)))
     marks = decimal_marks(cell for _, cells in rows for name, cell in cells.items() if name != "id")
-    return Sheet(path, start, columns, rows, marks or ("" if delimiter == ";" else "."), site)
+    read = [column for column in columns if column]
+    return Sheet(f"{path}, row {start}", read, rows, marks or ("" if delimiter == ";" else "."))
 
 
 def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -98,10 +105,12 @@ def _is_heading(cell: str, site: Site) -> bool:
     return squash(cell) in ROLES or find_label(cell, site) is not None
 
 
-def _columns(header: list[str]) -> list[str]:
-    columns = ["" if is_remark(cell) else ROLES.get(squash(cell), cell) for cell in header]
+def _columns(header: list[str], site: Site) -> list[str]:
+    """Empty for a column that is skipped."""
+    roles = (role_of(cell, site) for cell in header)
+    columns = ["" if role == "remark" else role for role in roles]
     ids = [n for n, column in enumerate(columns) if column == "id"]
-    for n in sorted(ids, key=lambda n: ID_NAMES.index(squash(header[n])))[1:]:
+    for n in sorted(ids, key=lambda n: _ID_NAMES.index(squash(header[n])))[1:]:
         columns[n] = ""  # a name or a room beside the id
     named = list(filter(None, columns))
     if len(set(named)) < len(named):
