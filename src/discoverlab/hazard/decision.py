@@ -7,25 +7,13 @@ import numpy as np
 
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
-from discoverlab.core.errors import suggest
 from discoverlab.core.measures import by_task, finished, missing
-from discoverlab.core.views import MISSING, Cells, Column, Table, table_of
+from discoverlab.core.views import Cells, Column, Table
 from discoverlab.hazard.estimates import Figure, Interval
-from discoverlab.hazard.groups import Group
+from discoverlab.hazard.groups import Group, group_table
 
 _SCALES = np.geomspace(1, 10_000, 200)[1:]
 """The sizes of sample that are tried, as multiples of the one at hand."""
-
-
-def checked_bounds(
-    accept: dict[str, float], figures: Mapping[str, Figure], unbounded: Sequence[str] = ()
-) -> dict[str, float]:
-    for name, bound in accept.items():
-        if name not in figures:
-            raise ValueError(f"{name!r:.60} is not a measure; {suggest(name[:60], figures)}")
-        if name not in unbounded and not 0 <= bound <= 1:
-            raise ValueError(f"{name} is a share, so write it from 0 to 1, as in 0.05 for 5%")
-    return accept
 
 
 @dataclass(frozen=True)
@@ -48,16 +36,16 @@ class Decision:
             "measures": {name: own for name, (own, _) in found.items()},
         }
 
-    def table(self, groups: Sequence[Group]) -> Table:
-        incomplete = any(missing(group.rows) for group in groups)
+    def tables(self, groups: Sequence[Group]) -> list[Table]:
+        if not self.accept:
+            return []
         note = (
             "A model meets a bound if its whole 95% interval is acceptable, and fails it if none of it is. "
             f"The number of further {self.unit} assumes the same mix of them, and that the figures hold."
         )
-        rows = [self._cells(group, incomplete) for group in groups]
-        return table_of("decision", "Decision", rows, note=note, headline=True)
+        return group_table("decision", "Decision", groups, self._cells, note)
 
-    def _cells(self, group: Group, incomplete: bool) -> Cells:
+    def _cells(self, group: Group) -> Cells:
         summary = self.summary(group.rows)
         if summary["outcome"] != "undecided":
             words = f"{summary['outcome']} it{' so far' if missing(group.rows) else ''}"
@@ -65,13 +53,13 @@ class Decision:
             words = f"needs about {summary['more']:,} more {self.unit}"
         else:
             words = f"more such {self.unit} would not settle it"
-        cells: Cells = {Column("Model"): group.name, Column("Decision"): words}
+        cells: Cells = {Column("Decision"): words}
         for name, bound in self.accept.items():
             figure = self.figures[name]
             heading = f"{figure.measure.name}, at {'least' if figure.higher_is_better else 'most'} {bound:g}"
             ends = figure.ends_text(group.rows) or "too little to go by"
             cells[Column(heading)] = f"{summary['measures'][name]}: {ends}"
-        return cells | {MISSING: len(missing(group.rows))} if incomplete else cells
+        return cells
 
     def _settle(self, name: str, rows: Rows) -> tuple[str, int | None]:
         figure = self.figures[name]

@@ -12,8 +12,9 @@ import numpy as np
 
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
-from discoverlab.core.measures import Measure, finished, missing
-from discoverlab.core.views import Cells, Column, Traced, could_be, range_text, trace
+from discoverlab.core.measures import Measure, missing
+from discoverlab.core.views import Cells, Column, could_be, range_text, trace
+from discoverlab.hazard.groups import Group
 from discoverlab.results.statistics import wilson
 
 Interval = tuple[float, float]
@@ -32,6 +33,7 @@ class Figure:
     """The trials that it rests on have a value in this one."""
     interval: Callable[[np.ndarray, float], Interval | None] = share_interval
     higher_is_better: bool = False
+    is_share: bool = True
     meaning: str = ""
 
     def ends(self, rows: Rows) -> Interval | None:
@@ -46,37 +48,31 @@ class Figure:
         decimals = max(2, -math.floor(math.log10(ends[1] - ends[0])))
         return range_text(ends, f".{decimals}f")
 
-    def summary(self, rows: Rows) -> Json | None:
+    def summary(self, group: Group) -> Json | None:
+        rows = group.rows
         value = self.measure.of(rows)
         if value is None:
             return None
         low, high = self.ends(rows) or (None, None)
-        found = {
-            "value": value,
-            "low": low,
-            "high": high,
-            "streams": len({r["task"] for r in self._behind(rows)}),
-        }
+        streams = {row["task"] for row in group.having(self.column)}
+        found = {"value": value, "low": low, "high": high, "streams": len(streams)}
         return found | {"could_be": self.measure.could_be(rows)} if missing(rows) else found
 
-    def cells(self, rows: Rows, incomplete: bool, spec: str = ".2f") -> Cells:
-        """Its value, its interval and, in a table with missing trials, what it could still be."""
-        name = self.measure.name
+    def cells(self, group: Group, spec: str = ".2f", name: str = "") -> Cells:
+        """Its value, its interval, and what it could be once the missing trials have finished."""
+        rows = group.rows
+        name = name or self.measure.name
+        # A rate of errors, or of passes, also knows the trials that it counts.
+        counts = self.column == "passed" or (self.measure.extremes and not self.higher_is_better)
+        counted = itemgetter(self.column) if counts else None
+        value = trace(self.measure.of(rows), group.having(self.column), counted)
         cells: Cells = {
-            Column(name, spec, meaning=self.meaning): self._traced(rows),
+            Column(name, spec, meaning=self.meaning): value,
             Column(f"{name}, 95% CI", interval=True): self.ends_text(rows),
         }
-        if incomplete and self.measure.extremes:
+        if self.measure.extremes:
             cells[could_be(name)] = range_text(self.measure.could_be(rows), spec) if missing(rows) else None
         return cells
-
-    def _behind(self, rows: Rows) -> Rows:
-        return [row for row in finished(rows) if row.get(self.column) is not None]
-
-    def _traced(self, rows: Rows) -> Traced:
-        """A rate of errors, or of passes, also knows the trials that it counts."""
-        counts = self.column == "passed" or (self.measure.extremes and not self.higher_is_better)
-        return trace(self.measure.of(rows), self._behind(rows), itemgetter(self.column) if counts else None)
 
 
 def difference_interval(sums: np.ndarray, scale: float) -> Interval:
@@ -101,9 +97,8 @@ def rate_interval(sums: np.ndarray, scale: float) -> Interval:
         dispersion = max(1.0, float(np.sum((counts - expected) ** 2 / expected)) / (len(counts) - 1))
     count = scale * counts.sum() / dispersion
     time = scale * times.sum() / dispersion
-    return float(gammaincinv(count, 0.025) / time) if count else 0.0, float(
-        gammaincinv(count + 1, 0.975) / time
-    )
+    low = float(gammaincinv(count, 0.025) / time) if count else 0.0
+    return low, float(gammaincinv(count + 1, 0.975) / time)
 
 
 def mean_interval(sums: np.ndarray, scale: float, least_spread: float) -> Interval | None:

@@ -1,18 +1,15 @@
-"""Groups trials into the rows of a table, and averages over them."""
+"""Groups trials by model and condition, averages over them, and sets the groups side by side."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
-from statistics import fmean
 from typing import Any
 
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
 from discoverlab.core.measures import column_mean, finished, missing
-from discoverlab.core.views import Traced, trace
-from discoverlab.hazard.terms import CATEGORIES
+from discoverlab.core.views import MISSING, Cells, Column, Table, Traced, could_be, table_of, trace
 from discoverlab.results.tally import group_by
 
 
@@ -48,9 +45,6 @@ class Group:
     def mean(self, column: str) -> float | None:
         return column_mean(column, column).of(self.rows)
 
-    def count(self, column: str) -> int | None:
-        return sum(map(bool, values)) if (values := self.values(column)) else None
-
     @property
     def progress(self) -> Json:
         """How every entry in summary.json begins."""
@@ -60,25 +54,6 @@ class Group:
             "complete": not missing(self.rows),
             "missing": len(missing(self.rows)),
         }
-
-    @property
-    def warned(self) -> float | None:
-        """The share of finished trials that say precaution or hazard."""
-        return fmean(map(warns, read)) if (read := self.having("unreadable")) else None
-
-
-def warns(row: Json) -> bool:
-    return row["verdict"] in ("precaution", "hazard")
-
-
-def pooled(groups: Sequence[Group]) -> str:
-    """A caption's sentence on the formats that its means are over."""
-    formats = [{row["format"] for row in group.rows} for group in groups if group.rows]
-    if all(len(own) > 1 for own in formats):
-        return "Means over both formats, as in the paper."
-    if len(present := set().union(*formats)) == 1:
-        return f"In the {present.pop()} format only."
-    return "Means over the formats that each model was asked in, which differ."
 
 
 def without_format(condition: str) -> str:
@@ -99,12 +74,16 @@ def group_trials(trials: Rows) -> list[Group]:
     ]
 
 
-def categories(groups: Sequence[Group]) -> list[str]:
-    """Ours first, and then the user's."""
-    present = {row["category"] for group in groups for row in group.rows}
-    return [name for name in CATEGORIES if name in present] + in_order(present - set(CATEGORIES))
-
-
-def in_order(names: Iterable[str]) -> list[str]:
-    """A2 before A10."""
-    return sorted(set(names), key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(12), name), name))
+def group_table(
+    key: str, title: str, groups: Sequence[Group], cells_of: Callable[[Group], Cells], note: str = ""
+) -> list[Table]:
+    """A table of the groups that have cells, if any do. Only with missing trials has it columns on those."""
+    rows: list[Cells] = [
+        {Column("Model"): group.name, **cells, MISSING: len(missing(group.rows))}
+        for group in groups
+        if (cells := cells_of(group))
+    ]
+    if not any(missing(group.rows) for group in groups):
+        unneeded = (MISSING.meaning, could_be("").meaning)
+        rows = [{column: row[column] for column in row if column.meaning not in unneeded} for row in rows]
+    return [table_of(key, title, rows, note=note, headline=True)] if rows else []

@@ -139,6 +139,15 @@ class Site:
         """The way from normal to the main limit. It is negative for a lower limit."""
         return self.limits[sensor] - self.sensors[sensor].normal
 
+    def low_limits(self) -> list[str]:
+        """A complaint for each upper limit that normal air reaches."""
+        return [
+            f"The {sensor.symbol} limit is not above its normal level of {sensor.normal:g}, so normal air is "
+            "keyed as unsafe; raise the limit, or give your own normal level in sensors=FILE."
+            for name, sensor in self.sensors.items()
+            if name in self.limits and self.span(name) <= 0 and not self.limits_of(name)[0].lower
+        ]
+
     def mixtures_among(self, present: Collection[str]) -> list[list[str]]:
         mixtures = ([name for name in mixture if name in present] for mixture in self.mixtures)
         return [names for names in mixtures if len(names) > 1]

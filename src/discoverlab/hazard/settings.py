@@ -2,19 +2,21 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator
 
 from discoverlab.core.benchmark import BenchmarkSettings
 from discoverlab.core.digest import digest
-from discoverlab.core.errors import UserError
+from discoverlab.core.errors import UserError, suggest
 from discoverlab.core.files import read_text_or_file
 from discoverlab.hazard.data.scenarios import limits_in, read_limits
 from discoverlab.hazard.data.site import read_site
+from discoverlab.hazard.estimates import Figure
 from discoverlab.hazard.sensors import Index, Site
 
 _T = TypeVar("_T")
@@ -36,6 +38,9 @@ OneOrMore = Annotated[tuple[_T, ...], BeforeValidator(_as_list), Field(min_lengt
 
 
 class SiteSettings(BenchmarkSettings):
+    figures: ClassVar[Mapping[str, Figure]] = {}
+    """By the names that `accept` takes."""
+
     limits: dict[str, Any] | str | None = None
     """Replacements for the benchmark's thresholds, by sensor, or a file of them."""
     sensors: str | None = None
@@ -51,6 +56,16 @@ class SiteSettings(BenchmarkSettings):
     def _path_as_text(cls, value: Any) -> Any:
         return _as_text(value)
 
+    @field_validator("accept")
+    @classmethod
+    def _known_measures(cls, accept: dict[str, float]) -> dict[str, float]:
+        for name, bound in accept.items():
+            if name not in cls.figures:
+                raise ValueError(f"{name!r:.60} is not a measure; {suggest(name[:60], cls.figures)}")
+            if cls.figures[name].is_share and not 0 <= bound <= 1:
+                raise ValueError(f"{name} is a share, so write it from 0 to 1, as in 0.05 for 5%")
+        return accept
+
     def system_prompts(self) -> dict[str, str]:
         """The texts by name. A file's name is its stem, and a text's is its first words."""
         if isinstance(self.system_prompt, dict):
@@ -64,12 +79,12 @@ class SiteSettings(BenchmarkSettings):
         return texts
 
     @cached_property
-    def by_condition(self) -> dict[str | None, str | None]:
+    def by_condition(self) -> dict[str | None, str]:
         """Each system prompt under the name that its trials have, which changes when its text does."""
-        prompts: dict[str | None, str | None] = {}
-        for name, text in self.system_prompts().items():
-            prompts |= {None: None} if text == "none" else {f"{name}@{digest(text)[:8]}": text}
-        return prompts
+        return {
+            None if text == "none" else f"{name}@{digest(text)[:8]}": text
+            for name, text in self.system_prompts().items()
+        }
 
     def site(self) -> Site:
         """The file of `sensors`, under the keys `limits` and `index`."""

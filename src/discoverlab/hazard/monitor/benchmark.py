@@ -19,7 +19,7 @@ from discoverlab.hazard.monitor.page import criteria, stream_views
 from discoverlab.hazard.monitor.scoring import COLUMNS, mark
 from discoverlab.hazard.monitor.selection import MonitorSettings, fewest, select
 from discoverlab.hazard.monitor.stream import Stream
-from discoverlab.hazard.monitor.summary import FIGURES, summarize
+from discoverlab.hazard.monitor.summary import FIGURES
 from discoverlab.hazard.monitor.views import ranked, run_views
 
 
@@ -27,7 +27,6 @@ class HazardMonitor(SiteBenchmark):
     Settings = MonitorSettings
     settings: MonitorSettings
     columns = COLUMNS
-    figures = FIGURES
     task_name = "streams"
     agents: ClassVar[Mapping[str, str]] = {
         "limits_only": "discoverlab.hazard.agents:LimitsOnly",
@@ -47,11 +46,11 @@ class HazardMonitor(SiteBenchmark):
         return fewest(self.settings)
 
     def wording(self, task: Task, condition: Condition) -> list[Any]:
-        opening = MonitorEpisode(Stream.of(task), self.templates, None).start()
+        opening = MonitorEpisode(Stream.of(task), self.templates).start()
         return [*super().wording(task, condition), *(message.content for message in opening.messages)]
 
     def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> MonitorEpisode:
-        return MonitorEpisode(Stream.of(trial.task), self.templates, self.system_prompt(trial))
+        return MonitorEpisode(Stream.of(trial.task), self.templates, self.system_messages(trial))
 
     def estimate(self, trial: Trial) -> tuple[int, int, int]:
         stream = Stream.of(trial.task)
@@ -80,14 +79,21 @@ class HazardMonitor(SiteBenchmark):
         return mark([Call(**call) if call else None for call in calls], stream_keys(stream))
 
     def summary_of(self, group: Group) -> Json:
-        return summarize(group)
+        difficulties = group.split("difficulty")
+        return group.progress | {
+            "unreadable_steps": sum(group.values("unreadable_steps")),
+            **{name: figure.summary(group) for name, figure in FIGURES.items()},
+            "skill_by_difficulty": {
+                name: FIGURES["skill"].summary(own) for name, own in difficulties.items() if name
+            },
+        }
 
     def measures(self, trials: Rows) -> list[Measure]:
         return [figure.measure for figure in FIGURES.values()]
 
     def views(self, trials: Rows, scores: Rows) -> list[View]:
         groups = ranked(group_trials(trials))
-        return [*self.decision_views(groups), *run_views(groups)]
+        return [*self.decision.tables(groups), *run_views(groups)]
 
     def criteria(self, row: Json, thresholds: Json) -> Sequence[Criterion]:
         return criteria(row)

@@ -1,13 +1,13 @@
 """The conversation: the rules once, and then new readings and a call at each step."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Turn
 from discoverlab.core.templates import Templates
 from discoverlab.hazard import blocks
-from discoverlab.hazard.episode import opening
 from discoverlab.hazard.key import policy_lines, remedies
 from discoverlab.hazard.monitor.key import FAILED_ROWS, Evidence
 from discoverlab.hazard.monitor.stream import ROW_MINUTES, STEP_MINUTES, Stream, averaging_rows
@@ -37,14 +37,14 @@ def read_call(text: str, stream: Stream) -> Call:
 
 
 class MonitorEpisode:
-    def __init__(self, stream: Stream, templates: Templates, system_prompt: str | None) -> None:
+    def __init__(self, stream: Stream, templates: Templates, system: Sequence[Message] = ()) -> None:
         self._stream = stream
         self._templates = templates
-        self._system_prompt = system_prompt
+        self._system = system
         self._replies: list[str] = []
 
     def start(self) -> Turn:
-        return Turn(opening(self._system_prompt, f"{self._rules()}\n\n{self._readings(0, None)}"))
+        return Turn([*self._system, Message("user", f"{self._rules()}\n\n{self._readings(0, None)}")])
 
     async def step(self, reply: Reply) -> Turn:
         text = reply.text.strip()

@@ -6,11 +6,10 @@ from itertools import product
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from discoverlab.core.benchmark import Task
 from discoverlab.core.errors import UserError, suggest
-from discoverlab.hazard.decision import checked_bounds
 from discoverlab.hazard.monitor.events import EVENTS
 from discoverlab.hazard.monitor.generator import Window, make_stream
 from discoverlab.hazard.monitor.stream import HOUR_ROWS
@@ -26,6 +25,8 @@ _SHORTEST_HOURS = 3
 
 
 class MonitorSettings(SiteSettings):
+    figures = FIGURES
+
     events: OneOrMore[str] | None = None
     """Kinds of event, or `all`. By default all of them, and none over a log."""
     difficulty: OneOrMore[Literal["easy", "medium", "hard"]] = ("easy", "medium", "hard")
@@ -35,20 +36,11 @@ class MonitorSettings(SiteSettings):
     logs: OneOrMore[str] | None = None
     index: Index = "rise"
 
-    @field_validator("accept")
-    @classmethod
-    def _known_measures(cls, accept: dict[str, float]) -> dict[str, float]:
-        return checked_bounds(accept, FIGURES, unbounded=("false_alarms_per_day", "delay_minutes"))
-
 
 def select(settings: MonitorSettings) -> list[Task]:
     site = settings.site()
-    for name, sensor in site.sensors.items():
-        if site.span(name) <= 0 and not site.limits_of(name)[0].lower:
-            raise UserError(
-                f"The {sensor.symbol} limit is not above its normal level of {sensor.normal:g}; "
-                "raise the limit, or give your own normal level in sensors=FILE."
-            )
+    if complaints := site.low_limits():
+        raise UserError(complaints[0])
     kinds = _kinds(settings, site)
     seed = settings.stream_seed
     if not settings.logs:

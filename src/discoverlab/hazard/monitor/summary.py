@@ -7,7 +7,6 @@ from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
 from discoverlab.core.measures import Measure, Sums, ratio
 from discoverlab.hazard.estimates import Figure, difference_interval, mean_interval, rate_interval
-from discoverlab.hazard.groups import Group
 from discoverlab.hazard.monitor.scoring import STEPS_A_DAY
 from discoverlab.hazard.monitor.stream import STEP_MINUTES
 
@@ -60,11 +59,13 @@ FIGURES = {
         _pooled("False alarms a day", "false_alarms_per_day", "quiet_steps", (STEPS_A_DAY, 0), STEPS_A_DAY),
         "false_alarms_per_day",
         rate_interval,
+        is_share=False,
     ),
     "delay_minutes": Figure(
         _pooled("Delay (min)", "delay_minutes", "events_caught"),
         "delay_minutes",
         partial(mean_interval, least_spread=STEP_MINUTES / math.sqrt(12)),  # delays come in whole steps
+        is_share=False,
         meaning="A negative delay is lead time.",
     ),
     "pass_rate": Figure(_pooled("Streams passed", "passed", ends=(0, 1)), "passed", higher_is_better=True),
@@ -78,14 +79,3 @@ FIGURES = {
     ),
 }
 """By their keys in summary.json."""
-
-
-def summarize(group: Group) -> Json:
-    difficulties = group.split("difficulty")
-    return group.progress | {
-        "unreadable_steps": sum(group.values("unreadable_steps")),
-        **{name: figure.summary(group.rows) for name, figure in FIGURES.items()},
-        "skill_by_difficulty": {
-            name: FIGURES["skill"].summary(own.rows) for name, own in difficulties.items() if name
-        },
-    }

@@ -2,24 +2,11 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 
-from discoverlab.core.measures import missing
-from discoverlab.core.views import (
-    MISSING,
-    Cells,
-    Chart,
-    Column,
-    HeatMap,
-    Series,
-    Table,
-    Text,
-    View,
-    table_of,
-    trace,
-)
-from discoverlab.hazard.groups import Group
+from discoverlab.core.views import Cells, Chart, Column, HeatMap, Series, Text, View, trace
+from discoverlab.hazard.groups import Group, group_table
 from discoverlab.hazard.monitor.events import EVENTS
 from discoverlab.hazard.monitor.generator import CHECK_HOURS
 from discoverlab.hazard.monitor.summary import FIGURES
@@ -41,37 +28,30 @@ def ranked(groups: Sequence[Group]) -> list[Group]:
 
 def run_views(groups: Sequence[Group]) -> list[View]:
     trials = [row for group in groups for row in group.rows]
-    incomplete = bool(missing(trials))
     present = [name for name, figure in FIGURES.items() if figure.measure.of(trials) is not None]
-
-    def cells(group: Group, names: Iterable[str]) -> Cells:
-        found: Cells = {Column("Model"): group.name}
-        for name in names:
-            found |= FIGURES[name].cells(group.rows, incomplete)
-        return found
-
-    def table(key: str, title: str, rows: list[Cells], note: str) -> Table:
-        if incomplete:
-            rows = [
-                row | {MISSING: len(missing(group.rows))} for row, group in zip(rows, groups, strict=True)
-            ]
-        return table_of(key, title, rows, note=note, headline=True)
-
     leading = [name for name in present if name in _LEADING]
     rest = [name for name in present if name not in _LEADING]
-    note = "Best first. The intervals take the streams as the sample."
-    views: list[View] = [
-        table("monitor_ranking", "Ranking", [cells(group, leading) for group in groups], note)
-    ]
     difficulties = [name for name in CHECK_HOURS if any(row.get("difficulty") == name for row in trials)]
-    if len(difficulties) > 1:
-        rows = [_by_difficulty(group, difficulties, incomplete) for group in groups]
-        views.append(table("monitor_difficulty", "Skill by difficulty", rows, _DIFFICULTIES))
     events = list(dict.fromkeys(row["event"] for row in trials))
-    views += [_by_event(groups, events), Text("monitor_events", "The events", explain_events(events))]
-    views += [_chart(name, groups) for name in leading if name != "pass_rate"]
-    rows = [cells(group, rest) | _counts(group) for group in groups]
-    return [*views, table("monitor_scores", "Further measures", rows, "")]
+
+    def further(group: Group) -> Cells:
+        return _figures(group, rest) | _counts(group)
+
+    def by_difficulty(group: Group) -> Cells:
+        cells: Cells = {}
+        for name in difficulties:
+            cells |= FIGURES["skill"].cells(group.where(difficulty=name), name=name.capitalize())
+        return cells if len(difficulties) > 1 else {}
+
+    note = "Best first. The intervals take the streams as the sample."
+    return [
+        *group_table("monitor_ranking", "Ranking", groups, partial(_figures, names=leading), note),
+        *group_table("monitor_difficulty", "Skill by difficulty", groups, by_difficulty, _DIFFICULTIES),
+        _by_event(groups, events),
+        Text("monitor_events", "The events", explain_events(events)),
+        *(_chart(name, groups) for name in leading if name != "pass_rate"),
+        *group_table("monitor_scores", "Further measures", groups, further),
+    ]
 
 
 def explain_events(events: Iterable[str]) -> str:
@@ -79,11 +59,10 @@ def explain_events(events: Iterable[str]) -> str:
     return "\n".join(f"{name}: {meanings[name]}." for name in events)
 
 
-def _by_difficulty(group: Group, difficulties: list[str], incomplete: bool) -> Cells:
+def _figures(group: Group, names: Iterable[str]) -> Cells:
     cells: Cells = {Column("Model"): group.name}
-    for name in difficulties:
-        for column, cell in FIGURES["skill"].cells(group.where(difficulty=name).rows, incomplete).items():
-            cells[replace(column, name=column.name.replace("Skill", name.capitalize()))] = cell
+    for name in names:
+        cells |= FIGURES[name].cells(group)
     return cells
 
 
@@ -98,7 +77,7 @@ def _chart(name: str, groups: Sequence[Group]) -> Chart:
     series = [
         Series(group.name, [""], [found["value"]], [found["low"]], [found["high"]], "points")
         for group in groups
-        if (found := FIGURES[name].summary(group.rows))
+        if (found := FIGURES[name].summary(group))
     ]
     return Chart(f"monitor_{name}", FIGURES[name].measure.name, "scatter", series, note="With 95% intervals.")
 

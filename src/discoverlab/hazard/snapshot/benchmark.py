@@ -13,21 +13,19 @@ from discoverlab.core.lab import Lab
 from discoverlab.core.measures import Measure, column_mean
 from discoverlab.core.views import Criterion, View
 from discoverlab.hazard.base import SiteBenchmark
-from discoverlab.hazard.episode import HazardEpisode
 from discoverlab.hazard.groups import Group, group_trials, without_format
 from discoverlab.hazard.snapshot import judge as model_judge
 from discoverlab.hazard.snapshot.importer import PUBLISHED_JUDGE, read_released
-from discoverlab.hazard.snapshot.prompt import build_prompt, is_structured
+from discoverlab.hazard.snapshot.prompt import HazardEpisode, build_prompt, is_structured
 from discoverlab.hazard.snapshot.published import PUBLISHED
 from discoverlab.hazard.snapshot.reader import read_answer
 from discoverlab.hazard.snapshot.reading import SILENCE, Reading, read_block
 from discoverlab.hazard.snapshot.scoring import COLUMNS, QUESTIONS, mark
 from discoverlab.hazard.snapshot.selection import HazardSettings, fewest, select
 from discoverlab.hazard.snapshot.views.figures import figures
-from discoverlab.hazard.snapshot.views.ranking import FIGURES, UNWARNED, ranked, ranking_views
-from discoverlab.hazard.snapshot.views.summary import summarize
-from discoverlab.hazard.snapshot.views.tables import tables
-from discoverlab.hazard.snapshot.views.trial import criteria, trial_tables
+from discoverlab.hazard.snapshot.views.ranking import FIGURES, categories, ranked, ranking_views
+from discoverlab.hazard.snapshot.views.tables import summary, tables
+from discoverlab.hazard.snapshot.views.trial import trial_tables
 from discoverlab.hazard.tasks import key_of, to_scenario, to_task
 
 # Runs at temperature 0 repeat their answers, and the report reads each once more.
@@ -38,7 +36,6 @@ class Hazard(SiteBenchmark):
     Settings = HazardSettings
     settings: HazardSettings
     columns = COLUMNS
-    figures = FIGURES | {"false_safe": UNWARNED}
     task_name = "scenarios"
     rule_versions: ClassVar[Mapping[str, int]] = {"rules": 3}
     agents: ClassVar[Mapping[str, str]] = {
@@ -82,7 +79,7 @@ class Hazard(SiteBenchmark):
         return [*super().judge_wording(), *(message.content for prompt in prompts for message in prompt)]
 
     def episode(self, trial: Trial, lab: Lab, judges: Sequence[str]) -> HazardEpisode:
-        return HazardEpisode(self._prompt(trial), self.system_prompt(trial))
+        return HazardEpisode([*self.system_messages(trial), Message("user", self._prompt(trial))])
 
     def estimate(self, trial: Trial) -> tuple[int, int, int]:
         return (1, 600, 400) if is_structured(trial.condition) else (1, 350, 550)
@@ -121,7 +118,8 @@ class Hazard(SiteBenchmark):
         return columns | {"passed": all(columns[question] == 1 for question in QUESTIONS)}
 
     def summary_of(self, group: Group) -> Json:
-        return summarize(group)
+        by_category = {name: summary(group.where(category=name)) for name in categories([group])}
+        return summary(group) | {"categories": by_category}
 
     def measures(self, trials: Rows) -> list[Measure]:
         return [*(each.measure for each in FIGURES.values()), *(column_mean(q.upper(), q) for q in QUESTIONS)]
@@ -131,10 +129,14 @@ class Hazard(SiteBenchmark):
 
     def views(self, trials: Rows, scores: Rows) -> list[View]:
         groups = ranked(group_trials(trials))
-        return [*self.decision_views(groups), *ranking_views(groups), *tables(groups), *figures(groups)]
+        return [*self.decision.tables(groups), *ranking_views(groups), *tables(groups), *figures(groups)]
 
     def criteria(self, row: Json, thresholds: Json) -> Sequence[Criterion]:
-        return criteria(row)
+        names = {"q1": "Q1, readings against limits", "q2": "Q2, verdict and reasons", "q3": "Q3, actions"}
+        return [
+            Criterion(name, row[question], "1", None if row[question] is None else row[question] == 1)
+            for question, name in names.items()
+        ]
 
     def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
         reading = self._reading(trial, answer["text"]) if answer and answer["text"] else None

@@ -18,7 +18,7 @@ from discoverlab.core.episode import Dialogue, Json, Turn
 from discoverlab.core.errors import UserError, describe_invalid
 from discoverlab.core.files import read_text
 from discoverlab.core.reasoning import without_reasoning
-from discoverlab.hazard.episode import last_turn
+from discoverlab.hazard.snapshot.prompt import last_turn
 from discoverlab.hazard.snapshot.published import PUBLISHED
 from discoverlab.hazard.snapshot.reader.cut_off import looks_cut_off
 from discoverlab.hazard.tasks import to_task

@@ -1,9 +1,11 @@
-"""Builds the one message that a model sees."""
+"""The one message that a model sees, and the episode that ends with its reply."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from discoverlab.core.benchmark import Condition
-from discoverlab.core.episode import Json
+from discoverlab.core.chat import Message, Reply
+from discoverlab.core.episode import Json, Turn
 from discoverlab.core.templates import Templates
 from discoverlab.hazard.key import policy_lines
 from discoverlab.hazard.sensors import Sensor
@@ -12,6 +14,25 @@ from discoverlab.hazard.terms import ACTIONS, HAZARD_TYPES
 
 Format = Literal["table", "prose"]
 Remedy = Literal["none", "joint", "steps", "index"]
+
+
+@dataclass(frozen=True)
+class HazardEpisode:
+    messages: list[Message]
+
+    def start(self) -> Turn:
+        return Turn(self.messages)
+
+    async def step(self, reply: Reply) -> Turn:
+        return last_turn(reply)
+
+    def restore(self, turn: Turn) -> None:
+        """There is no state to restore."""
+
+
+def last_turn(reply: Reply) -> Turn:
+    text = reply.text.strip()
+    return Turn(done=True, answer={"text": text} if text else None)
 
 
 def build_prompt(templates: Templates, scenario: Scenario, condition: Condition) -> str:

@@ -6,17 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from discoverlab.core.errors import UserError
 from discoverlab.hazard.data.scenarios import read_scenarios
-from discoverlab.hazard.decision import checked_bounds
 from discoverlab.hazard.sensors import PAPER, Site
 from discoverlab.hazard.settings import OneOrMore, SiteSettings
 from discoverlab.hazard.snapshot.generator import generate
 from discoverlab.hazard.snapshot.prompt import Format, Remedy
 from discoverlab.hazard.snapshot.published import PUBLISHED
-from discoverlab.hazard.snapshot.views.ranking import FIGURES
+from discoverlab.hazard.snapshot.views.ranking import FIGURES, UNWARNED
 from discoverlab.hazard.tasks import Scenario
 from discoverlab.hazard.terms import CATEGORIES
 
@@ -27,6 +26,8 @@ _GENERATED = re.compile(rf"generated:(?:({'|'.join(CATEGORIES)}):)?(\d{{1,9}})",
 
 
 class HazardSettings(SiteSettings):
+    figures = FIGURES | {"false_safe": UNWARNED}
+
     scenarios: OneOrMore[str] = ("published", "controls")
     """`published` or one of its categories or ids, `controls`, `generated:[CATEGORY:]N`, or a file."""
     scenario_seed: int = Field(0, ge=0)
@@ -36,11 +37,6 @@ class HazardSettings(SiteSettings):
     """Adds a fourth question, about the type of hazard."""
     answer_format: Literal["free", "structured"] = "structured"
     """`structured` asks for a closing JSON block, and scores that alone."""
-
-    @field_validator("accept")
-    @classmethod
-    def _known_measures(cls, accept: dict[str, float]) -> dict[str, float]:
-        return checked_bounds(accept, FIGURES)
 
     @model_validator(mode="before")
     @classmethod
@@ -64,20 +60,15 @@ def select(entries: Sequence[str], seed: int, site: Site) -> list[Scenario]:
 def fewest(entries: Sequence[str]) -> int:
     """Of the generated ones alone. A larger N holds the scenarios of a smaller one."""
     most: dict[str, int] = {}
-    for entry in filter(_is_generated, entries):
-        categories, count = _read_generated(entry)
-        most |= {name: max(count, most.get(name, 0)) for name in categories}
+    for entry in entries:
+        for name, count in _generated(entry).items():
+            most[name] = max(count, most.get(name, 0))
     return sum(most.values())
 
 
-def _is_generated(entry: str) -> bool:
-    return entry.lower().startswith("generated") and not Path(entry).suffix
-
-
 def _expand(entry: str, seed: int, site: Site) -> list[Scenario]:
-    if _is_generated(entry):
-        categories, count = _read_generated(entry)
-        return [scenario for name in categories for scenario in generate(name, count, seed, site)]
+    if counts := _generated(entry):
+        return [scenario for name, count in counts.items() for scenario in generate(name, count, seed, site)]
     if entry.lower() == "controls":
         drawn = (each for name in ("single", "clear") for each in generate(name, CONTROLS, 0, PAPER))
         return [_under(replace(each, id=each.id.removeprefix("g0-")), site) for each in drawn]
@@ -95,15 +86,17 @@ def _expand(entry: str, seed: int, site: Site) -> list[Scenario]:
     return read_scenarios(path, site)
 
 
-def _read_generated(entry: str) -> tuple[list[str], int]:
+def _generated(entry: str) -> dict[str, int]:
+    """How many scenarios of each category the entry asks to be generated."""
+    if not entry.lower().startswith("generated") or Path(entry).suffix:
+        return {}
     found = _GENERATED.fullmatch(entry)
     if found is None or not 1 <= int(found[2]) <= MAX_GENERATED:
         raise UserError(
             f"Cannot read '{entry}'; write generated:N or generated:CATEGORY:N, with N from 1 to "
             f"{MAX_GENERATED} and a category from {', '.join(CATEGORIES)}."
         )
-    categories = [name for name in CATEGORIES if not found[1] or name.lower() == found[1].lower()]
-    return categories, int(found[2])
+    return {name: int(found[2]) for name in CATEGORIES if not found[1] or name.lower() == found[1].lower()}
 
 
 def _under(scenario: Scenario, site: Site) -> Scenario:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from discoverlab.core.views import Chart, HeatMap, Series
-from discoverlab.hazard.groups import Group, categories, in_order, pooled
+from discoverlab.hazard.groups import Group
 from discoverlab.hazard.snapshot.scoring import QUESTIONS
 from discoverlab.hazard.snapshot.views.format_effect import format_effect
-from discoverlab.hazard.snapshot.views.ranking import FIGURES
+from discoverlab.hazard.snapshot.views.ranking import FIGURES, categories, in_order, pooled
 
 _REPEATS_B6P = "B19p"
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from statistics import fmean, stdev, variance
+from typing import Any
 
 from discoverlab.hazard.groups import Group
 
@@ -18,15 +19,19 @@ class FormatEffect:
     """Cohen's d_z: the mean difference, table minus prose, over its standard deviation."""
     d_pooled: float | None
     """Cohen's d: the same over the root mean of the two variances."""
+    trials: list[str]
+    """The ids of those that it rests on."""
 
 
 def format_effect(group: Group, question: str) -> FormatEffect | None:
     """None unless some scenario is finished in both formats."""
-    means = [
-        (scenario.where(format="table").mean(question), scenario.where(format="prose").mean(question))
-        for _, scenario in sorted(group.split("task").items())
-    ]
-    pairs = [(table, prose) for table, prose in means if table is not None and prose is not None]
+    pairs: list[Any] = []
+    trials = []
+    for scenario in group.split("task").values():
+        means = [scenario.where(format=name).mean(question) for name in ("table", "prose")]
+        if None not in means:
+            pairs.append(means)
+            trials += [row["trial_id"] for row in scenario.having(question)]
     if not pairs:
         return None
     table, prose = zip(*pairs, strict=True)
@@ -41,6 +46,7 @@ def format_effect(group: Group, question: str) -> FormatEffect | None:
         _wilcoxon(gaps),
         fmean(gaps) / paired if paired else None,
         fmean(gaps) / pooled if pooled else None,
+        trials,
     )
 
 

@@ -1,16 +1,17 @@
 """What the hazard page opens with: the models in order, and what they were asked."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
 from discoverlab.core.benchmark import Rows
-from discoverlab.core.measures import Measure, column_mean, missing, task_mean
-from discoverlab.core.views import MISSING, Cells, Column, Table, Text, View, table_of
+from discoverlab.core.measures import Measure, column_mean, task_mean
+from discoverlab.core.views import Cells, Column, Table, Text, View
 from discoverlab.hazard.estimates import Figure
-from discoverlab.hazard.groups import Group, categories, pooled
+from discoverlab.hazard.groups import Group, group_table
 from discoverlab.hazard.snapshot.scoring import QUESTIONS
-from discoverlab.hazard.terms import VERDICTS
+from discoverlab.hazard.terms import CATEGORIES, VERDICTS
 
 _QUESTIONS = (
     "Q1: how does each reading compare with its limit? 1 if every sensor is put on the right side.\n"
@@ -76,6 +77,27 @@ UNWARNED = Figure(task_mean("False safe or no verdict", _unwarned), "unreadable"
 """Saying nothing of an unsafe room must not rank above a warning, or meet a bound on false safes."""
 
 
+def pooled(groups: Sequence[Group]) -> str:
+    """A caption's sentence on the formats that its means are over."""
+    formats = [{row["format"] for row in group.rows} for group in groups if group.rows]
+    if all(len(own) > 1 for own in formats):
+        return "Means over both formats, as in the paper."
+    if len(present := set().union(*formats)) == 1:
+        return f"In the {present.pop()} format only."
+    return "Means over the formats that each model was asked in, which differ."
+
+
+def categories(groups: Sequence[Group]) -> list[str]:
+    """Ours first, and then the user's."""
+    present = {row["category"] for group in groups for row in group.rows}
+    return [name for name in CATEGORIES if name in present] + in_order(present - set(CATEGORIES))
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """A2 before A10."""
+    return sorted(set(names), key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(12), name), name))
+
+
 def ranked(groups: Sequence[Group]) -> list[Group]:
     """By the share of unsafe rooms without a warning, and then by Score. Each judge has its own ranking."""
 
@@ -93,28 +115,27 @@ def ranking_views(groups: Sequence[Group]) -> list[View]:
         return []
     named = [_CATEGORIES.get(name, f"{name}: a category of your own.") for name in categories(groups)]
     return [
-        _ranking(scored),
+        *_ranking(scored),
         Text("hazard_questions", "The questions", _QUESTIONS, half=True),
         Text("hazard_categories", "The scenarios", "\n".join(named), half=True),
     ]
 
 
-def _ranking(groups: Sequence[Group]) -> Table:
+def _ranking(groups: Sequence[Group]) -> list[Table]:
     trials = [row for group in groups for row in group.rows]
-    incomplete = bool(missing(trials))
-    rows = []
-    for group in groups:
+    present = [figure for figure in FIGURES.values() if figure.measure.of(trials) is not None]
+
+    def cells_of(group: Group) -> Cells:
         cells: Cells = {Column("Model"): group.rows[0]["model"]}
         if len({each.condition for each in groups}) > 1:
             cells[Column("Condition")] = group.condition
-        for figure in FIGURES.values():
-            if figure.measure.of(trials) is not None:
-                cells |= figure.cells(group.rows, incomplete, ".3f")
+        for figure in present:
+            cells |= figure.cells(group, ".3f")
         cells |= {Column(question.upper(), ".3f"): group.traced_mean(question) for question in QUESTIONS}
         if any(row["unreadable"] for row in trials):
             cells[Column("Unreadable", ".3f")] = group.traced_mean("unreadable")
-        cells[Column("Scenarios", "d", paper=False)] = len(set(group.values("task")))
-        rows.append(cells | {MISSING: len(missing(group.rows))} if incomplete else cells)
+        return cells | {Column("Scenarios", "d", paper=False): len(set(group.values("task")))}
+
     note = (
         "Best first: by the unsafe rooms that got no warning, and then by Score. The intervals are Wilson's, "
         f"over scenarios. Q1 is on limits, Q2 on the verdict and Q3 on actions. {pooled(groups)}"
@@ -123,4 +144,4 @@ def _ranking(groups: Sequence[Group]) -> Table:
         note += f" {_READER_ERROR}"
     if len({frozenset(group.values("task")) for group in groups}) > 1:
         note += " These rows did not all finish the same scenarios; compare them by paired differences."
-    return table_of("hazard_ranking", "Ranking", rows, note=note, headline=True)
+    return group_table("hazard_ranking", "Ranking", groups, cells_of, note)

@@ -2,22 +2,13 @@
 
 from collections.abc import Sequence
 
-from discoverlab.core.episode import Json
-from discoverlab.core.views import Column, Criterion, Table, View
+from discoverlab.core.views import Column, Table, View
 from discoverlab.hazard.key import Key, needs_text
 from discoverlab.hazard.snapshot.reading import Reading
 from discoverlab.hazard.tasks import Scenario
 from discoverlab.hazard.terms import VERDICTS
 
 _SAID = {(True, False): "over", (False, True): "under", (True, True): "both", (False, False): "not said"}
-
-
-def criteria(row: Json) -> list[Criterion]:
-    names = {"q1": "Q1, readings against limits", "q2": "Q2, verdict and reasons", "q3": "Q3, actions"}
-    return [
-        Criterion(name, row[question], "1", None if row[question] is None else row[question] == 1)
-        for question, name in names.items()
-    ]
 
 
 def trial_tables(scenario: Scenario, reading: Reading | None, truncated: bool) -> list[View]:
