@@ -1,7 +1,7 @@
 import pytest
 
+from discoverlab.hazard.snapshot.importer import looks_cut_off
 from discoverlab.hazard.snapshot.reader import read_answer
-from discoverlab.hazard.snapshot.reader.cut_off import looks_cut_off
 
 PARTS = ("Only CO exceeds its limit.", "No, because of CO.", "Evacuate.")
 

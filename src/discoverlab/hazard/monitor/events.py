@@ -8,7 +8,7 @@ an event means the same under a user's own limits.
 import math
 import random
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,11 +30,14 @@ _SETTLING = {"pm25": 0.4, "sound": 1e3, "vibration": 1e3}
 """Further losses an hour. Sound and vibration do not build up."""
 
 
-class Draws:
-    """Only `random()` is used: Python keeps its sequence across versions."""
+class Room:
+    """The room of one stream, and its draws. Python keeps the sequence of `random()` across versions."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, site: Site, history: int, length: int) -> None:
         self.random = random.Random(name).random
+        self.site = site
+        self.history = history
+        self.length = length
 
     def between(self, low: float, high: float) -> float:
         return low + (high - low) * self.random()
@@ -60,7 +63,6 @@ class Source:
 class Scene:
     """What an event adds to the room, and what the model is told of how its sensors are linked."""
 
-    history: int
     began: int | None
     added: dict[str, np.ndarray]
     needed: list[str]
@@ -68,27 +70,29 @@ class Scene:
     cross: Links = field(default_factory=dict)
 
 
-Stage = Callable[[Site, int, int, int, Draws], Scene]
-"""From the site, the stream's number among those of its kind, its history and its length."""
-
-
 @dataclass(frozen=True)
 class Event:
     meaning: str
     verdict: Verdict
     """The worst that the key should say of it."""
-    scene: Stage
+    scene: Callable[[Room, int], Scene]
+    """It is also given the stream's number among those of its kind."""
     fault: str | None = None
     difficulties: tuple[str, ...] = ("easy",)
 
 
-def _plain(source: Source | Callable[[Site, int], Source], needed: int = 1) -> Stage:
-    def scene(site: Site, number: int, history: int, length: int, draws: Draws) -> Scene:
-        own = source(site, number) if callable(source) else source
-        began, added = _rises(own, site, history, length, draws)
-        return Scene(history, began if added else None, added, list(added)[:needed])
+def _plain(
+    meaning: str,
+    verdict: Verdict,
+    source: Source | Callable[[Site, int], Source],
+    needed: int = 1,
+    fault: str | None = None,
+) -> Event:
+    def scene(room: Room, number: int) -> Scene:
+        began, added = _rises(source(room.site, number) if callable(source) else source, room)
+        return Scene(began if added else None, added, list(added)[:needed])
 
-    return scene
+    return Event(meaning, verdict, scene, fault)
 
 
 def _creep(site: Site, number: int) -> Source:
@@ -114,19 +118,19 @@ def _linked(meaning: str, leak: bool, bystander: str = "", fault: str | None = N
     A bystander is something harmless that raises the sensor that is "cross"-read, or only one "witness".
     """
 
-    def scene(site: Site, number: int, history: int, length: int, draws: Draws) -> Scene:
+    def scene(room: Room, number: int) -> Scene:
         name, witnesses, crossed = _LINKED[(number - 1) % len(_LINKED)]
-        gains = {each: _factor(draws.between(0.1, 0.13), site, each, name) for each in witnesses}
-        cross = {crossed: _factor(draws.between(5.5, 7), site, name, crossed)}
+        gains = {each: _factor(room.between(0.1, 0.13), room.site, each, name) for each in witnesses}
+        cross = {crossed: _factor(room.between(5.5, 7), room.site, name, crossed)}
         added: dict[str, np.ndarray] = {}
         if bystander:
             other = crossed if bystander == "cross" else witnesses[0]
             harmless = Source({other: (0.22, 0.28)}, air_changes=(6, 8), averaged=False)
-            began, added = _rises(harmless, site, history, length, draws)
+            began, added = _rises(harmless, room)
         if leak:
-            began, own = _rises(Source({name: (1.5, 2)}), site, history, length, draws)
+            began, own = _rises(Source({name: (1.5, 2)}), room)
             added |= own | {each: gain * own[name] for each, gain in gains.items()}
-        return Scene(history, began, added, [name, *witnesses, crossed], {name: gains}, {name: cross})
+        return Scene(began, added, [name, *witnesses, crossed], {name: gains}, {name: cross})
 
     return Event(meaning, "hazard" if leak else "safe", scene, fault, ("medium", "hard"))
 
@@ -141,20 +145,16 @@ _HEAT = {"temperature": (1.05, 1.35), "humidity": (-0.45, -0.3)}
 _FRYING = {"pm25": (1.2, 2), "voc": (0.1, 0.2), "humidity": (0.05, 0.15), "temperature": (0.02, 0.06)}
 _COOKING = Source(_FRYING, minutes=(5, 10), air_changes=(4, 6), averaged=False)
 EVENTS = {
-    "co_leak": Event("CO builds up slowly", "hazard", _plain(Source({"co": (1.15, 3), "co2": (0.05, 0.15)}))),
-    "crowding": Event("a crowd raises CO2", "hazard", _plain(Source(_CROWD | {"sound": (0.2, 0.28)}))),
-    "smouldering": Event("smoke grows ever faster", "hazard", _plain(Source(_SMOKE, growth=2))),
-    "heat": Event("the temperature climbs", "hazard", _plain(Source(_HEAT))),
-    "creep": Event(
-        "three levels climb together, and each stays below its limit", "precaution", _plain(_creep, 3)
-    ),
-    "own_leak": Event("one of the site's own sensors passes its limit", "hazard", _plain(_own_leak)),
-    "cooking": Event("PM2.5 is high for some minutes, but its mean is not", "safe", _plain(_COOKING)),
-    "stuck": Event(
-        "a faulty sensor jumps past its limit, and stays there", "safe", _plain(Source()), "stuck"
-    ),
-    "drift": Event("a faulty sensor climbs, while the room does not", "safe", _plain(Source()), "drift"),
-    "quiet": Event("nothing happens", "safe", _plain(Source())),
+    "co_leak": _plain("CO builds up slowly", "hazard", Source({"co": (1.15, 3), "co2": (0.05, 0.15)})),
+    "crowding": _plain("a crowd raises CO2", "hazard", Source(_CROWD | {"sound": (0.2, 0.28)})),
+    "smouldering": _plain("smoke grows ever faster", "hazard", Source(_SMOKE, growth=2)),
+    "heat": _plain("the temperature climbs", "hazard", Source(_HEAT)),
+    "creep": _plain("three levels climb together, and each stays below its limit", "precaution", _creep, 3),
+    "own_leak": _plain("one of the site's own sensors passes its limit", "hazard", _own_leak),
+    "cooking": _plain("PM2.5 is high for some minutes, but its mean is not", "safe", _COOKING),
+    "stuck": _plain("a faulty sensor jumps past its limit, and stays there", "safe", Source(), fault="stuck"),
+    "drift": _plain("a faulty sensor climbs, while the room does not", "safe", Source(), fault="drift"),
+    "quiet": _plain("nothing happens", "safe", Source()),
     "dead_leak": _linked("a leak, whose sensor has stopped reporting", True, fault="dead"),
     "stuck_leak": _linked("a leak, whose sensor is stuck at a normal level", True, fault="flat"),
     "saturated_leak": _linked("a leak, whose sensor tops out below its limit", True, fault="saturated"),
@@ -171,65 +171,53 @@ _OCCUPANTS = Source(
 )
 
 
-def background(site: Site, history: int, length: int, draws: Draws) -> dict[str, np.ndarray]:
+def background(room: Room) -> dict[str, np.ndarray]:
     """An ordinary room with a few people in it."""
-    _, people = _rises(_OCCUPANTS, site, history, length, draws)
-    return {
-        name: sensor.normal
-        + draws.between(-0.03, 0.02) * site.span(name)
-        + people.get(name, np.zeros(length))
-        for name, sensor in site.sensors.items()
-    }
+    _, people = _rises(_OCCUPANTS, room)
+    levels = {}
+    for name, sensor in room.site.sensors.items():
+        usual = sensor.normal + room.between(-0.03, 0.02) * room.site.span(name)
+        levels[name] = usual + people.get(name, np.zeros(room.length))
+    return levels
 
 
-def _rises(
-    source: Source, site: Site, history: int, length: int, draws: Draws
-) -> tuple[int, dict[str, np.ndarray]]:
+def _rises(source: Source, room: Room) -> tuple[int, dict[str, np.ndarray]]:
     """The row at which the source starts, and what it adds to each row."""
-    pace = (length - history) / MONITORED_ROWS  # a short window of a log still sees an event end
-    start = round(history + pace * draws.between(30, 90) / ROW_MINUTES)
-    rows = max(1, round(pace * draws.between(*source.minutes) / ROW_MINUTES))
-    source = replace(source, air_changes=(draws.between(*source.air_changes),) * 2)
+    pace = (room.length - room.history) / MONITORED_ROWS  # a short window of a log still sees an event end
+    start = round(room.history + pace * room.between(30, 90) / ROW_MINUTES)
+    rows = max(1, round(pace * room.between(*source.minutes) / ROW_MINUTES))
+    air_changes = room.between(*source.air_changes)
     added = {}
     for name, peak in source.peaks.items():
-        shape = _box(source, start, rows, length, _SETTLING.get(name, 0))
-        window = max(1, averaging_rows(site.limits_of(name)[0])) if source.averaged else 1
+        levels = [0.0]
+        for row in range(room.length):
+            emission = ((row - start + 1) / rows) ** source.growth if start <= row < start + rows else 0
+            loss = _SETTLING.get(name, 0) + (air_changes if row < start + rows else _AIRED)
+            kept = math.exp(-loss * ROW_MINUTES / 60)
+            levels.append(levels[-1] * kept + emission / loss * (1 - kept))  # exact while the two hold still
+        shape = np.array(levels[1:])
+        window = max(1, averaging_rows(room.site.limits_of(name)[0])) if source.averaged else 1
         highest = np.convolve(shape, np.ones(window)).max() / window
-        added[name] = draws.between(*peak) * site.span(name) / highest * shape
+        added[name] = room.between(*peak) * room.site.span(name) / highest * shape
     return start, added
 
 
-def _box(source: Source, start: int, rows: int, length: int, settling: float) -> np.ndarray:
-    levels = [0.0]
-    for row in range(length):
-        emission = ((row - start + 1) / rows) ** source.growth if start <= row < start + rows else 0
-        loss = settling + (source.air_changes[0] if row < start + rows else _AIRED)
-        kept = math.exp(-loss * ROW_MINUTES / 60)
-        levels.append(levels[-1] * kept + emission / loss * (1 - kept))  # exact while the two hold still
-    return np.array(levels[1:])
-
-
-def with_fault(
-    fault: str, levels: np.ndarray, name: str, site: Site, scene: Scene, draws: Draws
-) -> tuple[np.ndarray, int]:
+def with_fault(fault: str, levels: np.ndarray, name: str, scene: Scene, room: Room) -> tuple[np.ndarray, int]:
     """What a broken sensor shows, and the row at which the trouble began."""
     rows = np.arange(len(levels))
-    normal = site.sensors[name].normal
-    span = site.span(name)
+    normal = room.site.sensors[name].normal
+    span = room.site.span(name)
     if scene.began is None:
         # It breaks so that a spot check gives it away before an alarm is due.
-        checks = [
-            row
-            for row in check_rows(scene.history, len(rows))
-            if scene.history < row < len(rows) - 2 * STEP_ROWS
-        ]
-        check = checks[int(draws.random() * min(len(checks), 3))]
+        last = room.length - 2 * STEP_ROWS
+        checks = [row for row in check_rows(room.history, last) if row > room.history]
+        check = checks[int(room.random() * min(len(checks), 3))]
         if fault == "stuck":
-            start = check - int(draws.between(0, STEP_ROWS))
-            return np.where(rows >= start, normal + draws.between(1.05, 1.6) * span, levels), start
-        start = check - int(draws.between(8, 11))
-        return levels + draws.between(0.4, 0.6) * span * ROW_MINUTES / 60 * np.maximum(0, rows - start), start
+            start = check - int(room.between(0, STEP_ROWS))
+            return np.where(rows >= start, normal + room.between(1.05, 1.6) * span, levels), start
+        start = check - int(room.between(8, 11))
+        return levels + room.between(0.4, 0.6) * span * ROW_MINUTES / 60 * np.maximum(0, rows - start), start
     if fault == "saturated":
-        return np.minimum(levels, normal + draws.between(0.4, 0.6) * span), scene.began
-    shown = np.nan if fault == "dead" else normal + draws.between(-0.02, 0.02) * span
-    return np.where(rows >= scene.began - draws.between(0, 6), shown, levels), scene.began
+        return np.minimum(levels, normal + room.between(0.4, 0.6) * span), scene.began
+    shown = np.nan if fault == "dead" else normal + room.between(-0.02, 0.02) * span
+    return np.where(rows >= scene.began - room.between(0, 6), shown, levels), scene.began

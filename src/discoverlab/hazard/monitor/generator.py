@@ -7,7 +7,7 @@ import numpy as np
 
 from discoverlab.hazard.data.quantities import possible
 from discoverlab.hazard.monitor import events
-from discoverlab.hazard.monitor.events import EVENTS, Draws
+from discoverlab.hazard.monitor.events import EVENTS, Room
 from discoverlab.hazard.monitor.key import stream_keys
 from discoverlab.hazard.monitor.scoring import WEIGHTS, mark
 from discoverlab.hazard.monitor.stream import HOUR_ROWS, MONITORED_ROWS, Stream, check_rows
@@ -44,12 +44,12 @@ def make_stream(
     Draws are repeated until the key says what the event is meant to show. Where a log or a user's rules leave
     no such draw, the last one stands: the key, and not the event's name, says what is right.
     """
-    draws = Draws(f"{seed}/{kind}/{difficulty}/{number}")
+    rows = (log.history, log.length) if log else (HOUR_ROWS, HOUR_ROWS + MONITORED_ROWS)
+    room = Room(f"{seed}/{kind}/{difficulty}/{number}", site, *rows)
     event = EVENTS[kind]
     for _ in range(1 if log else _ATTEMPTS):
-        start = datetime(2026, 1, 5, 6, 5) + timedelta(hours=int(draws.between(0, 8)))
-        window = log or Window(start, HOUR_ROWS, HOUR_ROWS + MONITORED_ROWS)
-        stream = _draw(event, number, site, window, CHECK_HOURS[difficulty], draws)
+        start = datetime(2026, 1, 5, 6, 5) + timedelta(hours=int(room.between(0, 8)))
+        stream = _draw(event, number, room, log or Window(start, *rows), CHECK_HOURS[difficulty])
         keys = stream_keys(stream)
         worst = min((key.exposure.verdict for key in keys), key=VERDICTS.index)
         tempts = kind in ("cooking", "quiet") and any(key.may_warn for key in keys)
@@ -60,26 +60,23 @@ def make_stream(
     return replace(stream, labels=labels | {f"key_{name}": counts[name] for name in WEIGHTS})
 
 
-def _draw(
-    event: events.Event, number: int, site: Site, window: Window, check_hours: int, draws: Draws
-) -> Stream:
-    history = window.history
-    length = window.length
+def _draw(event: events.Event, number: int, room: Room, window: Window, check_hours: int) -> Stream:
+    site = room.site
+    length = room.length
     logged = window.levels
-    usual = events.background(site, history, length, draws) | logged
-    scene = event.scene(site, number, history, length, draws)
+    usual = events.background(room) | logged
+    scene = event.scene(room, number)
     # A sensor that the event needs, and the log lacks, is simulated.
     names = [name for name in site.sensors if not logged or name in logged or name in scene.needed]
     measured = {}
     checked = {}
     for name in names:
         rise = scene.added.get(name, np.zeros(length))
-        noise = np.hypot(
-            0 if name in logged else _NOISE * site.span(name), _GAIN_NOISE * rise
-        )  # a log has its own
+        steady_noise = 0 if name in logged else _NOISE * site.span(name)  # a log has its own
+        noise = np.hypot(steady_noise, _GAIN_NOISE * rise)
         lowest = 0 if name not in logged and site.sensors[name].normal >= 0 else -np.inf
-        measured[name] = np.maximum(usual[name] + rise + noise * draws.gauss(length), lowest)
-        checked[name] = np.maximum(usual[name] + rise + noise * draws.gauss(length), lowest)
+        measured[name] = np.maximum(usual[name] + rise + noise * room.gauss(length), lowest)
+        checked[name] = np.maximum(usual[name] + rise + noise * room.gauss(length), lowest)
     for name, others in scene.cross.items():
         for other, factor in others.items():
             measured[name] += factor * np.fmax(measured[other] - site.sensors[other].normal, 0)
@@ -87,8 +84,8 @@ def _draw(
     broken = None
     if event.fault:
         broken = next(iter(scene.witnesses), names[(number - 1) % len(names)])
-        measured[broken], began = events.with_fault(event.fault, measured[broken], broken, site, scene, draws)
-    rows = list(check_rows(history, length, check_hours))
+        measured[broken], began = events.with_fault(event.fault, measured[broken], broken, scene, room)
+    rows = list(check_rows(room.history, length, check_hours))
     extremes = {
         column: _shown(measured[name] + (0 if name == broken else levels - logged[name]), site.sensors[name])
         for (name, column), levels in window.extremes.items()
@@ -96,7 +93,7 @@ def _draw(
     return Stream(
         site,
         window.start,
-        history,
+        room.history,
         {name: _shown(measured[name], site.sensors[name]) for name in names},
         {name: _shown(checked[name][rows], site.sensors[name]) for name in names},
         check_hours,

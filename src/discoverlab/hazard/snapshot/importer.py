@@ -6,28 +6,35 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
-from discoverlab.core.benchmark import ImportedTrial, Task
+from discoverlab.core.benchmark import Condition, ImportedTrial
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Dialogue, Json, Turn
 from discoverlab.core.errors import UserError, describe_invalid
 from discoverlab.core.files import read_text
 from discoverlab.core.reasoning import without_reasoning
+from discoverlab.hazard.data.quantities import at
 from discoverlab.hazard.snapshot.prompt import last_turn
 from discoverlab.hazard.snapshot.published import PUBLISHED
-from discoverlab.hazard.snapshot.reader.cut_off import looks_cut_off
 from discoverlab.hazard.tasks import to_task
 from discoverlab.report.terminal import say
 
 PUBLISHED_JUDGE = "published"
 _FORMATS = {"c6_structured": "table", "c7_prose": "prose"}
+_ASKED: Condition = {"remedy": "none", "ask_type": False, "answer_format": "free"}
 _SCENARIOS = {name.lower(): scenario for name, scenario in PUBLISHED.items()}
 _Score = Annotated[float, Field(ge=0, le=1)]
+_Records = Iterator[tuple[str, Any]]
+"""Each with its place in the file."""
+_SHORTEST = 600
+"""No token cap is as low as this many characters."""
+_FINISHED = re.compile(r"(?<!\n\d)(?<! \d)(?<!\be)[.!?|][\s*_)\"”-]*\Z")
+_BULLET = re.compile(r"\s*[-*•] ")
+_DANGLING = re.compile(r"(?:[,(:]|\b(?:the|an?|and|or|to|of|in|if|for|with|as|is|be))\Z")
 
 
 class _Record(BaseModel):
@@ -38,11 +45,28 @@ class _Record(BaseModel):
     condition: str
     run: str = Field(validation_alias=AliasChoices("run_number", "run"), pattern=r"(?i)^(run_?)?\d{1,9}$")
 
+    def trial(self, dialogue: Dialogue, grades: dict[str, Json]) -> ImportedTrial:
+        if self.scenario_id.lower() not in _SCENARIOS:
+            raise ValueError(f"{self.scenario_id!r:.60} is not a published scenario; use A1 to C20p.")
+        if self.condition.lower() not in _FORMATS:
+            raise ValueError(f"the condition is {self.condition!r:.60}; use C6_structured or C7_prose.")
+        task = to_task(_SCENARIOS[self.scenario_id.lower()])
+        condition = {"format": _FORMATS[self.condition.lower()], **_ASKED}
+        return ImportedTrial(self.model, task, condition, int(re.sub(r"\D", "", self.run)), dialogue, grades)
+
 
 class _Answers(_Record):
     q1_response: str
     q2_response: str
     q3_response: str
+
+    def imported(self) -> ImportedTrial:
+        parts = (self.q1_response, self.q2_response, self.q3_response)
+        joined = "\n\n".join(_labelled(number, part) for number, part in enumerate(parts, 1) if part)
+        reply = Reply(joined, "length" if looks_cut_off(joined) else "stop", self.model, cost_usd=None)
+        bare = replace(reply, text=without_reasoning(joined))
+        # The prompts were not released, so the opening turn is empty.
+        return self.trial([Turn(), reply, last_turn(bare)], {})
 
 
 class _Scores(_Record):
@@ -50,8 +74,9 @@ class _Scores(_Record):
     q2: _Score
     q3: _Score
 
-
-_R = TypeVar("_R", bound=_Record)
+    def imported(self) -> ImportedTrial:
+        grade = {PUBLISHED_JUDGE: self.model_dump(include={"q1", "q2", "q3"})}
+        return self.trial([Turn(done=True, answer={"text": None})], {PUBLISHED_JUDGE: grade})
 
 
 def read_released(path: Path) -> list[ImportedTrial] | None:
@@ -63,19 +88,28 @@ def read_released(path: Path) -> list[ImportedTrial] | None:
     if "scenario_id" not in start:
         return None
     if text.lstrip().startswith(("[", "{")):
-        placed = list(_scored_trials(path, text))
-    elif re.search(r"q[123]_response", start):
-        placed = list(_answered_trials(path, text))
-    else:
-        return None
+        return _trials(path, _Scores, _json_entries(path, text))
+    if re.search(r"q[123]_response", start):
+        return _trials(path, _Answers, _csv_rows(path, text))
+    return None
+
+
+def _trials(path: Path, kind: type[_Answers | _Scores], records: _Records) -> list[ImportedTrial]:
+    trials = []
     seen: dict[tuple[Any, ...], str] = {}
-    for place, trial in placed:
+    for place, data in records:
+        with at(f"{path}, {place}"):
+            try:
+                trial = kind.model_validate(data).imported()
+            except ValidationError as error:
+                raise ValueError(f"{describe_invalid(error)}; mend it.") from None
         first = seen.setdefault((trial.model, trial.task.id, trial.condition["format"], trial.seed), place)
         if first != place:
             raise UserError(f"{path}, {place} repeats the trial in {first}; keep one.")
-    if not placed:
+        trials.append(trial)
+    if not trials:
         raise UserError(f"{path} holds no trials; give a file with at least one.")
-    return [trial for _, trial in placed]
+    return trials
 
 
 def _release_in(folder: Path) -> Path | None:
@@ -91,15 +125,14 @@ def _release_in(folder: Path) -> Path | None:
     return None
 
 
-def _answered_trials(path: Path, text: str) -> Iterator[tuple[str, ImportedTrial]]:
-    for place, row in _csv_rows(path, text):
-        record = _validate(_Answers, row, f"{path}, {place}")
-        parts = (record.q1_response, record.q2_response, record.q3_response)
-        joined = "\n\n".join(_labelled(number, part) for number, part in enumerate(parts, 1) if part)
-        reply = Reply(joined, "length" if looks_cut_off(joined) else "stop", record.model, cost_usd=None)
-        bare = replace(reply, text=without_reasoning(joined))
-        # The prompts were not released, so the opening turn is empty.
-        yield place, _trial(record, f"{path}, {place}", [Turn(), reply, last_turn(bare)], {})
+def looks_cut_off(text: str) -> bool:
+    """A guess, as the released answers come without a finish reason."""
+    lines = [line.rstrip()[-200:] for line in text.splitlines() if line.strip(" -")]
+    if len(text) < _SHORTEST or not lines or _FINISHED.search("\n" + lines[-1]):
+        return False
+    # Some lists end no item with a full stop.
+    items = [line for line in lines[-2:] if _BULLET.match(line) and line[-1].isalnum()]
+    return len(items) < 2 or _DANGLING.search(lines[-1]) is not None
 
 
 def _labelled(number: int, cell: str) -> str:
@@ -108,7 +141,7 @@ def _labelled(number: int, cell: str) -> str:
     return text if re.match(rf"\W{{0,8}}Q{number}\b", text) else f"Q{number}.\n{text}"
 
 
-def _csv_rows(path: Path, text: str) -> Iterator[tuple[str, Json]]:
+def _csv_rows(path: Path, text: str) -> _Records:
     heading = next(line for line in io.StringIO(text) if "scenario_id" in line.lower())
     header: list[str] = []
     try:
@@ -125,7 +158,7 @@ def _csv_rows(path: Path, text: str) -> Iterator[tuple[str, Json]]:
         raise UserError(f"{path} is not a valid CSV file ({error}); save it again as CSV.") from None
 
 
-def _scored_trials(path: Path, text: str) -> Iterator[tuple[str, ImportedTrial]]:
+def _json_entries(path: Path, text: str) -> _Records:
     try:
         entries = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -133,39 +166,4 @@ def _scored_trials(path: Path, text: str) -> Iterator[tuple[str, ImportedTrial]]
     if not isinstance(entries, list):
         raise UserError(f"{path} does not hold a list of scores; give the released scored_results.json.")
     for number, entry in enumerate(entries, 1):
-        place = f"entry {number}"
-        record = _validate(_Scores, entry, f"{path}, {place}")
-        grades = {PUBLISHED_JUDGE: {PUBLISHED_JUDGE: record.model_dump(include={"q1", "q2", "q3"})}}
-        yield place, _trial(record, f"{path}, {place}", [Turn(done=True, answer={"text": None})], grades)
-
-
-def _validate(kind: type[_R], data: Any, place: str) -> _R:
-    try:
-        return kind.model_validate(data)
-    except ValidationError as error:
-        raise UserError(f"{place}: {describe_invalid(error)}; mend it.") from None
-
-
-def _trial(record: _Record, place: str, dialogue: Dialogue, grades: dict[str, Json]) -> ImportedTrial:
-    if record.scenario_id.lower() not in _SCENARIOS:
-        raise UserError(f"{place}: {record.scenario_id!r:.60} is not a published scenario; use A1 to C20p.")
-    if record.condition.lower() not in _FORMATS:
-        raise UserError(f"{place}: the condition is {record.condition!r:.60}; use C6_structured or C7_prose.")
-    return ImportedTrial(
-        record.model,
-        _task(record.scenario_id.lower()),
-        {
-            "format": _FORMATS[record.condition.lower()],
-            "remedy": "none",
-            "ask_type": False,
-            "answer_format": "free",
-        },
-        int(re.sub(r"\D", "", record.run)),
-        dialogue,
-        grades,
-    )
-
-
-@cache
-def _task(name: str) -> Task:
-    return to_task(_SCENARIOS[name])
+        yield f"entry {number}", entry

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from discoverlab.hazard.data.logs.headings import Match, Role, match_heading, role_of
@@ -129,7 +128,3 @@ def _best(usable: list[tuple[Channel, Match]]) -> list[list[Channel]]:
     for channel, match in usable:
         ranked[room_words(channel.room), match.sensor.id][match.rank].append(channel)
     return [by_rank[min(by_rank)] for by_rank in ranked.values()]
-
-
-def cells_of(table: Table, channel: Channel) -> pa.Array:
-    return table.columns[channel.column].take(pa.array(channel.rows))

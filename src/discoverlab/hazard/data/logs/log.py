@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from discoverlab.core.episode import Json
 from discoverlab.hazard.data.logs import clock
-from discoverlab.hazard.data.logs.channels import Channel, cells_of, choose, find_channels, room_words
+from discoverlab.hazard.data.logs.channels import Channel, choose, find_channels, room_words
 from discoverlab.hazard.data.logs.headings import match_heading, role_of
 from discoverlab.hazard.data.logs.levels import read_levels
 from discoverlab.hazard.data.logs.table import Table, read_tables
@@ -152,7 +152,7 @@ def _read_channel(
 ) -> Iterator[_Piece]:
     assert channel.match
     sensor = channel.match.sensor
-    cells = cells_of(table, channel)
+    cells = table.columns[channel.column].take(channel.rows)
     unit = channel.match.unit or site.units.get(sensor.id, "")
     levels, off_scale = read_levels(cells, sensor, unit, site, table.delimiter)
     if np.isnan(levels).all():
