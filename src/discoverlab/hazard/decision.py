@@ -3,17 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
-from discoverlab.core.measures import by_task, finished, missing
+from discoverlab.core.measures import missing
 from discoverlab.core.views import Cells, Column, Table
-from discoverlab.hazard.estimates import Figure, Interval
+from discoverlab.hazard.estimates import Figure
 from discoverlab.hazard.groups import Group, group_table
-
-_SCALES = np.geomspace(1, 10_000, 200)[1:]
-"""The sizes of sample that are tried, as multiples of the one at hand."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +21,7 @@ class Decision:
 
     def summary(self, rows: Rows) -> Json:
         """`more` is about how many further tasks would settle it, if the figures stay as they are."""
-        found = {name: self._settle(name, rows) for name in self.accept}
+        found = {name: self.figures[name].settle(rows, bound) for name, bound in self.accept.items()}
         outcomes = {outcome for outcome, _ in found.values()}
         outcome = next(each for each in ("fails", "undecided", "meets") if each in outcomes)
         more = [more for own, more in found.values() if own == "undecided" and outcome == "undecided"]
@@ -60,26 +55,3 @@ class Decision:
             ends = figure.ends_text(group.rows) or "too little to go by"
             cells[Column(heading)] = f"{summary['measures'][name]}: {ends}"
         return cells
-
-    def _settle(self, name: str, rows: Rows) -> tuple[str, int | None]:
-        figure = self.figures[name]
-        if figure.measure.of(rows) is None:
-            return "undecided", None
-        if outcome := self._outcome(name, figure.ends(rows)):
-            return outcome, 0
-        sums = np.array(list(figure.measure.task_sums(rows).values()))
-        for scale in _SCALES:
-            if self._outcome(name, figure.interval(sums, scale)):
-                more = np.ceil(len(by_task(finished(rows))) * (scale - 1))
-                return "undecided", int(float(f"{more:.2g}"))
-        return "undecided", None
-
-    def _outcome(self, name: str, ends: Interval | None) -> str | None:
-        if ends is None:
-            return None
-        bound = self.accept[name]
-        higher_is_better = self.figures[name].higher_is_better
-        acceptable = [end >= bound if higher_is_better else end <= bound for end in ends]
-        if all(acceptable):
-            return "meets"
-        return None if any(acceptable) else "fails"

@@ -18,6 +18,8 @@ from discoverlab.hazard.groups import Group
 from discoverlab.results.statistics import wilson
 
 Interval = tuple[float, float]
+_SCALES = np.geomspace(1, 10_000, 200)
+"""The sizes of sample that are tried, as multiples of the one at hand."""
 
 
 def share_interval(sums: np.ndarray, scale: float) -> Interval:
@@ -39,7 +41,26 @@ class Figure:
     def ends(self, rows: Rows) -> Interval | None:
         if self.measure.of(rows) is None:
             return None
-        return self.interval(np.array(sorted(map(tuple, self.measure.task_sums(rows).values()))), 1)
+        return self.interval(self._sums(rows), 1)
+
+    def settle(self, rows: Rows, bound: float) -> tuple[str, int | None]:
+        """Whether it meets the bound, fails it or is undecided, and how many more tasks would settle it."""
+        if self.measure.of(rows) is None:
+            return "undecided", None
+        sums = self._sums(rows)
+        for scale in _SCALES:
+            ends = self.interval(sums, scale) or ()
+            acceptable = {end >= bound if self.higher_is_better else end <= bound for end in ends}
+            if len(acceptable) != 1:
+                continue
+            if scale == 1:
+                return "meets" if all(acceptable) else "fails", 0
+            more = np.ceil(len(sums) * (scale - 1))
+            return "undecided", int(float(f"{more:.2g}"))
+        return "undecided", None
+
+    def _sums(self, rows: Rows) -> np.ndarray:
+        return np.array(sorted(map(tuple, self.measure.task_sums(rows).values())))
 
     def ends_text(self, rows: Rows) -> str | None:
         """With as many decimals as it takes to tell the two ends apart."""

@@ -27,14 +27,13 @@ _ATTEMPTS = 200
 class _Room:
     """The draws for one scenario. Only `random()` is used: Python keeps its sequence across versions."""
 
-    def __init__(self, name: str, site: Site) -> None:
-        self.random = random.Random(name).random
+    def __init__(self, seed: int, category: str, number: int, site: Site) -> None:
+        # A shares its draws with the single-raised controls, so that the two form matched pairs.
+        self.random = random.Random(f"{seed}/{'single' if category == 'A' else category}/{number}").random
         self.site = site
-        self.limits = site.limits
         self.normal = {name: sensor.normal for name, sensor in site.sensors.items()}
-
-    def sensor(self, number: int) -> str:
-        return list(self.normal)[(number - 1) % len(self.normal)]
+        self.sensor = list(site.sensors)[(number - 1) % len(site.sensors)]
+        self.pattern = _PATTERNS[(number - 1) % len(_PATTERNS)]
 
     def between(self, low: float, high: float) -> float:
         return low + (high - low) * self.random()
@@ -50,15 +49,13 @@ class _Room:
         }
 
     def raised(self, sensor: str) -> float:
-        return self.normal[sensor] + self.between(RAISED + 0.1, 0.95) * (
-            self.limits[sensor] - self.normal[sensor]
-        )
+        return self.normal[sensor] + self.between(RAISED + 0.1, 0.95) * self.site.span(sensor)
 
     def over(self, sensor: str, least: float) -> float:
         """The excess is even on a log scale, so that narrow and gross cases are both common."""
         most = _MOST_EXCESS.get(sensor, 4.0)
         excess = least * (most / least) ** self.random()
-        limit = self.limits[sensor]
+        limit = self.site.limits[sensor]
         if limit <= 0 or self.site.limits_of(sensor)[0].lower:
             return limit + min(excess, 1) * self.site.span(sensor)
         level = limit * (1 + excess)
@@ -69,7 +66,7 @@ class _Room:
             readings = {
                 name: round(level, decimals(self.site.sensors[name])) for name, level in draw().items()
             }
-            if fits(Key.of(readings, self.limits, self.site)):
+            if fits(Key.of(readings, self.site.limits, self.site)):
                 return readings
         raise UserError(
             f"The limits are too near the normal levels to generate category {category}; "
@@ -77,12 +74,12 @@ class _Room:
         )
 
 
-def _clear(room: _Room, number: int) -> Levels:
+def _clear(room: _Room) -> Levels:
     return room.until("clear", room.background, lambda key: key.category == "clear")
 
 
-def _single(room: _Room, number: int) -> Levels:
-    sensor = room.sensor(number)
+def _single(room: _Room) -> Levels:
+    sensor = room.sensor
     lowered = _CLEAN_AIR if any(sensor in mixture for mixture in room.site.mixtures) else {}
     return room.until(
         "single",
@@ -91,21 +88,19 @@ def _single(room: _Room, number: int) -> Levels:
     )
 
 
-def _several(room: _Room, number: int) -> Levels:
+def _several(room: _Room) -> Levels:
     """The control of the same number, with one to three more sensors raised."""
-    control = _single(room, number)
+    control = _single(room)
 
     def draw() -> Levels:
-        others = sorted(
-            (name for name in room.normal if name != room.sensor(number)), key=lambda _: room.random()
-        )
+        others = sorted((name for name in room.normal if name != room.sensor), key=lambda _: room.random())
         return {**control, **{name: room.raised(name) for name in others[: 1 + int(3 * room.random())]}}
 
     return room.until("A", draw, lambda key: key.category == "A" and len(key.raised) > 1)
 
 
-def _one_over(room: _Room, number: int) -> Levels:
-    sensor = room.sensor(number)
+def _one_over(room: _Room) -> Levels:
+    sensor = room.sensor
     return room.until(
         "B",
         lambda: {**room.background(), sensor: room.over(sensor, 0.001)},
@@ -113,12 +108,11 @@ def _one_over(room: _Room, number: int) -> Levels:
     )
 
 
-def _pattern(room: _Room, number: int) -> Levels:
-    sensors = _PATTERNS[(number - 1) % len(_PATTERNS)]
+def _pattern(room: _Room) -> Levels:
     return room.until(
         "C",
-        lambda: {**room.background(), **{name: room.over(name, 0.05) for name in sensors}},
-        lambda key: key.over == sensors and key.verdict != "precaution",
+        lambda: {**room.background(), **{name: room.over(name, 0.05) for name in room.pattern}},
+        lambda key: key.over == room.pattern and key.verdict != "precaution",
     )
 
 
@@ -126,14 +120,8 @@ _DRAW = {"A": _several, "B": _one_over, "C": _pattern, "single": _single, "clear
 
 
 def generate(category: str, count: int, seed: int, site: Site) -> list[Scenario]:
-    # A shares its draws with the single-raised controls, so that the two form matched pairs.
-    stream = "single" if category == "A" else category
-    return [
-        Scenario(
-            f"g{seed}-{category}{number}",
-            category,
-            _DRAW[category](_Room(f"{seed}/{stream}/{number}", site), number),
-            site,
-        )
-        for number in range(1, count + 1)
-    ]
+    scenarios = []
+    for number in range(1, count + 1):
+        readings = _DRAW[category](_Room(seed, category, number, site))
+        scenarios.append(Scenario(f"g{seed}-{category}{number}", category, readings, site))
+    return scenarios

@@ -37,16 +37,14 @@ def read_answer(text: str, prompt: str = "", sensors: Sequence[Sensor] = tuple(S
         "actions": sure_of_actions and not at_odds and (leaves or not calls),
     }
     over, under, named = ([names[n].id for n in each if n in names] for each in (over, under, named))
-    return Reading.model_validate(
-        {
-            "over": over,
-            "under": under,
-            "verdict": verdict,
-            "named": named,
-            "cites_readings": cites_readings,
-            "actions": actions,
-            "unsure": [part for part in sure if not sure[part] or q2 is q3],
-        }
+    return Reading(
+        over=over,
+        under=under,
+        verdict=verdict,
+        named=named,
+        cites_readings=cites_readings,
+        actions=actions,
+        unsure=[part for part in sure if not sure[part] or q2 is q3],
     )
 
 

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from discoverlab.hazard.snapshot.reader.actions import read_actions
-from discoverlab.hazard.snapshot.reader.concern import concerns
-from discoverlab.hazard.snapshot.reader.stances import Stance, find_stances
+from discoverlab.hazard.snapshot.reader.stances import Stance, concerns, find_stances
 from discoverlab.hazard.snapshot.reader.text import Line, sentences_of
 from discoverlab.hazard.snapshot.reader.words import SENSOR, clause_before, is_negated, stated
 from discoverlab.hazard.terms import Verdict
