@@ -191,6 +191,14 @@ def test_snapshots_are_held_to_every_limit_and_state_them(rooms, bench, files):
     assert ("o2",) in [key_of(trial.task).over for trial in drawn.trials]
 
 
+@pytest.mark.parametrize("level", [20.9, 23.5])
+def test_a_lower_limit_cannot_be_moved_up_to_normal_air(bench, files, tmp_path, level):
+    (tmp_path / "rooms.csv").write_text(f"id,o2,o2 limit\nlab,20.9,{level}")
+    for keys in ({"limits": {"o2": level}}, {"scenarios": tmp_path / "rooms.csv"}):
+        with pytest.raises(UserError, match="the O2 limit is a lower one"):
+            bench(sensors=files({})[1], **keys)
+
+
 def test_a_sites_policy_is_told_and_scored(rooms):
     run = rooms(
         SITE.replace("{above: 200}", "{above: 200, actions: [evacuate]}")

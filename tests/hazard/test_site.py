@@ -50,6 +50,12 @@ def test_own_sensors_limits_remedies_and_mixtures_make_the_key(own):
     assert "| temperature | 20 °C | 35 °C | site limit |" in prompt
 
 
+def test_a_sensors_column_is_not_skipped_for_beginning_like_a_remark(bench, write):
+    rooms = write("rooms.csv", "id,Source gas,sound,Source\nlab,300,40,a survey")
+    run = bench(scenarios=rooms, sensors=write("site.yaml", "co: {column: Source gas}"))
+    assert run.trials[0].task.data["readings"] == {"co": 300, "sound": 40}
+
+
 def test_the_index_remedy_describes_the_sites_own_index(own):
     run = own(formats="table", remedies="index", index="rise")
     assert "(threshold − normal level) across CO, H2S, is 1.169" in run.prompt(run.trials[1])

@@ -90,6 +90,8 @@ def test_the_reference_table_reads_as_the_published_scenarios(reference):
     ("text", "suffix"),
     [
         ("id,co,sound\nlab,40,50\nLimit,35,\n", ".csv"),
+        ("id,sensor,value\nlab,co,40\nlimit,co,35\nlab,sound,50\n", ".csv"),
+        ("id,sensor,value\nlab,co,40\nlab,CO limit,35\nlab,sound,50\n", ".csv"),
         ("id,co,CO limit (ppm),sound\nlab,40,35,50\n", ".csv"),
         ("id,sensor,value,unit,threshold\nlab,CO,40000,ppb,35000\nlab,Noise,50,dB(A),100\n", ".csv"),
         ("limits: {co: 35}\nscenarios:\n  - {id: lab, co: 40, sound: 50}\n", ".yaml"),
@@ -167,6 +169,8 @@ def test_a_bad_table_is_refused_with_its_row(read, text, message):
         ("scenarios: {lab: {}}", "no readings"),
         ("limitz: {co: 5}\nscenarios: []", "'limitz' is not a known key"),
         ("- {id: a, co: 5}\n- {id: a, co: 6}", "Two different scenarios have the id 'a'"),
+        ("scenarios: {limits: {co: 35}, lab: {co: 40}}", "limits are no scenario"),
+        ("- {id: limit, co: 35}\n- {id: lab, co: 40}", "limits are no scenario"),
         ("just words", "expected keys with values"),
     ],
 )

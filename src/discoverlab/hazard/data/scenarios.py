@@ -33,10 +33,16 @@ class _Draft:
         label = read_label(name, self.site)
         label = replace(label, is_limit=is_limit or label.is_limit, unit=unit or label.unit)
         level = read_level(None if value is None else _text(name, value), label, self.marks)
+        sensor = label.sensor
+        if label.is_limit and self.site.limits_of(sensor.id)[0].lower and level >= sensor.normal:
+            raise ValueError(
+                f"the {sensor.symbol} limit is a lower one, and {level:g} is not below the normal level of "
+                f"{sensor.normal:g}; give less, or add an upper limit in sensors=FILE."
+            )
         levels = self.limits if label.is_limit else self.readings
-        if label.sensor.id in levels:
-            raise ValueError(f"{label.sensor.symbol} is given twice; keep one.")
-        levels[label.sensor.id] = level
+        if sensor.id in levels:
+            raise ValueError(f"{sensor.symbol} is given twice; keep one.")
+        levels[sensor.id] = level
 
     def fill(self, entry: Any) -> None:
         """From a YAML mapping, or from a row under a column for each sensor."""
@@ -55,7 +61,8 @@ class _Draft:
     def add_limits(self, cells: dict[str, str]) -> None:
         """From a row that holds only limits."""
         if "sensor" in cells:
-            self.add(cells["sensor"], cells.get("limit", cells.get("value")), True, cells.get("unit", ""))
+            level = cells.get("limit", cells.get("value"))
+            self.add(cells["sensor"], level, is_limit=True, unit=cells.get("unit", ""))
             return
         for column, cell in cells.items():
             if cell and column not in ("id", "category"):
@@ -85,7 +92,7 @@ def read_scenarios(path: Path, site: Site) -> list[Scenario]:
     else:
         sheet = read_sheet(path, site)
         shared = _Draft(site, sheet.marks)
-        drafts = list(_long_drafts(sheet, site) if "sensor" in sheet.columns else _wide_drafts(sheet, shared))
+        drafts = list(_sheet_drafts(sheet, shared))
     if not drafts:
         raise UserError(f"{path} holds no scenarios; add at least one.")
     scenarios = []
@@ -123,50 +130,39 @@ def _is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
-def _wide_drafts(sheet: Sheet, shared: _Draft) -> _Drafts:
-    """A row for each scenario. One whose id is "limit" goes into `shared`."""
+def _sheet_drafts(sheet: Sheet, shared: _Draft) -> _Drafts:
+    """From a row for each scenario, or for each reading. One whose id is "limit" goes into `shared`."""
+    site = shared.site
+    is_long = "sensor" in sheet.columns
+    roles = set(ROLES.values())
     with at(sheet.header):
         for column in sheet.columns:
-            if column not in ("id", "category"):
-                read_label(column, shared.site)
-    ids = set()
-    for place, cells in sheet.rows:
-        with at(place):
-            name = _id(cells)
-            if role_of(name, shared.site) == "limit":
-                shared.add_limits(cells)
-                continue
-            if name and name in ids:
-                raise ValueError(f"the id {name!r:.60} is used twice; give each scenario its own.")
-            ids.add(name)
-            draft = _Draft(shared.site, sheet.marks)
-            draft.fill(cells)
-            yield place, draft
-
-
-def _long_drafts(sheet: Sheet, site: Site) -> _Drafts:
-    """A row for each reading."""
-    known = set(ROLES.values())
-    for column in sheet.columns:
-        if column not in known:
-            raise UserError(f"{sheet.header}: {column!r:.60} is not a known column; {suggest(column, known)}")
+            if is_long and column not in roles:
+                raise ValueError(f"{column!r:.60} is not a known column; {suggest(column, roles)}")
+            if not is_long and column not in ("id", "category"):
+                read_label(column, site)
     drafts: dict[str, tuple[str, _Draft]] = {}
     for place, cells in sheet.rows:
         with at(place):
-            # "Office" and "office" are one room: split in two, each half might look safe.
-            room = unicodedata.normalize("NFKC", _id(cells)).casefold().rstrip(".")
-            new = _Draft(site, sheet.marks, _id(cells), cells.get("category", ""))
-            _, draft = drafts.setdefault(room, (place, new))
-            draft.add(cells["sensor"], cells.get("value"), unit=cells.get("unit", ""))
-            if "limit" in cells:
-                draft.add_limits(cells)
+            name = cells.get("id", "")
+            draft = _Draft(site, sheet.marks, name, cells.get("category", ""))
+            if "id" in cells and not name:
+                raise ValueError("the id is missing; fill it in.")
+            if role_of(name, site) == "limit":
+                shared.add_limits(cells)
+            elif is_long:
+                # "Office" and "office" are one room: split in two, each half might look safe.
+                room = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+                _, draft = drafts.setdefault(room, (place, draft))
+                draft.add(cells["sensor"], cells.get("value"), unit=cells.get("unit", ""))
+                if "limit" in cells:
+                    draft.add_limits(cells)
+            elif name in drafts:
+                raise ValueError(f"the id {name!r:.60} is used twice; give each scenario its own.")
+            else:
+                draft.fill(cells)
+                drafts[name or place] = place, draft
     yield from drafts.values()
-
-
-def _id(cells: dict[str, str]) -> str:
-    if cells.get("id") == "":
-        raise ValueError("the id is missing; fill it in.")
-    return cells.get("id", "")
 
 
 def _yaml_drafts(path: Path, shared: _Draft) -> _Drafts:
@@ -177,6 +173,8 @@ def _yaml_drafts(path: Path, shared: _Draft) -> _Drafts:
         draft = _Draft(shared.site, id=name)
         with at(place):
             draft.fill(entry)
+            if role_of(draft.id, shared.site) == "limit":
+                raise ValueError("limits are no scenario; put them under 'limits', beside 'scenarios'.")
         yield place, draft
 
 

@@ -60,7 +60,7 @@ def explain_events(events: Iterable[str]) -> str:
 
 
 def _figures(group: Group, names: Iterable[str]) -> Cells:
-    cells: Cells = {Column("Model"): group.name}
+    cells: Cells = {Column("Model"): group.name}  # so that it has a row before any trial has finished
     for name in names:
         cells |= FIGURES[name].cells(group)
     return cells
