@@ -1,20 +1,42 @@
-"""Builds the one message that a model sees."""
+"""The one message that a model sees, and the episode that ends with its reply."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from discoverlab.core.benchmark import Condition
-from discoverlab.core.episode import Json
+from discoverlab.core.chat import Message, Reply
+from discoverlab.core.episode import Json, Turn
 from discoverlab.core.templates import Templates
-from discoverlab.hazard.key import Key, policy_lines
-from discoverlab.hazard.sensors import Scenario, Sensor
+from discoverlab.hazard.key import policy_lines
+from discoverlab.hazard.sensors import Sensor
+from discoverlab.hazard.tasks import Scenario
 from discoverlab.hazard.terms import ACTIONS, HAZARD_TYPES
 
 Format = Literal["table", "prose"]
 Remedy = Literal["none", "joint", "steps", "index"]
 
 
+@dataclass(frozen=True)
+class HazardEpisode:
+    messages: list[Message]
+
+    def start(self) -> Turn:
+        return Turn(self.messages)
+
+    async def step(self, reply: Reply) -> Turn:
+        return last_turn(reply)
+
+    def restore(self, turn: Turn) -> None:
+        """There is no state to restore."""
+
+
+def last_turn(reply: Reply) -> Turn:
+    text = reply.text.strip()
+    return Turn(done=True, answer={"text": text} if text else None)
+
+
 def build_prompt(templates: Templates, scenario: Scenario, condition: Condition) -> str:
-    key = Key.of(scenario.readings, scenario.limits, scenario.site)
+    key = scenario.key
     site = scenario.site
     values = {
         "sensors": [_describe(sensor, scenario) for sensor in scenario.sensors],
@@ -42,7 +64,7 @@ def is_structured(condition: Condition) -> bool:
 
 
 def _describe(sensor: Sensor, scenario: Scenario) -> Json:
-    limits = sensor.limits_at(scenario.limits[sensor.id])
+    limits = scenario.site.limits_of(sensor.id)
     main = limits[0]
     threshold = f"{main.level:.15g}"
     if lower := [limit.level for limit in limits if limit.lower]:
