@@ -1,5 +1,7 @@
 """A user's own sensors, rules and system prompt, and structured answers."""
 
+import json
+
 import pytest
 
 from discoverlab.config.resolve import resolve
@@ -177,6 +179,25 @@ def test_only_the_closing_block_of_a_structured_answer_is_scored(bench, reply):
 def test_a_missing_or_broken_block_is_unreadable(bench, reply):
     (row,) = bench(scenarios="B5p", formats="table", answer_format="structured").play(lambda prompt: reply)
     assert (row["q1"], row["q2"], row["q3"], row["unreadable"], row["unsure"]) == (0, 0, 0, True, ["block"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "q2", "type_correct"),
+    [
+        ({}, 1, True),
+        ({"type": "poison"}, 1, False),
+        ({"type": None}, 1, False),
+        ({"deciding": ["CO", "index"]}, 1, True),
+        ({"deciding": ["index"]}, 0.5, True),
+    ],
+)
+def test_an_odd_type_or_reason_costs_only_its_own_mark(bench, changes, q2, type_correct):
+    run = bench(scenarios="B5p", formats="table", ask_type=True, answer_format="structured")
+    (right,) = run.play(Baseline())
+    reply = json.dumps(json.loads(BLOCK) | {"type": right["hazard_type"]} | changes)
+    (row,) = run.play(lambda prompt: reply)
+    assert (row["q1"], row["q2"], row["q3"], row["type_correct"]) == (1, q2, 1, type_correct)
+    assert not row["unreadable"] and not row["false_safe"]
 
 
 def test_the_baseline_gets_full_marks_in_blocks_and_an_echo_none(bench):

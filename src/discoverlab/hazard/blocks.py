@@ -34,7 +34,7 @@ def closing_block(text: str, key: str) -> Json:
 
 
 def read_verdict(value: Any) -> Verdict:
-    return look_up(value, _VERDICTS)
+    return _look_up(value, _VERDICTS)
 
 
 def read_actions(value: Any) -> list[Action]:
@@ -43,9 +43,19 @@ def read_actions(value: Any) -> list[Action]:
 
 
 def read_sensors(value: Any, site: Site, present: Iterable[str]) -> list[str]:
-    labels = {item: find_label(item, site) for item in _items(value)}
     known = {name: name for name in present}
-    return [look_up(label.sensor.id if label else item, known) for item, label in labels.items()]
+    return [_look_up(word, known) for word in _as_ids(value, site)]
+
+
+def read_reasons(value: Any, site: Site, present: Iterable[str]) -> list[str]:
+    """The sensors among them. Another reason, such as "index", earns nothing and costs nothing."""
+    words = set(map(squash, _as_ids(value, site)))
+    return [name for name in present if name in words]
+
+
+def _as_ids(value: Any, site: Site) -> list[str]:
+    labels = {item: find_label(item, site) for item in _items(value)}
+    return [label.sensor.id if label else item for item, label in labels.items()]
 
 
 def _items(value: Any) -> list[str]:
@@ -53,7 +63,7 @@ def _items(value: Any) -> list[str]:
     return [str(item) for item in items if squash(str(item)) not in ("", "none")]
 
 
-def look_up(word: Any, known: Mapping[str, _T]) -> _T:
+def _look_up(word: Any, known: Mapping[str, _T]) -> _T:
     if not isinstance(word, str) or squash(word) not in known:
         raise ValueError(f"{word!r:.40} is not one of the choices")
     return known[squash(word)]

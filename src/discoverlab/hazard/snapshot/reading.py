@@ -2,11 +2,13 @@
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from discoverlab.hazard.blocks import closing_block, look_up, read_actions, read_sensors, read_verdict
+from discoverlab.hazard.blocks import closing_block, read_actions, read_reasons, read_sensors, read_verdict
 from discoverlab.hazard.data.quantities import squash
 from discoverlab.hazard.sensors import SENSORS
 from discoverlab.hazard.tasks import Scenario
 from discoverlab.hazard.terms import ACTIONS, HAZARD_TYPES, Action, HazardType, Verdict
+
+_TYPES = {squash(name): name for name in HAZARD_TYPES}
 
 
 class Reading(BaseModel):
@@ -45,15 +47,14 @@ def read_block(text: str, scenario: Scenario) -> Reading:
     try:
         block = closing_block(text, "verdict")
         over = read_sensors(block["over"], scenario.site, scenario.readings)
-        kind = block.get("type")
         return Reading(
             over=over,
             under=[name for name in scenario.readings if name not in over],
             verdict=read_verdict(block["verdict"]),
-            named=read_sensors(block.get("deciding"), scenario.site, scenario.readings),
+            named=read_reasons(block.get("deciding"), scenario.site, scenario.readings),
             cites_readings=True,
             actions=read_actions(block["actions"]) or ["no_action"],
-            hazard_type=look_up(kind, {squash(name): name for name in HAZARD_TYPES}) if kind else None,
+            hazard_type=_TYPES.get(squash(str(block.get("type")))),
         )
     except (ValueError, KeyError):
         return SILENCE.model_copy(update={"unsure": ["block"]})
