@@ -113,7 +113,7 @@ def test_python_sees_the_data_uses_no_round_and_is_confined(interface, tmp_path)
 
 
 def test_python_that_runs_too_long_is_stopped_and_keeps_its_output(monkeypatch):
-    monkeypatch.setattr("discoverlab.discovery.play.allowance.RUN_SECONDS", 1)
+    monkeypatch.setattr("discoverlab.discovery.play.session.RUN_SECONDS", 1)
     episode = played(
         calling(("run_python", {"code": "print('begun')\nwhile True: pass"})),
         interface="tools",

@@ -17,7 +17,7 @@ from discoverlab.core.episode import Json, Turn
 from discoverlab.core.errors import UserError, describe_invalid, suggest
 from discoverlab.core.files import read_text
 from discoverlab.discovery.catalogue import find_world
-from discoverlab.discovery.play.rendering import observation_message
+from discoverlab.discovery.play.rendering import fit_message, observation_message
 from discoverlab.discovery.protocols import find_protocol
 from discoverlab.discovery.settings import Setting
 from discoverlab.discovery.worlds.apparatus import Apparatus
@@ -157,9 +157,7 @@ def _turn(step: _Round, apparatus: Apparatus) -> Turn:
         messages.append(observation_message([output for _, output in results]))
     if step.mse_fit_output:
         notes["fit"] = step.mse_fit_output
-        messages.append(
-            Message("user", f"<mse_fit_output>{json.dumps(step.mse_fit_output)}</mse_fit_output>")
-        )
+        messages.append(fit_message(step.mse_fit_output))
     remarks = (step.experiment_error, step.critic_feedback, step.system_message)
     return Turn(messages + [Message("user", text) for text in remarks if text], notes)
 

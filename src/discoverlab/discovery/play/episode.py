@@ -1,16 +1,16 @@
-"""A session played by tags in text: reads each reply, acts on it, and says what came of it."""
+"""The course of an episode: its rounds, then the explanation and the form. It is played by tags in text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Aside, Turn
 from discoverlab.core.templates import Templates
 from discoverlab.discovery.play.notes import Awaited, Notes, measurements, notes_of
-from discoverlab.discovery.play.rendering import Renderer, batch_message, fit_message, python_message
+from discoverlab.discovery.play.rendering import Renderer, fit_message, observation_message, python_message
 from discoverlab.discovery.play.replies import (
-    Actions,
     read_answers,
     read_explanation,
     read_reply,
@@ -24,7 +24,23 @@ MAX_REMINDERS = 16
 """So many replies after the law may try something else, before they count as tries at what was asked for."""
 
 
+@dataclass
+class Outcome:
+    """What came of the actions in one reply."""
+
+    results: list[Message] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """Why something was not done, where no result says so."""
+    notes: Notes = field(default_factory=lambda: Notes())
+    only_python: bool = False
+    """Such a reply uses no round."""
+    calls: list[str] = field(default_factory=list)
+    """The names of the functions that it called."""
+
+
 class DiscoveryEpisode:
+    """Another way to play replaces only `_act`."""
+
     def __init__(self, session: Session, templates: Templates, system_prompt: str | None = None) -> None:
         self.session = session
         self._say = Renderer.of(templates, session.world, session.setting, system_prompt)
@@ -37,22 +53,16 @@ class DiscoveryEpisode:
         return self.session.tool_seconds
 
     def start(self) -> Turn:
-        self._awaits = "action"
-        return self._next_round(self._say.opening(), {})
+        return self._next_round(self._say.opening())
 
     async def step(self, reply: Reply) -> Turn:
         self.session.program_seconds = reply.cpu_seconds
         checkpoint = copy(self.session)
         try:
-            turn = await self._respond(reply)
+            return await self._respond(reply)
         except BaseException:  # the reply may be played again, and must not be charged twice
             self.session = checkpoint
             raise
-        self._awaits = notes_of(turn).get("awaits")
-        self._reminders = notes_of(turn).get("reminders", 0)
-        if self.tool_seconds:
-            notes_of(turn)["tool_seconds"] = self.tool_seconds
-        return turn
 
     def restore(self, turn: Turn) -> None:
         notes = notes_of(turn)
@@ -65,145 +75,149 @@ class DiscoveryEpisode:
         session.analyses = notes.get("analyses", 0)
         session.tool_seconds = notes.get("tool_seconds", 0.0)
 
-    async def _respond(self, reply: Reply) -> Turn:
-        match self._awaits:
-            case "action":
-                return await self._play_round(reply)
-            case "critic":
-                comment = reply.text.strip()
-                return self._next_round([self._say.critic_comment(comment)] if comment else [], {})
-            case "explanation":
-                return await self._take_explanation(reply)
-            case "form" | "form again":
-                return await self._take_form(reply)
-            case None:
-                raise RuntimeError("the episode has ended, or has not been started")
-
-    async def _play_round(self, reply: Reply) -> Turn:
+    def _turn(self, messages: Sequence[Message], awaits: Awaited | None) -> Turn:
+        """With the notes that `restore` reads. It ends the episode if it awaits nothing."""
         session = self.session
+        answer = session.answer
+        self._awaits = awaits
+        notes = Notes(round=answer["round"] if answer else session.round - 1)
+        if session.tool_seconds:
+            notes["tool_seconds"] = session.tool_seconds
+        if awaits is None:
+            return Turn(messages, dict(notes), done=True, answer=dict(answer) if answer else None)
+        notes["awaits"] = awaits
+        if answer:
+            notes["answer"] = answer
+        elif session.analyses:
+            notes["analyses"] = session.analyses
+        if self._reminders:
+            notes["reminders"] = self._reminders
+        return Turn(messages, dict(notes))
+
+    async def _respond(self, reply: Reply) -> Turn:
+        if self._awaits is None:
+            raise RuntimeError("the episode has ended, or has not been started")
+        if self._awaits == "critic":
+            comment = reply.text.strip()
+            return self._next_round([self._say.critic_comment(comment)] if comment else [])
+        had = len(self.session.data)
+        outcome = await self._act(reply)
+        if measured := self.session.data[had:]:
+            outcome.notes["experiments"] = [each.experiment for each in measured]
+        if self._awaits == "action":
+            turn = self._after_actions(reply, outcome)
+        elif self._awaits == "explanation":
+            turn = self._take_explanation(reply, outcome.calls)
+        else:
+            turn = self._take_form(reply, outcome.calls)
+        return replace(
+            turn, messages=[*outcome.results, *turn.messages], notes={**outcome.notes, **turn.notes}
+        )
+
+    async def _act(self, reply: Reply) -> Outcome:
+        """Does what the tags ask for. Once there is a law, they ask for nothing."""
+        session = self.session
+        outcome = Outcome()
+        if session.answer:
+            return outcome
         actions = read_reply(reply.text, reply.truncated, can_run=not session.is_last_round)
-        not_taken = []
+        not_taken: list[str] = []
         if actions.law is not None:
-            try:
+            with _noting_refusal(not_taken):
                 await session.check_law(actions.law)
                 session.submit(actions.law, actions.explanation, stated_probability(reply.text))
-                return self._after_answer()
-            except NotAllowed as refusal:
-                not_taken.append(str(refusal))
-        if (
-            actions.only_scripts
-            and 0 < len(actions.scripts) <= session.analyses_left
-            and session.setting.python_tool
-        ):
-            return self._next_round((await self._act(actions))[0], {})
-        if session.is_last_round:
-            return self._without_answer()
-        messages, notes, refusals = await self._act(actions)
-        remarks = [*actions.problems, *about_reply(reply), *refusals, *not_taken]
-        if not messages:
-            remarks.append(self._say.reminder())
-        return self._end_round(reply.text, messages, remarks, notes)
+        may_run_scripts = session.setting.python_tool and 0 < len(actions.scripts) <= session.analyses_left
+        outcome.only_python = actions.only_scripts and may_run_scripts
+        if session.answer or (session.is_last_round and not outcome.only_python):
+            return outcome
+        outcome.remarks += [*actions.problems, *about_reply(reply)]
+        if actions.experiments:
+            with _noting_refusal(outcome.remarks):
+                batch = await session.run_experiments(actions.experiments)
+                outcome.results.append(observation_message(batch.outputs(), batch.drawn))
+        if actions.fit is not None:
+            with _noting_refusal(outcome.remarks):
+                outcome.notes["fit"] = await session.fit_law(actions.fit, actions.fit_experiments)
+                outcome.results.append(fit_message(outcome.notes["fit"]))
+        with _noting_refusal(outcome.remarks):
+            for script in actions.scripts:
+                output = await session.run_python(script)
+                outcome.results.append(python_message(output, session.analyses_left))
+        outcome.remarks += not_taken
+        return outcome
 
-    def _end_round(self, said: str, messages: list[Message], remarks: list[str], notes: Notes) -> Turn:
+    def _after_actions(self, reply: Reply, outcome: Outcome) -> Turn:
         session = self.session
+        if session.answer:
+            return self._after_answer()
+        if outcome.only_python:
+            return self._next_round([])
         number = session.round
-        if remarks:
-            messages = [*messages, Message("user", "\n".join(remarks))]
         session.end_round()
+        if session.done:
+            return self._turn([], None)
+        remarks = outcome.remarks if outcome.results else [*outcome.remarks, self._say.reminder()]
+        messages = [Message("user", "\n".join(remarks))] if remarks else []
         if (critic := session.setting.critic) and number >= FIRST_CRITIC_ROUND:
-            question = self._say.ask_critic(number, said, messages)
-            return Turn(
-                messages, dict(notes | {"round": number, "awaits": "critic"}), Aside(critic, question)
-            )
-        return self._next_round(messages, notes)
+            question = self._say.ask_critic(number, reply, [*outcome.results, *messages])
+            return replace(self._turn(messages, "critic"), aside=Aside(critic, question))
+        return self._next_round(messages)
 
-    def _without_answer(self) -> Turn:
-        self.session.end_round()
-        return Turn(notes={"round": self.session.round - 1}, done=True)
+    def _next_round(self, messages: Sequence[Message]) -> Turn:
+        session = self.session
+        heading = self._say.round(session.round, len(session.data), session.observations)
+        return self._turn([*messages, heading], "action")
 
-    async def _take_explanation(self, reply: Reply) -> Turn:
-        tags = tags_in(reply.text)
-        if tags and not tags & {"explanation", "final_law"} and (reminder := self._remind()):
-            return reminder
-        self.session.explain(read_explanation(reply.text, reply.truncated))
+    def _after_answer(self) -> Turn:
+        """Asks for what the answer still lacks."""
+        if self.session.done:
+            return self._turn([], None)
+        if self.session.lacks_explanation:
+            return self._turn([self._say.ask_explanation()], "explanation")
+        return self._turn([self._say.ask_questionnaire()], "form")
+
+    def _take_explanation(self, reply: Reply, calls: list[str]) -> Turn:
+        if self.session.lacks_explanation:
+            tags = tags_in(reply.text)
+            has_strayed = calls or (tags and not tags & {"explanation", "final_law"})
+            if has_strayed and self._reminders < MAX_REMINDERS:
+                return self._remind(self._say.ask_explanation())
+            self.session.explain(read_explanation(reply.text, reply.truncated))
         return self._after_answer()
 
-    async def _take_form(self, reply: Reply) -> Turn:
+    def _take_form(self, reply: Reply, calls: list[str]) -> Turn:
+        """It is asked for twice. An agent that has functions may also write it out."""
+        if self.session.done:
+            return self._after_answer()
+        if calls:
+            return self._without_form("answer_form was not given one", "answer_form" not in calls)
         try:
             self.session.answer_form(read_answers(reply.text))
         except ValueError as error:
             tags = tags_in(reply.text)
-            if tags and "answers" not in tags and (reminder := self._remind()):
-                return reminder
-            return self._without_form(str(error))
+            return self._without_form(str(error), bool(tags) and "answers" not in tags)
         return self._after_answer()
 
-    def _remind(self) -> Turn | None:
-        """Asks again, without using up a try, after a reply that did something else."""
-        if self._reminders >= MAX_REMINDERS:
-            return None
-        assert self._awaits is not None
-        asked = (
-            self._say.ask_explanation() if self._awaits == "explanation" else self._say.ask_questionnaire()
-        )
-        turn = self._ask(asked, self._awaits)
-        return replace(turn, notes={**turn.notes, "reminders": self._reminders + 1})
-
-    def _without_form(self, problem: str) -> Turn:
-        """The form is asked for twice."""
+    def _without_form(self, problem: str, has_strayed: bool) -> Turn:
+        if has_strayed and self._reminders < MAX_REMINDERS:
+            return self._remind(self._say.ask_questionnaire())
         if self._awaits == "form":
-            return self._ask(self._say.ask_questionnaire(problem), "form again")
+            return self._turn([self._say.ask_questionnaire(problem)], "form again")
         self.session.answer_form({})
         return self._after_answer()
 
-    async def _act(self, actions: Actions) -> tuple[list[Message], Notes, list[str]]:
-        """The results, what to record of them, and why an action was refused."""
-        messages = []
-        notes = Notes()
-        refusals = []
-        try:
-            if actions.experiments:
-                batch = await self.session.run_experiments(actions.experiments)
-                messages.append(batch_message(batch, numbered=self.session.setting.rules.selectable_data))
-                notes["experiments"] = [each.experiment for each in batch.measurements]
-        except NotAllowed as refusal:
-            refusals.append(str(refusal))
-        try:
-            if actions.fit is not None:
-                notes["fit"] = await self.session.fit_law(actions.fit, actions.fit_experiments)
-                messages.append(fit_message(notes["fit"]))
-        except NotAllowed as refusal:
-            refusals.append(str(refusal))
-        try:
-            for script in actions.scripts:
-                output = await self.session.run_python(script)
-                messages.append(python_message(output, self.session.analyses_left))
-        except NotAllowed as refusal:
-            refusals.append(str(refusal))
-        return messages, notes, refusals
+    def _remind(self, question: Message) -> Turn:
+        """Asks again, without using up a try, after a reply that did something else."""
+        self._reminders += 1
+        return self._turn([question], self._awaits)
 
-    def _next_round(self, messages: Sequence[Message], notes: Notes) -> Turn:
-        session = self.session
-        heading = self._say.round(session.round, len(session.data), session.observations)
-        notes = notes | {"analyses": session.analyses} if session.analyses else notes
-        return Turn([*messages, heading], dict(notes | {"round": session.round - 1, "awaits": "action"}))
 
-    def _after_answer(self) -> Turn:
-        answer = self.session.answer
-        assert answer is not None
-        if self.session.done:
-            return Turn(notes={"round": answer["round"]}, done=True, answer=dict(answer))
-        if answer["explanation"] is None:
-            return self._ask(self._say.ask_explanation(), "explanation")
-        return self._ask(self._say.ask_questionnaire(), "form")
-
-    def _ask(self, message: Message, awaits: Awaited) -> Turn:
-        answer = self.session.answer
-        assert answer is not None
-        notes = Notes(round=answer["round"], awaits=awaits, answer=answer)
-        if self._reminders:
-            notes["reminders"] = self._reminders
-        return Turn([message], dict(notes))
+@contextmanager
+def _noting_refusal(remarks: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except NotAllowed as refusal:
+        remarks.append(str(refusal))
 
 
 def about_reply(reply: Reply) -> list[str]:

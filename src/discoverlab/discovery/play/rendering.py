@@ -1,20 +1,19 @@
 """All that an episode says to an agent. It keeps nothing of the world's law, so it cannot give that away."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from discoverlab.core.chat import Message
+from discoverlab.core.allowance import BRIEF_SECONDS, RESERVE
+from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Json
 from discoverlab.core.templates import Templates
-from discoverlab.discovery.play.allowance import allowance_rules, seconds_a_run
-from discoverlab.discovery.play.session import ANALYSES_PER_ROUND, Batch, Refusal
+from discoverlab.discovery.play.session import ANALYSES_PER_ROUND, seconds_a_run
 from discoverlab.discovery.protocols import Protocol
-from discoverlab.discovery.scoring.fitting import ROBUST_LIMITS, Fit
+from discoverlab.discovery.scoring.fitting import ROBUST_LIMITS
 from discoverlab.discovery.scoring.questionnaire import FACTS_FORM, FINDINGS_FORM
 from discoverlab.discovery.scoring.trajectories import spared_cases
 from discoverlab.discovery.settings import Setting
@@ -22,7 +21,6 @@ from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.apparatus import MAX_TIMES, Apparatus
 from discoverlab.discovery.worlds.apparatus.base import RANDOM_TIMES, Reach
 from discoverlab.discovery.worlds.apparatus.chamber import Chamber
-from discoverlab.discovery.worlds.apparatus.selection import as_json
 from discoverlab.discovery.worlds.bodies import BODIES
 from discoverlab.discovery.worlds.terms.forces import SOFTENING
 from discoverlab.physics.methods import EXACT
@@ -82,10 +80,11 @@ class Renderer:
             "user", f"{again}{self._render('ask_questionnaire')}\n\n<questionnaire>\n{form}\n</questionnaire>"
         )
 
-    def ask_critic(self, number: int, reply: str, results: list[Message]) -> list[Message]:
+    def ask_critic(self, number: int, reply: Reply, results: list[Message]) -> list[Message]:
+        said = "\n".join([reply.text, *(f"{call.name}({call.arguments})" for call in reply.tool_calls)])
         seen = "\n".join(_shortened(message.content) for message in results)
         text = self._render(
-            "critic", instructions=self._instructions(), round=number, reply=_shortened(reply), results=seen
+            "critic", instructions=self._instructions(), round=number, reply=_shortened(said), results=seen
         )
         return [Message("user", text)]
 
@@ -98,7 +97,7 @@ class Renderer:
         messages = [
             *self.opening(),
             self.ask_explanation(),
-            *self.ask_critic(2, "", []),
+            *self.ask_critic(2, Reply(""), []),
             self.critic_comment(""),
         ]
         messages += [self.round(number, 0, 0) for number in range(1, self.setting.rounds + 1)]
@@ -242,6 +241,28 @@ def python_rules(setting: Setting) -> str:
     )
 
 
+def allowance_rules(setting: Setting) -> str:
+    rules = (
+        f"You have {setting.cpu_allowance} s of CPU time in all for your own computing. Thinking, waiting, "
+        "and the laboratory's experiments and fits use none of it."
+    )
+    if setting.interface != "lab":
+        return (
+            f"{rules} Each run of Python uses some, and tells you what is left. When it is used up, no more "
+            "Python is run, but you may still experiment and answer."
+        )
+    tool = ", and so does run_python" if setting.python_tool else ""
+    reserve = RESERVE * (setting.cpu_allowance or 0)
+    return (
+        f"{rules} Every process on your machine counts, on every core, your own program included{tool}. "
+        "The JSON file named by the variable DISCOVERLAB_CPU always has the `seconds_left`. "
+        f"The last {reserve:g} s are kept for answering: in those, any process that you have started is "
+        f"killed if it has used more than {BRIEF_SECONDS:g} s. When none is left your program is stopped, so "
+        "submit before that. The machine may be busy, so limit a computation by its CPU time, as "
+        "`ulimit -t` does, and not by the clock."
+    )
+
+
 def python_message(output: str, runs_left: int) -> Message:
     text = output.replace("</python_output", "‹/python_output")
     return Message(
@@ -249,35 +270,21 @@ def python_message(output: str, runs_left: int) -> Message:
     )
 
 
-def batch_message(batch: Batch, numbered: bool) -> Message:
-    return observation_message(batch_outputs(batch, numbered), batch.drawn)
-
-
-def batch_outputs(batch: Batch, numbered: bool) -> list[Json]:
-    outputs: list[Json] = []
-    numbers = count(batch.first_number)
-    for result in batch.results:
-        if isinstance(result, Refusal):
-            outputs.append({"error": result.reason})
-        else:
-            outputs.append(as_json(result.output) | ({"experiment": next(numbers)} if numbered else {}))
-    return outputs
-
-
 def observation_message(outputs: Sequence[Json], drawn: Sequence[Json] | None = None) -> Message:
     """`drawn` is the experiments, when the agent did not choose them."""
-    inputs = "" if drawn is None else _tagged("experiment_input", drawn, (",", ":")) + "\n"
-    return Message("user", inputs + _tagged("experiment_output", outputs, (",", ":")), observation=True)
+    text = f"<experiment_output>{json_for_agent(outputs)}</experiment_output>"
+    if drawn is not None:
+        text = f"<experiment_input>{json_for_agent(drawn)}</experiment_input>\n{text}"
+    return Message("user", text, observation=True)
 
 
-def fit_message(fit: Fit) -> Message:
-    return Message("user", _tagged("mse_fit_output", fit))
+def fit_message(fit: Mapping[str, object]) -> Message:
+    return Message("user", f"<mse_fit_output>{json_for_agent(fit, separators=None)}</mse_fit_output>")
 
 
-def _tagged(tag: str, value: object, separators: tuple[str, str] | None = None) -> str:
-    # An error may quote the agent, who must not be able to close our tag.
-    text = json.dumps(value, separators=separators).replace("<", "\\u003c")
-    return f"<{tag}>{text}</{tag}>"
+def json_for_agent(value: object, separators: tuple[str, str] | None = (",", ":")) -> str:
+    """An error may quote the agent, whose words must not pass for one of the lab's tags."""
+    return json.dumps(value, separators=separators).replace("<", "\\u003c")
 
 
 def _shortened(text: str) -> str:

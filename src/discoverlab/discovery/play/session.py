@@ -3,18 +3,19 @@
 Every way of playing is an adapter over this. Nothing here reads or writes a prompt.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from discoverlab.core.allowance import RESERVE
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
 from discoverlab.discovery.formulas.jobs import run_law
 from discoverlab.discovery.formulas.reading import is_formulas
-from discoverlab.discovery.play.allowance import seconds_a_run, seconds_to_analyse
 from discoverlab.discovery.play.notes import Answer
 from discoverlab.discovery.protocols import Protocol
 from discoverlab.discovery.scoring import fitting
@@ -28,6 +29,22 @@ from discoverlab.sandbox import Job, Limits, ScriptJob
 
 FIRST_ANSWER_ROUND = 2
 ANALYSES_PER_ROUND = 4
+RUN_SECONDS = 20
+RUNS_TO_USE_UP = 5
+"""A larger allowance gives longer runs of Python, but one endless loop must not take all of it."""
+
+
+def seconds_a_run(setting: Setting) -> int:
+    if setting.cpu_allowance is None:
+        return RUN_SECONDS
+    return min(setting.cpu_allowance, max(RUN_SECONDS, setting.cpu_allowance // RUNS_TO_USE_UP))
+
+
+def seconds_to_analyse(setting: Setting) -> float:
+    """A player at the lab that has an allowance is a command, which needs some of it in order to answer."""
+    if setting.cpu_allowance is None:
+        return math.inf
+    return setting.cpu_allowance * (1 - RESERVE if setting.interface == "lab" else 1)
 
 
 class NotAllowed(Exception):
@@ -47,14 +64,26 @@ class Batch:
 
     results: list[Measurement | Refusal]
     """One for each that was asked for."""
-    first_number: int
-    """That of its first measurement. A session counts those that gave data, from 1."""
+    first_number: int | None
+    """That of its first measurement, if they have numbers. A session counts those that gave data, from 1."""
     drawn: list[Experiment] | None = None
     """The experiments, when the agent did not choose them."""
 
     @property
     def measurements(self) -> list[Measurement]:
         return [result for result in self.results if isinstance(result, Measurement)]
+
+    def outputs(self) -> list[Json]:
+        """As the agent is shown them."""
+        outputs: list[Json] = [
+            {"error": result.reason} if isinstance(result, Refusal) else as_json(result.output)
+            for result in self.results
+        ]
+        if self.first_number:
+            measured = [output for output in outputs if "error" not in output]
+            for number, output in enumerate(measured, self.first_number):
+                output["experiment"] = number
+        return outputs
 
 
 @dataclass
@@ -104,6 +133,10 @@ class Session:
         return "questionnaire" in self.answer
 
     @property
+    def lacks_explanation(self) -> bool:
+        return self.answer is not None and self.answer["explanation"] is None
+
+    @property
     def analyses_left(self) -> int:
         return ANALYSES_PER_ROUND - self.analyses
 
@@ -136,7 +169,8 @@ class Session:
         sigmas = await field_noise(self.lab, self.world, self.setting)
         for (place, experiment), output in zip(accepted.items(), outputs, strict=True):
             results[place] = self._measured(experiment, output, sigmas, place)
-        batch = Batch([results[place] for place in places], len(self.data) + 1, drawn)
+        first_number = len(self.data) + 1 if self.rules.selectable_data else None
+        batch = Batch([results[place] for place in places], first_number, drawn)
         self.data = (*self.data, *batch.measurements)
         self._requested = places.stop
         return batch

@@ -1,7 +1,7 @@
 """A session played by function calls: a model's own, or those of an outside player at the lab."""
 
 import json
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -10,9 +10,9 @@ from discoverlab.core import loose_json
 from discoverlab.core.chat import Message, Reply, Tool, ToolCall
 from discoverlab.core.episode import Json, Turn
 from discoverlab.core.errors import describe_invalid, suggest
-from discoverlab.discovery.play.episode import DiscoveryEpisode, about_reply
+from discoverlab.discovery.play.episode import DiscoveryEpisode, Outcome, about_reply
 from discoverlab.discovery.play.notes import Notes
-from discoverlab.discovery.play.rendering import batch_outputs, python_rules
+from discoverlab.discovery.play.rendering import json_for_agent, python_rules
 from discoverlab.discovery.play.replies import (
     MAX_BLOCK_CHARACTERS,
     MAX_EXPLANATION_CHARACTERS,
@@ -155,73 +155,37 @@ def _schema_of(example: object) -> Json:
 
 class ToolsEpisode(DiscoveryEpisode):
     def start(self) -> Turn:
-        opening = super().start()
-        return Turn(opening.messages, opening.notes, tools=tools_of(self.session))
+        return replace(super().start(), tools=tools_of(self.session))
 
     def data_as_json(self) -> list[Json]:
         """The lab gives these to an outside player as a file."""
         return self.session.data_as_json()
 
-    async def _play_round(self, reply: Reply) -> Turn:
-        session = self.session
-        had = len(session.data)
-        analysed = session.analyses
-        notes = Notes()
-        messages = await self._answer_all(reply, notes)
-        if session.data[had:]:
-            notes["experiments"] = [each.experiment for each in session.data[had:]]
-        if session.answer is not None:
-            return _after(messages, notes, self._after_answer())
-        if messages and session.analyses - analysed == len(messages):
-            return self._next_round(messages, notes)
-        if session.is_last_round:
-            return _after(messages, notes, self._without_answer())
-        remarks = about_reply(reply) + ([] if messages else [self._say.reminder()])
-        said = "\n".join([reply.text, *(f"{call.name}({call.arguments})" for call in reply.tool_calls)])
-        return self._end_round(said, messages, remarks, notes)
-
-    async def _take_explanation(self, reply: Reply) -> Turn:
-        messages = await self._answer_all(reply, Notes())
-        if self.session.answer and self.session.answer["explanation"] is not None:
-            return _after(messages, Notes(), self._after_answer())
-        reminder = self._remind() if messages else None
-        return _after(messages, Notes(), reminder or await super()._take_explanation(reply))
-
-    async def _take_form(self, reply: Reply) -> Turn:
-        if not reply.tool_calls:  # it may have been written out instead
-            return await super()._take_form(reply)
-        messages = await self._answer_all(reply, Notes())
-        if self.session.done:
-            return _after(messages, Notes(), self._after_answer())
-        tried = any(call.name == "answer_form" for call in reply.tool_calls)
-        reminder = None if tried else self._remind()
-        return _after(messages, Notes(), reminder or self._without_form("answer_form was not given one"))
-
-    async def _answer_all(self, reply: Reply, notes: Notes) -> list[Message]:
+    async def _act(self, reply: Reply) -> Outcome:
+        """Every call is answered, also those of the reply that ends the rounds."""
+        outcome = Outcome(remarks=about_reply(reply), calls=[call.name for call in reply.tool_calls])
         offered = [tool.name for tool in tools_of(self.session)]
-        messages = []
-        unread = MAX_REPLY_CHARACTERS
+        analysed = self.session.analyses
+        characters = 0
         for number, call in enumerate(reply.tool_calls):
-            unread -= len(call.arguments)
-            if number >= MAX_CALLS:
-                messages.append(_refused(call, f"Not run: the limit is {MAX_CALLS} calls in one reply."))
-            elif unread < 0:
-                limit = f"{MAX_REPLY_CHARACTERS:,} characters in one reply"
-                messages.append(_refused(call, f"The arguments are longer than the limit of {limit}."))
-            elif call.name not in offered:
-                hint = suggest(call.name[:60], offered)
-                messages.append(_refused(call, f"There is no tool '{call.name:.60}'; {hint}"))
-            else:
-                messages.append(await self._answer(call, notes))
-        return messages
-
-    async def _answer(self, call: ToolCall, notes: Notes) -> Message:
-        try:
-            result = await self._run(self._arguments(call), notes)
-        except NotAllowed as refusal:
-            return _refused(call, str(refusal))
-        bulky = call.name in ("run_experiments", "run_python")
-        return Message("tool", _as_text(result), observation=bulky, tool_call_id=call.id)
+            characters += len(call.arguments)
+            try:
+                if number >= MAX_CALLS:
+                    raise NotAllowed(f"Not run: the limit is {MAX_CALLS} calls in one reply.")
+                if characters > MAX_REPLY_CHARACTERS:
+                    limit = f"{MAX_REPLY_CHARACTERS:,} characters in one reply"
+                    raise NotAllowed(f"The arguments are longer than the limit of {limit}.")
+                if call.name not in offered:
+                    hint = suggest(call.name[:60], offered)
+                    raise NotAllowed(f"There is no tool '{call.name:.60}'; {hint}")
+                result = json_for_agent(await self._run(self._arguments(call), outcome.notes))
+                bulky = call.name in ("run_experiments", "run_python")
+                outcome.results.append(Message("tool", result, observation=bulky, tool_call_id=call.id))
+            except NotAllowed as refusal:
+                error = json_for_agent({"error": str(refusal)})
+                outcome.results.append(Message("tool", error, tool_call_id=call.id, is_error=True))
+        outcome.only_python = 0 < len(outcome.calls) == self.session.analyses - analysed
+        return outcome
 
     def _arguments(self, call: ToolCall) -> Arguments:
         try:
@@ -246,7 +210,7 @@ class ToolsEpisode(DiscoveryEpisode):
         match arguments:
             case RunExperiments():
                 batch = await session.run_experiments(arguments.experiments)
-                outputs = batch_outputs(batch, numbered=session.setting.rules.selectable_data)
+                outputs = batch.outputs()
                 return outputs if batch.drawn is None else {"inputs": batch.drawn, "outputs": outputs}
             case FitLaw():
                 notes["fit"] = await session.fit_law(arguments.source, arguments.experiments)
@@ -258,7 +222,7 @@ class ToolsEpisode(DiscoveryEpisode):
                 }
             case Submit():
                 explanation = unwrapped(arguments.explanation or "").strip()[:MAX_EXPLANATION_CHARACTERS]
-                if session.answer and session.answer["explanation"] is None:
+                if session.lacks_explanation:
                     session.explain(explanation)
                 else:
                     probability = read_probability(getattr(arguments, "probability", None))
@@ -278,17 +242,3 @@ class ToolsEpisode(DiscoveryEpisode):
         if not form and self._awaits == "form":
             raise NotAllowed("The form was not taken: it is empty. Give it as the text of one JSON object.")
         return form
-
-
-def _refused(call: ToolCall, reason: str) -> Message:
-    return Message("tool", _as_text({"error": reason}), tool_call_id=call.id, is_error=True)
-
-
-def _as_text(result: object) -> str:
-    """Text that an error quotes from the agent must not pass for one of the lab's tags."""
-    return json.dumps(result, separators=(",", ":")).replace("<", "\\u003c")
-
-
-def _after(results: Sequence[Message], notes: Notes, turn: Turn) -> Turn:
-    """Every call is answered, also those of the reply that ends the rounds."""
-    return Turn([*results, *turn.messages], {**notes, **turn.notes}, turn.aside, turn.done, turn.answer)
