@@ -7,7 +7,6 @@ import pickle
 import resource
 import socket
 import sys
-import warnings
 from typing import Any, NoReturn
 
 from discoverlab.sandbox.analysis import Printed, analyse
@@ -15,7 +14,16 @@ from discoverlab.sandbox.confine import Confinement
 from discoverlab.sandbox.fit import fit
 from discoverlab.sandbox.instrument import Instrument
 from discoverlab.sandbox.job import GRACE_SECONDS, Case, FitJob, Job, Limits, ScriptJob
-from discoverlab.sandbox.law import TICK_MARGIN, Law, LawError, OutOfTime, fix_randomness, reseed
+from discoverlab.sandbox.law import TICK_MARGIN, Law, LawError, OutOfTime, reseed
+
+_OWN_CLASSES = {kind.__name__: kind for kind in (Job, FitJob, ScriptJob, Case, Limits, Instrument)}
+
+
+class _JobReader(pickle.Unpickler):
+    """A worker has forgotten how to import this package."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        return _OWN_CLASSES[name] if module.startswith("discoverlab.") else super().find_class(module, name)
 
 
 def run_child(
@@ -23,7 +31,7 @@ def run_child(
 ) -> NoReturn:
     try:
         with os.fdopen(job_file, "rb") as file:
-            job = _from_plain(pickle.load(file))  # written by the parent; nothing pickled ever goes back
+            job = _JobReader(file).load()  # written by the parent; nothing pickled ever goes back
         _limit(job.limits)
         os.dup2(1, 2)  # whatever the law prints is dropped
         if confinement:
@@ -36,22 +44,6 @@ def run_child(
         os.write(control.fileno(), json.dumps({"fault": repr(error)}).encode() + b"\n")
     finally:
         os._exit(0)
-
-
-def prepare_forks() -> None:
-    """In the worker, before any fork: all that is the same for every job."""
-    warnings.simplefilter("ignore")
-    fix_randomness()
-
-
-def _from_plain(plain: dict[str, Any]) -> Job:
-    fields = dict(plain)
-    fields["cases"] = [Case(**case) for case in plain["cases"]]
-    fields["limits"] = Limits(**plain["limits"])
-    if fields.get("instrument"):
-        fields["instrument"] = Instrument(*fields["instrument"])
-    kinds = {kind.__name__: kind for kind in (Job, FitJob, ScriptJob)}
-    return kinds[fields.pop("kind")](**fields)
 
 
 def _limit(limits: Limits) -> None:

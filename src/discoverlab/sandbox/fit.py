@@ -7,9 +7,8 @@ a path out of phase, to all the data.
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -20,6 +19,7 @@ from discoverlab.sandbox.law import Law, LawError
 from discoverlab.sandbox.misses import Misses, OutOfBudget, Readings, Sample
 
 Report = Callable[..., None]
+T = TypeVar("T")
 
 PLAIN_NUDGE = 1e-6
 ROBUST_NUDGE = 1e-3
@@ -53,13 +53,13 @@ def fit(law: Law, job: FitJob, report: Report) -> None:
     misses = Misses(law, job)
     report(declared=misses.declared, params=misses.params(misses.init))
     if job.held:
-        _report_losses(misses, job, report)
+        report(case_losses=misses.case_losses(misses.init, misses.readings(range(len(job.cases)))))
         return
     usable = [index for index, case in enumerate(job.cases) if law.takes_start_time or not case.start_time]
     report(cases_left_out=len(job.cases) - len(usable))
     most_cases, most_times = job.sample or (None, None)
-    sample = misses.readings([usable[index] for index in evenly(len(usable), most_cases)])
-    sample = [Readings(case, _picked(rows, most_times)) for case, rows in sample]
+    sample = misses.readings(_evenly(usable, most_cases))
+    sample = [Readings(case, _evenly(rows, most_times)) for case, rows in sample]
     if not sample:
         raise LawError("there are no measurements to fit")
     try:
@@ -71,24 +71,10 @@ def fit(law: Law, job: FitJob, report: Report) -> None:
         report(out_of_budget=True)
 
 
-def _report_losses(misses: Misses, job: FitJob, report: Report) -> None:
-    """Of each whole case, as far as the budget allows."""
-    losses: list[list[float | None]] = [[] for _ in job.cases]
-    with suppress(OutOfBudget):
-        for readings in misses.readings(range(len(job.cases))):
-            misses.allow_for_release(misses.init, [readings])
-            losses[readings.case] = misses.losses(misses.at(misses.init, [readings]))
-    report(case_losses=losses)
-
-
-def evenly(count: int, most: int | None) -> list[int]:
-    if most is None or count <= most:
-        return list(range(count))
-    return [int(index) for index in np.linspace(0, count - 1, most).round()]
-
-
-def _picked(rows: tuple[int, ...], most: int | None) -> tuple[int, ...]:
-    return tuple(rows[index] for index in evenly(len(rows), most))
+def _evenly(items: Sequence[T], most: int | None) -> tuple[T, ...]:
+    if most is None or len(items) <= most:
+        return tuple(items)
+    return tuple(items[int(index)] for index in np.linspace(0, len(items) - 1, most).round())
 
 
 def _fit_plainly(misses: Misses, sample: Sample, report: Report) -> None:
@@ -114,7 +100,7 @@ def _fit_plainly(misses: Misses, sample: Sample, report: Report) -> None:
     report(cases_used=len(sample))
     start = misses.working_point(sample)
     first = residuals(start)
-    report(loss_before=misses.losses(misses.at(misses.init, sample))[0])
+    report(loss_before=misses.loss(misses.init, sample))
     if not start.size:
         return
     descend(start)
@@ -147,7 +133,9 @@ class _RobustFit:
             for stage in _LAST_STAGES:
                 self._fit_stage(stage)
         finally:
-            self._report_each_case()
+            few_times = self._sample(_Stage(None, 6, 1.0, 0.0))  # so that a slow law still reaches each case
+            losses = self._misses.case_losses(self._point, [*few_times, *self._everything])
+            self._report(case_losses=losses, warning=self._misses.failure)
 
     def _sample(self, stage: _Stage) -> Sample:
         cases = stage.cases
@@ -155,13 +143,12 @@ class _RobustFit:
             many_bodies = self._job.cases[0].bodies > 2  # such a case tells more, and costs more
             cases = cases // 3 if many_bodies else max(cases, self._point.size)
         sample = []
-        for index in evenly(len(self._everything), cases):
-            case, rows = self._everything[index]
+        for case, rows in _evenly(self._everything, cases):
             times = self._job.cases[case].times
             at_release = sum(times[row] == 0 for row in rows)
             early = rows[: at_release + math.ceil(stage.horizon * (len(rows) - at_release))]
             if not self._misses.law.takes_times:  # otherwise more times cost nothing
-                early = _picked(early[::-1], stage.times)[::-1]
+                early = _evenly(early[::-1], stage.times)[::-1]
             sample.append(Readings(case, early))
         return sample
 
@@ -187,7 +174,8 @@ class _RobustFit:
     def _is_no_gain(self, sample: Sample) -> bool:
         """The reported loss is not the one minimised, so a step within the noise can raise it."""
         misses = self._misses
-        before, after = (misses.losses(misses.at(point, sample))[0] for point in (misses.init, self._point))
+        before = misses.loss(misses.init, sample)
+        after = misses.loss(self._point, sample)
         is_higher = before is not None and after is not None and after > before
         return is_higher and not self._beats(self._point, misses.init, sample)
 
@@ -290,23 +278,12 @@ class _RobustFit:
         self._report(
             params=misses.params(self._point),
             uncertainties={name: error if known else None for name, error, known in errors},
-            loss_before=misses.losses(misses.at(misses.init, sample))[0],
-            loss_after=misses.losses(misses.at(self._point, sample))[0],
+            loss_before=misses.loss(misses.init, sample),
+            loss_after=misses.loss(self._point, sample),
             clearly_better=self._beats(self._point, misses.init, sample),
             cases_used=len(sample),
             readings_used=sum(len(rows) for _, rows in sample),
         )
-
-    def _report_each_case(self) -> None:
-        """As far as the budget allows, also of the cases that the fit did not reach."""
-        misses = self._misses
-        losses: list[list[float | None]] = [[] for _ in self._job.cases]
-        with suppress(OutOfBudget):
-            for sample in (self._sample(_Stage(None, 6, 1.0, 0.0)), self._everything):
-                for readings in sample:
-                    misses.allow_for_release(self._point, [readings])
-                    losses[readings.case] = misses.losses(misses.at(self._point, [readings]))
-        self._report(case_losses=losses, warning=misses.failure)
 
 
 def _scaled(misses: np.ndarray, sigma: np.ndarray) -> np.ndarray:

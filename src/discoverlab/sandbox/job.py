@@ -77,11 +77,6 @@ class Job:
     overtakes: bool = False
     """It does not wait behind jobs that have proved slow, but gets a spare worker."""
 
-    def to_plain(self) -> dict[str, Any]:
-        """In built-in types, because a worker cannot import this package."""
-        cases = [vars(case) for case in self.cases]
-        return vars(self) | {"kind": type(self).__name__, "cases": cases, "limits": vars(self.limits)}
-
 
 @dataclass(frozen=True, kw_only=True)
 class FitJob(Job):
@@ -103,9 +98,6 @@ class FitJob(Job):
         if self.instrument:
             return [sum(squares) / len(squares)]
         return [x + y for x, y in zip(squares[::2], squares[1::2], strict=True)]
-
-    def to_plain(self) -> dict[str, Any]:
-        return super().to_plain() | {"instrument": self.instrument and tuple(self.instrument)}
 
 
 @dataclass(frozen=True, kw_only=True)

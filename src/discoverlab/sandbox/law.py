@@ -23,8 +23,6 @@ a look at that clock, and those that kill are set later by this factor."""
 _FILENAME = "<law>"
 _entropy = random.Random(0)
 T = TypeVar("T")
-State = tuple[np.ndarray, np.ndarray | None]
-"""Positions and any velocities, each bodies × 2."""
 
 
 class LawError(Exception):
@@ -101,38 +99,45 @@ class Law:
     def states(self, case: Case, params: Mapping[str, float]) -> np.ndarray:
         """Times × bodies × (x, y, vx, vy), with NaN for velocities that the law does not return."""
         reseed()  # so that a fit sees the same draws at every point
-        arguments = self._arguments(case)
-        if self._job.readings:
-            return self._readings(arguments, case, params)[:, None]
-        if not self._job.may_take_times:
-            return np.array([self._call(arguments, float(t), params, case.bodies) for t in case.times])
-        # At time 0 the probe is where it was released, whatever the law.
-        times, rows = np.unique([0.0, *case.times], return_inverse=True)
-        later = times[1:].tolist()
-        states = [np.concatenate([case.arguments["pos2"], case.arguments["velocity2"]])]
-        if not self.takes_times:
-            states += [self._call(arguments, moment, params, 1)[0] for moment in later]
-        elif later:
-            self.calls += 1
-            given = json.loads(arguments) | {"times": later}
-            states += list(self.guard(lambda: _read_path(self._function(**given, **params), len(times) - 1)))
-        return np.array(states)[rows[1:], None]
-
-    def _readings(self, arguments: str, case: Case, params: Mapping[str, float]) -> np.ndarray:
-        """Times × readings. A law that takes `times` gets rising ones, as an integrator wants them."""
+        job = self._job
+        start = {"start_time": case.start_time} if self.takes_start_time else {}
+        # As text, since a law may change its arguments and each call must get its own.
+        arguments = json.dumps({**case.arguments, **start})
 
         def call(count: int, **when: Any) -> np.ndarray:
+            """The states at so many times."""
             self.calls += 1
-            given = json.loads(arguments) | when
-            names = self._job.readings
-            return self.guard(lambda: _read_readings(self._function(**given, **params), names, count))
+            given = json.loads(arguments)
+            return self.guard(lambda: self._read(self._function(**given, **when, **params), case, count))
 
+        if not (job.readings or job.may_take_times):
+            return np.array([call(1, duration=float(moment))[0] for moment in case.times])
+        # Each time once and rising, as an integrator wants them.
         times, rows = np.unique(np.array(case.times, float), return_inverse=True)
-        if self.takes_times:
+        states = []
+        if not job.readings and 0 in times:  # the probe is where it was released, whatever the law
+            states.append(np.array([[[*case.arguments["pos2"], *case.arguments["velocity2"]]]], float))
+            times = times[1:]
+        if not self.takes_times:
+            states += [call(1, duration=moment) for moment in times.tolist()]
+        elif job.readings:
             if times[-1] == 0:  # SciPy gives nothing for a span of no length
                 times = np.array([0.0, 1e-100])
-            return call(len(times), times=times.copy())[rows]
-        return np.concatenate([call(1, duration=moment) for moment in times.tolist()])[rows]
+            states.append(call(len(times), times=times))
+        elif times.size:
+            states.append(call(len(times), times=times.tolist()))
+        return np.concatenate(states)[rows]
+
+    def _read(self, result: Any, case: Case, times: int) -> np.ndarray:
+        """What one call returned, as times × bodies × numbers."""
+        job = self._job
+        if job.readings:
+            return _read_readings(result, job.readings, times)[:, None]
+        if self.takes_times:
+            return _read_path(result, times)[:, None]
+        if job.returns_pair:
+            return _read_pair(result)[None]
+        return _read_positions(result, case.bodies, job.may_add_velocities)[None]
 
     def sense(self, readings: np.ndarray, params: Mapping[str, float]) -> np.ndarray:
         """What the source's `sensor` makes of true readings. Without one, they stay as they are."""
@@ -143,23 +148,6 @@ class Law:
         if sensed.size != readings.size:
             raise LawError(f"the law must return {expected}")
         return sensed.reshape(readings.shape)
-
-    def _arguments(self, case: Case) -> str:
-        """As text, since a law may change its arguments and each call must get its own."""
-        return json.dumps(
-            {**case.arguments, **({"start_time": case.start_time} if self.takes_start_time else {})}
-        )
-
-    def _call(self, arguments: str, duration: float, params: Mapping[str, float], bodies: int) -> np.ndarray:
-        def call() -> State:
-            result = self._function(**json.loads(arguments), duration=duration, **params)
-            if self._job.returns_pair:
-                return _read_pair(result)
-            return _read_positions(result, bodies, self._job.may_add_velocities)
-
-        self.calls += 1
-        positions, velocities = self.guard(call)
-        return np.hstack([positions, np.nan * positions if velocities is None else velocities])
 
     def guard(self, action: Callable[[], T]) -> T:
         """Runs the law's code under the CPU limits, and turns whatever it raises into a LawError."""
@@ -224,29 +212,30 @@ def _numbers(value: Any, expected: str) -> np.ndarray:
     return array
 
 
-def _two_arrays(result: Any, expected: str) -> tuple[np.ndarray, np.ndarray | None]:
+def _two_arrays(result: Any, expected: str) -> tuple[np.ndarray, np.ndarray]:
+    """In place of a second that is None, it gives NaN."""
     try:
         first, second = result
     except (TypeError, ValueError):
         raise LawError(f"the law must return {expected}") from None
-    return _numbers(first, expected), None if second is None else _numbers(second, expected)
+    positions = _numbers(first, expected)
+    return positions, np.nan * positions if second is None else _numbers(second, expected)
 
 
-def _read_pair(result: Any) -> State:
+def _read_pair(result: Any) -> np.ndarray:
     expected = "(position, velocity), each [x, y]"
     position, velocity = _two_arrays(result, expected)
     if position.ndim not in (1, 2) or position.shape[-1] != 2 or not position.size:
         raise LawError(f"the law must return {expected}, but its position has the shape {position.shape}")
+    if velocity.shape[-1:] != (2,) or not velocity.size:
+        velocity = np.nan * position
     # Of a whole path, the last row counts.
-    if velocity is None or velocity.shape[-1:] != (2,) or not velocity.size:
-        return position.reshape(-1, 2)[-1:], None
-    return position.reshape(-1, 2)[-1:], velocity.reshape(-1, 2)[-1:]
+    return np.hstack([position.reshape(-1, 2)[-1:], velocity.reshape(-1, 2)[-1:]])
 
 
 def _read_path(result: Any, times: int) -> np.ndarray:
     expected = "(positions, velocities), each with one [x, y] row for each time"
-    positions, given = _two_arrays(result, expected)
-    velocities = np.nan * positions if given is None else given
+    positions, velocities = _two_arrays(result, expected)
     if not positions.shape == velocities.shape == (times, 2):
         shapes = f"{positions.shape} and {velocities.shape}"
         raise LawError(f"the law must return {expected}, but for {times} times their shapes are {shapes}")
@@ -267,14 +256,14 @@ def _read_readings(result: Any, names: Sequence[str], times: int) -> np.ndarray:
     return np.column_stack(columns)
 
 
-def _read_positions(result: Any, bodies: int, may_add_velocities: bool) -> State:
+def _read_positions(result: Any, bodies: int, may_add_velocities: bool) -> np.ndarray:
     expected = f"{bodies} positions, each [x, y]"
     positions = _numbers(result, expected)
     if may_add_velocities and positions.shape == (2, bodies, 2):
-        return positions[0], positions[1]
+        return np.hstack([positions[0], positions[1]])
     if positions.shape != (bodies, 2):
         raise LawError(f"the law must return {expected}, but its result has the shape {positions.shape}")
-    return positions, None
+    return np.hstack([positions, np.nan * positions])
 
 
 def _read_parameters(declared: Any, most: int) -> dict[str, Parameter]:

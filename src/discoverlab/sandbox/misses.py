@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -119,6 +120,19 @@ class Misses:
     def losses(self, misses: np.ndarray) -> list[float | None]:
         squares = np.nanmean(np.where(np.isfinite(misses), misses**2, np.nan), axis=0)
         return [loss if math.isfinite(loss) else None for loss in self._job.losses(squares.tolist())]
+
+    def loss(self, point: np.ndarray, sample: Sample) -> float | None:
+        """The one that is reported, which leaves out any velocities."""
+        return self.losses(self.at(point, sample))[0]
+
+    def case_losses(self, point: np.ndarray, sample: Sample) -> list[list[float | None]]:
+        """For each of the job's cases, as far as the budget allows. Its last readings in the sample count."""
+        losses: list[list[float | None]] = [[] for _ in self._job.cases]
+        with suppress(OutOfBudget):
+            for readings in sample:
+                self.allow_for_release(point, [readings])
+                losses[readings.case] = self.losses(self.at(point, [readings]))
+        return losses
 
     def allow_for_release(self, point: np.ndarray, sample: Sample) -> None:
         """From now on, takes out of each case's misses what an error in its release could explain."""

@@ -63,7 +63,7 @@ class WorkerProcess:
     def run(self, job: Job, cancelled: threading.Event, on_slow: Callable[[], None]) -> JobResult:
         """Blocks until the job ends. `on_slow` is called, again and again, once it has taken a while."""
         with _nameless_file() as job_file, _nameless_file() as result_file:
-            pickle.dump(job.to_plain(), job_file)
+            pickle.dump(job, job_file)
             job_file.seek(0)
             socket.send_fds(self._control, [b"j"], [job_file.fileno(), result_file.fileno()])
             ending, cpu_seconds = self._watch(self._await_start(cancelled), job.limits, cancelled, on_slow)

@@ -12,11 +12,13 @@ import select
 import signal
 import socket
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from discoverlab.sandbox.child import prepare_forks, run_child
+from discoverlab.sandbox.child import run_child
 from discoverlab.sandbox.confine import Confinement
+from discoverlab.sandbox.law import fix_randomness
 
 PRELOADED = ("numpy.random", "scipy.integrate", "scipy.optimize", "scipy.special")
 
@@ -68,7 +70,8 @@ def _warm_up(borrowed_paths: int) -> None:
     for name in [name for name in sys.modules if name.partition(".")[0] == "discoverlab"]:
         del sys.modules[name]
     os.environ.clear()
-    prepare_forks()
+    warnings.simplefilter("ignore")
+    fix_randomness()
     gc.freeze()  # or a collection in a fork would touch, and so copy, every page
 
 
