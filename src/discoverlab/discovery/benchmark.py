@@ -1,20 +1,18 @@
 """DiscoverPhysics, as the runtime sees it."""
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
 from discoverlab.core.allowance import ALLOWANCE
-from discoverlab.core.benchmark import Benchmark, Chooser, Condition, ImportedTrial, Rows, Task, Trial
+from discoverlab.core.benchmark import Benchmark, Chooser, Condition, ImportedTrial, Task, Trial
 from discoverlab.core.chat import Message
 from discoverlab.core.episode import Dialogue, Episode, Json, Turn
 from discoverlab.core.errors import Unavailable, UserError
 from discoverlab.core.files import read_text_or_file
 from discoverlab.core.lab import Lab
-from discoverlab.core.measures import Measure
-from discoverlab.core.views import Criterion, View
 from discoverlab.discovery import views as analysis
 from discoverlab.discovery.catalogue import fewest_worlds, names_only_systems, sample_worlds, select_worlds
 from discoverlab.discovery.causes import Cause, cause_of, diagnose
@@ -39,9 +37,12 @@ from discoverlab.discovery.settings import (
     names_ladder,
     unenforced_allowance,
 )
+from discoverlab.discovery.views import pictures
+from discoverlab.discovery.views.diagnosis import cause_in_words
 from discoverlab.discovery.views.kinds import FOUND
-from discoverlab.discovery.views.measures import PARTS, QUESTIONNAIRE
-from discoverlab.discovery.views.thresholds import score_needed
+from discoverlab.discovery.views.measures import PARTS, QUESTIONNAIRE, column_title
+from discoverlab.discovery.views.submission import exports
+from discoverlab.discovery.views.thresholds import criteria, score_needed
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.tasks import as_task, world_of
 from discoverlab.sandbox import Job, JobResult
@@ -358,38 +359,19 @@ class Discovery(Benchmark):
             "law_error": measured["error"] if answer else None,
         }
 
-    def summarize(self, trials: Rows, scores: Rows) -> list[Json]:
-        return analysis.summarize(trials, scores)
-
-    def views(self, trials: Rows, scores: Rows) -> list[View]:
-        return analysis.views(trials, scores)
-
-    def criteria(self, row: Json, thresholds: Json) -> Sequence[Criterion]:
-        return analysis.criteria(row, thresholds)
-
-    def cause_in_words(self, row: Json) -> str:
-        return analysis.cause_in_words(row)
-
-    def trial_views(self, trial: Trial, answer: Json | None, measured: Json) -> list[View]:
-        return analysis.trial_views(trial, answer, measured)
-
-    def turn_views(self, trial: Trial, turn: Turn) -> list[View]:
-        return analysis.turn_views(trial, turn)
-
-    def task_views(self, task: Task, measured: Json) -> list[View]:
-        return analysis.task_views(task, measured)
-
-    def column_title(self, name: str, judges: Collection[str]) -> str:
-        return analysis.column_title(name, judges)
-
-    def measures(self, trials: Rows) -> list[Measure]:
-        return analysis.ranking_measures(trials)
+    summarize = staticmethod(analysis.summarize)
+    views = staticmethod(analysis.views)
+    measures = staticmethod(analysis.ranking_measures)
+    criteria = staticmethod(criteria)
+    cause_in_words = staticmethod(cause_in_words)
+    trial_views = staticmethod(pictures.trial_views)
+    turn_views = staticmethod(pictures.turn_views)
+    task_views = staticmethod(pictures.task_views)
+    column_title = staticmethod(column_title)
+    exports = staticmethod(exports)
 
     def publishable(self, row: Json) -> Json:
         return {name: value for name, value in row.items() if not name.startswith(FOUND)}
-
-    def exports(self, trials: Rows, scores: Rows) -> dict[str, Json]:
-        return analysis.exports(trials, scores)
 
     @classmethod
     def read_foreign(cls, path: Path) -> list[ImportedTrial] | None:

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -16,6 +15,7 @@ from discoverlab.core.errors import UserError, describe_invalid, suggest
 from discoverlab.core.files import read_text, read_yaml
 from discoverlab.core.secret import SECRET_VARIABLE, read_secret
 from discoverlab.discovery.scoring.held_out import with_cases
+from discoverlab.discovery.settings import world_names
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.levels import HIGHEST, LEVELS
 from discoverlab.discovery.worlds.pools import Pool, expanded, is_pool
@@ -23,14 +23,13 @@ from discoverlab.discovery.worlds.sciences import sciences
 from discoverlab.discovery.worlds.tasks import as_task
 from discoverlab.discovery.worlds.world import LIBRARY
 
-T = TypeVar("T")
 Place = tuple[str | int, int]
 """Of a secret's world: `private`, `sciences` or a level of the ladder, and its number there."""
 
 _SUITES = {"public": ("public",), "extended": ("extended",), "all": ("public", "extended")}
 _ALIASES = {"coulomb_easy": "coulomb"}
-_PRIVATE_ID = re.compile(r"(private|sciences)-([0-9a-f]{8})-(\d{1,18})")
-_LADDER_ID = re.compile(r"ladder-([0-9a-f]{8})-(\d{1,3})-(\d{1,18})")
+_PRIVATE_ID = re.compile(r"(private|sciences)-[0-9a-f]{8}-(\d{1,18})")
+_LADDER_ID = re.compile(r"ladder-[0-9a-f]{8}-(\d{1,3})-(\d{1,18})")
 _SERIES = ("private:", "sciences:", "ladder:")
 _ONLY_IN_A_SWEEP = "Only a sweep with worlds=ladder, and no other worlds, chooses levels as it goes"
 MAX_PRIVATE = 1000
@@ -54,10 +53,9 @@ def find_world(name: str | Path) -> World:
         return shipped()[key]
     if text in sciences():
         return sciences()[text]
-    if match := _PRIVATE_ID.fullmatch(text):
-        return _private_world(match[1], int(match[3]), match[2])
-    if match := _LADDER_ID.fullmatch(text):
-        return _ladder_world(int(match[2]), int(match[3]), match[1])
+    if place := _place(text):
+        _require_own_secret(text)
+        return _drawn(*place)
     if pooled := _pooled_worlds(text):
         if len(pooled) > 1:
             raise UserError(f"{text} holds several worlds; name one of them, as in {text}#{pooled[0].id}.")
@@ -76,7 +74,7 @@ def find_world(name: str | Path) -> World:
 
 def names_only_systems(spec: str | Sequence[str]) -> bool:
     """As far as can be told without making a world. A mistake is reported when the worlds are read."""
-    for name in (str(each).strip() for each in ([spec] if isinstance(spec, str) else spec)):
+    for name in world_names(spec):
         try:
             if name.lower().endswith((".yaml", ".yml", ".json")):
                 if not find_world(name).system:
@@ -90,7 +88,7 @@ def names_only_systems(spec: str | Sequence[str]) -> bool:
 
 def is_test_world(name: str) -> bool:
     """Whether this is the id of a world made from a secret."""
-    return bool(_PRIVATE_ID.fullmatch(name) or _LADDER_ID.fullmatch(name))
+    return _place(name) is not None
 
 
 def select_worlds(spec: str | Sequence[str], held: Sequence[World] = (), draw: bool = True) -> list[World]:
@@ -114,15 +112,18 @@ def select_worlds(spec: str | Sequence[str], held: Sequence[World] = (), draw: b
 def ladder_task(place: tuple[int, int], held: Sequence[Task], dry_run: bool) -> Task:
     """One world of the ladder, by its level and number. It is made only if `held` lacks it."""
     for task in held:
-        if task.data and _LADDER_ID.fullmatch(task.id) and _place(task.id) == place:
+        if task.data and _place(task.id) == place:
             return task
     return as_task(_stand_in(*place) if dry_run else _drawn(*place))
 
 
-def _place(name: str) -> Place:
+def _place(name: str) -> Place | None:
+    """Of the world with this id, if it is a secret's."""
     if match := _LADDER_ID.fullmatch(name):
-        return int(match[2]), int(match[3])
-    return name.partition("-")[0], int(name.rpartition("-")[2])
+        return int(match[1]), int(match[2])
+    if match := _PRIVATE_ID.fullmatch(name):
+        return match[1], int(match[2])
+    return None
 
 
 def _drawn(series: str | int, index: int) -> World:
@@ -152,10 +153,10 @@ def named_worlds(
     spec: str | Sequence[str], expand: Callable[[str], list[World]] | None = None
 ) -> list[World]:
     """The worlds that suites, ids and files name, each once."""
-    names = [spec] if isinstance(spec, str) else spec
-    counted = [name for name in names if str(name).strip().startswith(_SERIES)]
-    fewest_worlds(counted)  # so that a bad count is refused before the worlds ahead of it are made
-    worlds = list(dict.fromkeys(world for name in names for world in (expand or _expand)(str(name).strip())))
+    names = world_names(spec)
+    for name in names:
+        _places(name)  # so that a bad count is refused before the worlds ahead of it are made
+    worlds = list(dict.fromkeys(world for name in names for world in (expand or _expand)(name)))
     if not worlds:
         raise UserError(
             "No world is named; give public, extended, all, sciences, private:N, sciences:N, ladder:N, "
@@ -170,11 +171,9 @@ def named_worlds(
 def fewest_worlds(spec: str | Sequence[str]) -> int:
     """Of those that take time to make or to read, without doing so. A count past its limit is refused."""
     places: set[object] = set()
-    for name in (str(each).strip() for each in ([spec] if isinstance(spec, str) else spec)):
-        if name == "private" or name.startswith(("private:", "sciences:")):
-            places.update(_private_places(name))
-        elif name.partition(":")[0] == "ladder":
-            places.update(ladder_places(name))
+    for name in world_names(spec):
+        if counted := _places(name):
+            places.update(counted)
         elif name not in shipped() and is_pool(path := expanded(name)):
             places.update(each for each in Pool(path).ids if not is_test_world(each))
     return len(places)
@@ -185,10 +184,9 @@ def _expand(name: str, world_at: Callable[[str | int, int], World] = _drawn) -> 
         return [world for world in shipped().values() if world.suite in _SUITES[name]]
     if name == "sciences":
         return list(sciences().values())
-    if name == "private" or name.startswith(("private:", "sciences:")):
-        return [world_at(*place) for place in _shown(_private_places(name), "Making private worlds")]
-    if name == "ladder" or name.startswith("ladder:"):
-        return [world_at(*place) for place in _shown(ladder_places(name), "Making the ladder")]
+    if places := _places(name):
+        title = "Making the ladder" if name.startswith("ladder") else "Making private worlds"
+        return [world_at(*place) for place in _shown(places, title)]
     return (name not in shipped() and _pooled_worlds(name)) or [find_world(name)]
 
 
@@ -206,6 +204,19 @@ def _pooled_worlds(name: str) -> list[World]:
             f"{path} has no world '{wanted:.64}'; list its worlds with `discoverlab worlds {path}`."
         )
     return [pool[each] for each in ([wanted] if wanted else pool.ids)]
+
+
+def _places(name: str) -> Sequence[Place]:
+    """Those of a series with a count, such as `private:3`. Any other name has none."""
+    series, _, count = name.partition(":")
+    if series == "ladder":
+        return ladder_places(name)
+    if name != "private" and not name.startswith(_SERIES):
+        return []
+    count = count.strip()
+    if not re.fullmatch(r"\d{1,4}", count) or not 1 <= int(count) <= MAX_PRIVATE:
+        raise UserError(f"'{series}:{count:.20}' needs a count from 1 to {MAX_PRIVATE}, as in {series}:10.")
+    return [(series, index) for index in range(int(count))]
 
 
 def ladder_places(name: str, limit: int = MAX_PRIVATE) -> list[tuple[int, int]]:
@@ -227,24 +238,41 @@ def _known_level(level: int) -> int:
     return level
 
 
-def _ladder_world(level: int, index: int, fingerprint: str | None = None) -> World:
+# The generators are imported late, as they bring the audit and the sandbox.
+
+
+def _ladder_world(level: int, index: int) -> World:
     from discoverlab.discovery.generate import ladder, store
 
     secret = read_secret()
-    if fingerprint not in (None, ladder.ladder_fingerprint(secret)):
-        raise _other_secret(f"ladder-{fingerprint}-{level}-{index}")
     name = ladder.ladder_id(secret, _known_level(level), index)
     return store.kept_world(secret, name, lambda: ladder.ladder_world(secret, level, index))
 
 
-def _other_secret(name: str) -> UserError:
-    return UserError(
-        f"{name} was made from another secret, or by an earlier release. Set {SECRET_VARIABLE} to the secret "
-        "that it was made from; or save it with that release's `discoverlab pool`, and name the pool."
-    )
+def _private_world(series: str, index: int) -> World:
+    from discoverlab.discovery.generate import private, store
+    from discoverlab.discovery.generate.sciences import science_world
+
+    secret = read_secret()
+    name = f"{series}-{private.fingerprint(secret)}-{index}"
+    make = private.generate_world if series == "private" else science_world
+    return store.kept_world(secret, name, lambda: make(secret, index))
 
 
-def _shown(items: Sequence[T], title: str) -> Iterable[T]:
+def _require_own_secret(name: str) -> None:
+    from discoverlab.discovery.generate import ladder, private
+
+    series, fingerprint, *_ = name.split("-")
+    fingerprint_of = ladder.ladder_fingerprint if series == "ladder" else private.fingerprint
+    if fingerprint != fingerprint_of(read_secret()):
+        raise UserError(
+            f"{name} was made from another secret, or by an earlier release. Set {SECRET_VARIABLE} to the "
+            "secret that it was made from; or save it with that release's `discoverlab pool`, "
+            "and name the pool."
+        )
+
+
+def _shown(items: Sequence[Place], title: str) -> Iterable[Place]:
     """Shows a bar in a terminal, and in a log a line every few seconds."""
     from rich.console import Console
     from rich.progress import track
@@ -256,25 +284,6 @@ def _shown(items: Sequence[T], title: str) -> Iterable[T]:
             print(f"{title}: {done} of {len(items)} done", file=sys.stderr, flush=True)
             said_at = time.monotonic()
         yield item
-
-
-def _private_places(name: str) -> list[Place]:
-    series, _, count = (each.strip() for each in name.partition(":"))
-    if not re.fullmatch(r"\d{1,4}", count) or not 1 <= int(count) <= MAX_PRIVATE:
-        raise UserError(f"'{series}:{count:.20}' needs a count from 1 to {MAX_PRIVATE}, as in {series}:10.")
-    return [(series, index) for index in range(int(count))]
-
-
-def _private_world(series: str, index: int, fingerprint: str | None = None) -> World:
-    from discoverlab.discovery.generate import private, store  # late, as it brings the audit and the sandbox
-    from discoverlab.discovery.generate.sciences import science_world
-
-    secret = read_secret()
-    if fingerprint not in (None, private.fingerprint(secret)):
-        raise _other_secret(f"{series}-{fingerprint}-{index}")
-    name = f"{series}-{private.fingerprint(secret)}-{index}"
-    make = private.generate_world if series == "private" else science_world
-    return store.kept_world(secret, name, lambda: make(secret, index))
 
 
 def _read_world(path: Path) -> World:

@@ -15,6 +15,7 @@ import numpy as np
 from discoverlab.core.benchmark import Chooser, Forecast, Rows, Task
 from discoverlab.core.measures import by_task, missing
 from discoverlab.discovery.catalogue import ladder_task
+from discoverlab.discovery.settings import world_names
 from discoverlab.discovery.worlds.levels import LEVELS
 from discoverlab.results.statistics import halfway_level
 
@@ -31,8 +32,7 @@ Place = tuple[int, int]
 
 
 def is_adaptive(worlds: object) -> bool:
-    names = worlds if isinstance(worlds, list | tuple) else [worlds]
-    return {str(name).strip() for name in names} == {"ladder"}
+    return set(world_names(worlds)) == {"ladder"}
 
 
 def next_levels(levels: Sequence[int], shares: Sequence[float], margin: float, most: int) -> list[int]:

@@ -37,9 +37,15 @@ OneOrMore = Annotated[
 ]
 
 
+def world_names(worlds: object) -> list[str]:
+    """The entries of the key `worlds`, which holds one or a list."""
+    if isinstance(worlds, str) or not isinstance(worlds, Iterable):
+        return [str(worlds).strip()]
+    return [str(name).strip() for name in worlds]
+
+
 def names_ladder(worlds: object) -> bool:
-    names = worlds if isinstance(worlds, list | tuple) else [worlds]
-    return any(_is_on_ladder(str(name).strip()) for name in names)
+    return any(map(_is_on_ladder, world_names(worlds)))
 
 
 def _is_on_ladder(name: str) -> bool:

@@ -9,7 +9,9 @@ import pytest
 
 from discoverlab.discovery import views as analysis
 from discoverlab.discovery.protocols import PUBLISHED, STRICT
-from discoverlab.discovery.views.thresholds import PROTOCOL_LIMITS
+from discoverlab.discovery.views.diagnosis import cause_in_words
+from discoverlab.discovery.views.submission import exports
+from discoverlab.discovery.views.thresholds import PROTOCOL_LIMITS, criteria
 from discoverlab.discovery.worlds.levels import LEVELS
 from discoverlab.discovery.worlds.mechanisms import KINDS
 from discoverlab.report.comparison import paired_views
@@ -186,8 +188,8 @@ def test_the_kinds_that_a_trial_missed_are_named_and_explained():
     found = views(trials)
     assert found["ladder_kinds"].rows == [["Pull", KINDS["pull"]], ["Wake", KINDS["wake"]]]
     assert [line[-1] for line in found["ladder_missed"].rows] == ["Wake"] * 10
-    assert analysis.cause_in_words(trials[0]) == ""
-    assert analysis.cause_in_words(trials[-1]).endswith(f"these kinds. Wake: {KINDS['wake']}")
+    assert cause_in_words(trials[0]) == ""
+    assert cause_in_words(trials[-1]).endswith(f"these kinds. Wake: {KINDS['wake']}")
 
 
 def test_seeds_of_one_world_are_not_independent():
@@ -199,7 +201,7 @@ def test_seeds_of_one_world_are_not_independent():
 def test_trials_of_a_retired_protocol_are_still_shown(version):
     trial = row() | {"protocol": "strict", "protocol_version": version}
     assert "norm_mse < 0.01 " in views([trial])["leaderboard"].note
-    assert analysis.criteria(trial, {})[0].needed == "< 0.01"
+    assert criteria(trial, {})[0].needed == "< 0.01"
     assert {each.name: each.threshold for each in (PUBLISHED, STRICT)} == PROTOCOL_LIMITS
 
 
@@ -305,7 +307,7 @@ def test_the_order_of_trials_changes_no_number():
 
 def test_leaderboard_json_fits_the_public_schema(reference):
     schema = json.loads((reference / "discovery" / "leaderboard.schema.json").read_text())
-    document = json.loads(json.dumps(analysis.exports(five_seeds(), [])["leaderboard.json"], allow_nan=False))
+    document = json.loads(json.dumps(exports(five_seeds(), [])["leaderboard.json"], allow_nan=False))
     assert {result["model"] for result in document["results"]} == {"x/same", "y/same", "other", "mute"}
     assert document["metadata"]["complete"] is False
     assert document["metadata"]["missing"]["waiting"]["pass_at_k_could_be"]["5"] == [0, 100]
@@ -314,4 +316,4 @@ def test_leaderboard_json_fits_the_public_schema(reference):
 
 
 def test_four_seeds_give_no_leaderboard_json():
-    assert analysis.exports([trial for trial in five_seeds() if trial["seed"]], []) == {}
+    assert exports([trial for trial in five_seeds() if trial["seed"]], []) == {}

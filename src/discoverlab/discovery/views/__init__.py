@@ -5,7 +5,7 @@ from discoverlab.core.episode import Json
 from discoverlab.core.measures import Measure
 from discoverlab.core.views import View
 from discoverlab.discovery.views.ablations import ablation_views
-from discoverlab.discovery.views.diagnosis import cause_in_words, diagnosis_summary, diagnosis_views
+from discoverlab.discovery.views.diagnosis import diagnosis_summary, diagnosis_views
 from discoverlab.discovery.views.entries import rank_entries
 from discoverlab.discovery.views.judges import judge_views
 from discoverlab.discovery.views.ladder import ladder_summary, ladder_views
@@ -14,27 +14,11 @@ from discoverlab.discovery.views.measures import (
     LOG_ERROR,
     PARTS,
     PARTS_FOUND,
-    column_title,
     level_measures,
     pass_measure,
     score_measure,
 )
-from discoverlab.discovery.views.pictures import task_views, trial_views, turn_views
-from discoverlab.discovery.views.submission import exports
-from discoverlab.discovery.views.thresholds import criteria, threshold_views
-
-__all__ = [
-    "cause_in_words",
-    "column_title",
-    "criteria",
-    "exports",
-    "ranking_measures",
-    "summarize",
-    "task_views",
-    "trial_views",
-    "turn_views",
-    "views",
-]
+from discoverlab.discovery.views.thresholds import threshold_views
 
 
 def summarize(trials: Rows, scores: Rows) -> list[Json]:

@@ -1,7 +1,6 @@
 """Why models fail, how fast their laws improve, and whether they know when they are right."""
 
 import math
-from collections import Counter
 from statistics import fmean
 
 import numpy as np
@@ -12,21 +11,13 @@ from discoverlab.core.views import Cells, Chart, Column, Series, Table, View, co
 from discoverlab.discovery.causes import Cause
 from discoverlab.discovery.views.entries import Board, Entry
 from discoverlab.discovery.views.kinds import missed_in_words
-from discoverlab.discovery.views.measures import values_of
+from discoverlab.discovery.views.measures import title_of, values_of
 from discoverlab.results.statistics import geometric_mean, wilson
 
 SECTION = "Diagnosis"
 BINS = 5
 POINTS = 16
 """Of a learning curve, at most."""
-_TITLES = {
-    Cause.no_answer: "No answer",
-    Cause.crash: "Crash",
-    Cause.weak_data: "Weak data",
-    Cause.missing_part: "Missing part",
-    Cause.wrong_constants: "Wrong constants",
-    Cause.explanation: "Explanation",
-}
 _SENTENCES = {
     Cause.no_answer: "The agent gave no usable answer.",
     Cause.crash: "The law crashes on the test.",
@@ -48,10 +39,9 @@ def cause_in_words(row: Json) -> str:
 
 def diagnosis_summary(entry: Entry) -> Json:
     """Its keys of summary.json, which are null for trials that an earlier release scored."""
-    causes = Counter(row.get("cause") for row in entry.finished)
     wasted = values_of(entry.finished, "wasted_rounds")
     return {
-        "causes": {str(cause): causes[cause] for cause in Cause} if wasted else None,
+        "causes": {cause: len(rows) for cause, rows in _by_cause(entry).items()} if wasted else None,
         "wasted_rounds": fmean(wasted) if wasted else None,
         "brier_score": _brier_score(entry.having("pass_probability")),
     }
@@ -59,7 +49,7 @@ def diagnosis_summary(entry: Entry) -> Json:
 
 def diagnosis_views(board: Board) -> list[View]:
     """Each is left out where no trial has what it shows, as in the folders of earlier releases."""
-    rows = [row for entry in board.entries for row in entry.finished]
+    rows = board.finished
     views: list[View] = []
     if values_of(rows, "wasted_rounds"):
         views += [_cause_table(board), _cause_chart(board)]
@@ -71,39 +61,33 @@ def diagnosis_views(board: Board) -> list[View]:
 
 
 def _cause_table(board: Board) -> Table:
-    rows = []
-    for entry in board.entries:
-        failed = [row for row in entry.finished if not row["passed"]]
-        cells: Cells = {Column("Model"): board.name(entry)}
-        cells[Column("Failed")] = count(entry.finished, lambda row: not row["passed"])
-        for cause, title in _TITLES.items():
-            cells[Column(title)] = trace(
-                _count(failed, cause), [r for r in failed if r.get("cause") == cause]
-            )
+    def cells_of(entry: Entry) -> Cells:
+        cells: Cells = {Column("Failed"): count(entry.finished, lambda row: not row["passed"])}
+        for cause, rows in _by_cause(entry).items():
+            cells[Column(title_of(cause))] = trace(len(rows), rows)
         wasted = diagnosis_summary(entry)["wasted_rounds"]
-        cells[Column("Wasted rounds", ".1f")] = trace(wasted, entry.having("wasted_rounds"))
-        rows.append(cells | board.missing(entry))
+        return cells | {Column("Wasted rounds", ".1f"): trace(wasted, entry.having("wasted_rounds"))}
+
     note = "Each failed trial has one cause. Wasted rounds is the mean over the finished trials."
-    return board.table("causes", "Why trials failed", rows, note=note, section=SECTION)
+    return board.entry_table("causes", "Why trials failed", cells_of, note=note, section=SECTION)
 
 
-def _count(rows: Rows, cause: Cause) -> int:
-    return sum(row.get("cause") == cause for row in rows)
+def _by_cause(entry: Entry) -> dict[str, Rows]:
+    return {str(cause): [row for row in entry.finished if row.get("cause") == cause] for cause in Cause}
 
 
 def _cause_chart(board: Board) -> Chart:
     series = []
     for entry in board.entries:
         if entry.having("wasted_rounds"):
-            shares = [100 * _count(entry.finished, cause) / len(entry.finished) for cause in _TITLES]
-            series.append(Series(board.name(entry), list(_TITLES.values()), shares))
+            shares = [100 * len(rows) / len(entry.finished) for rows in _by_cause(entry).values()]
+            series.append(Series(board.name(entry), list(map(title_of, Cause)), shares))
     look = {"kind": "bar", "section": SECTION}
     return board.chart("cause_shares", "Why trials failed", series, "Cause", "Finished trials (%)", **look)
 
 
 def _learning_curves(board: Board) -> Chart:
-    rows = [row for entry in board.entries for row in entry.finished]
-    counts = sorted({0, *(made for row in rows for made in row.get("tried_observations") or ())})
+    counts = sorted({0, *(made for row in board.finished for made in row.get("tried_observations") or ())})
     places = np.unique(np.linspace(0, len(counts) - 1, POINTS).round().astype(int))
     grid = [counts[place] for place in places]
     series = []
@@ -140,24 +124,22 @@ def _brier_score(rows: Rows) -> float | None:
 
 
 def _calibration_table(board: Board) -> Table:
-    rows = []
-    for entry in board.entries:
+    def cells_of(entry: Entry) -> Cells:
         stated = entry.having("pass_probability")
         expected = 100 * fmean(values_of(stated, "pass_probability")) if stated else None
         passed = 100 * fmean(row["passed"] for row in stated) if stated else None
-        cells: Cells = {
-            Column("Model"): board.name(entry),
+        return {
             Column("Stated"): count(entry.finished, lambda row: row.get("pass_probability") is not None),
             Column("Expected to pass (%)", ".0f"): trace(expected, stated),
             Column("Passed (%)", ".0f"): trace(passed, stated, lambda row: row["passed"]),
             Column("Brier score", ".3f"): trace(_brier_score(stated), stated),
         }
-        rows.append(cells | board.missing(entry))
+
     note = (
         "Over the trials in which the agent stated its probability of passing. The Brier score is the mean "
         "squared gap between that and the outcome: 0 is best, and always saying one half gives 0.25."
     )
-    return board.table("calibration", "Calibration", rows, note=note, section=SECTION)
+    return board.entry_table("calibration", "Calibration", cells_of, note=note, section=SECTION)
 
 
 def _calibration_chart(board: Board) -> Chart:

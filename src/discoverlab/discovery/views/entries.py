@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -184,6 +184,10 @@ class Board:
         return self.entries[0].is_adaptive
 
     @cached_property
+    def finished(self) -> list[Json]:
+        return [row for entry in self.entries for row in entry.finished]
+
+    @cached_property
     def has_conditions(self) -> bool:
         return len({entry.condition for entry in self.entries}) > 1
 
@@ -205,6 +209,14 @@ class Board:
 
     def table(self, stem: str, title: str, rows: Sequence[Cells], **more: Any) -> Table:
         return table_of(self.key(stem), self.title(title), rows, **more)
+
+    def entry_table(self, stem: str, title: str, cells_of: Callable[[Entry], Cells], **more: Any) -> Table:
+        """A row for each entry, between its name and any missing trials."""
+        rows = [
+            {Column("Model"): self.name(entry), **cells_of(entry), **self.missing(entry)}
+            for entry in self.entries
+        ]
+        return self.table(stem, title, rows, **more)
 
     def chart(self, stem: str, title: str, series: list[Series], x: str, y: str, **more: Any) -> Chart:
         """By default, lines of a percentage."""

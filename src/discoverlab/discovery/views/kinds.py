@@ -4,6 +4,7 @@ from discoverlab.core.episode import Json
 from discoverlab.core.measures import column_mean
 from discoverlab.core.views import Cells, Column, Table, trace
 from discoverlab.discovery.views.entries import Board, Entry, level_name
+from discoverlab.discovery.views.measures import title_of, values_of
 from discoverlab.discovery.worlds.mechanisms import KINDS
 
 SECTION = "Ladder"
@@ -28,34 +29,34 @@ def missed_kinds(row: Json) -> list[str]:
 
 
 def missed_in_words(row: Json) -> str:
-    kinds = [f"{_title(kind)}: {KINDS[kind]}" for kind in missed_kinds(row)]
+    kinds = [f"{title_of(kind)}: {KINDS[kind]}" for kind in missed_kinds(row)]
     return " ".join(["It missed parts of these kinds.", *kinds]) if kinds else ""
 
 
 def kind_views(board: Board) -> list[Table]:
-    shares = [shares_found(entry) for entry in board.entries]
-    kinds = [kind for kind in KINDS if any(kind in own for own in shares)]
+    kinds = [kind for kind in KINDS if values_of(board.finished, FOUND + kind)]
     if not kinds:
         return []
     meanings: list[Cells] = [
-        {Column("Kind"): _title(kind), Column("What it is"): KINDS[kind]} for kind in kinds
+        {Column("Kind"): title_of(kind), Column("What it is"): KINDS[kind]} for kind in kinds
     ]
     explained = board.table("ladder_kinds", "Parts and their kinds", meanings, note=_PARTS, section=SECTION)
-    return [explained, _found(board, kinds, shares), *_missed(board)]
+    return [explained, _found(board, kinds), *_missed(board)]
 
 
-def _found(board: Board, kinds: list[str], shares: list[dict[str, float]]) -> Table:
-    rows = []
-    for entry, own in zip(board.entries, shares, strict=True):
-        cells: Cells = {Column("Model"): board.name(entry)}
-        for kind in kinds:
-            cells[Column(_title(kind), ".2f")] = trace(own.get(kind), entry.having(FOUND + kind))
-        rows.append(cells | board.missing(entry))
+def _found(board: Board, kinds: list[str]) -> Table:
+    def cells_of(entry: Entry) -> Cells:
+        shares = shares_found(entry)
+        return {
+            Column(title_of(kind), ".2f"): trace(shares.get(kind), entry.having(FOUND + kind))
+            for kind in kinds
+        }
+
     note = "The share found, over the finished trials whose world has such a part."
     if board.is_adaptive:
         note += " Each model met levels near its own, so compare along a row and not down a column."
-    return board.table(
-        "ladder_parts", "Parts found, by kind", rows, note=note, headline=True, section=SECTION
+    return board.entry_table(
+        "ladder_parts", "Parts found, by kind", cells_of, note=note, headline=True, section=SECTION
     )
 
 
@@ -70,11 +71,7 @@ def _missed(board: Board) -> list[Table]:
                         Column("World"): row["task"],
                         Column("Level"): level_name(row),
                         Column("Seed"): row["seed"],
-                        Column("Kinds missed"): trace(", ".join(map(_title, kinds)), [row]),
+                        Column("Kinds missed"): trace(", ".join(map(title_of, kinds)), [row]),
                     }
                 )
     return [board.table("ladder_missed", "What each trial missed", rows, section=SECTION)] if rows else []
-
-
-def _title(kind: str) -> str:
-    return kind.replace("_", " ").capitalize()

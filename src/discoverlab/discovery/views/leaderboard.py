@@ -47,7 +47,7 @@ def _figures(board: Board, entry: Entry) -> Cells:
     any_failed = any(other.error.n < other.error_with_failures.n for other in board.entries)
     with_failures = Column("with failures", ".2g", paper=any_failed, meaning=_WITH_FAILURES)
     cells[with_failures] = trace(entry.error_with_failures.mean, entry.finished)
-    if board.judge != PARTS and any(other.having("parts_found") for other in board.entries):
+    if board.judge != PARTS and values_of(board.finished, "parts_found"):
         cells |= board.figure(entry, Column("Parts found", ".2f"), PARTS_FOUND)
     return cells
 
@@ -58,7 +58,7 @@ def count_cells(board: Board, entry: Entry) -> Cells:
         (Column("Fits ran out", paper=False, meaning=_RAN_OUT), lambda row: row.get("fit_ran_out")),
         (Column("Blind passes", meaning=_BLIND), is_blind_pass),
     ):
-        if any(counts(row) for other in board.entries for row in other.finished):
+        if any(map(counts, board.finished)):
             cells[column] = count(entry.finished, counts)
     unanswered = Column("No answer", brief=bool(board.tally.statuses["no_answer"]), paper=False)
     paid = any(other.tally.cost_usd for other in board.entries)

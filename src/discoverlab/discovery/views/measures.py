@@ -26,6 +26,10 @@ def column_title(name: str, judges: Collection[str]) -> str:
     return " or ".join(sorted({score_name(judge).lower() for judge in judges}))
 
 
+def title_of(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
 def values_of(rows: Rows, column: str) -> list[float]:
     """The finite ones. A law that did not run has no error."""
     return [row[column] for row in rows if row.get(column) is not None and math.isfinite(row[column])]
