@@ -73,6 +73,16 @@ def test_laws_along_the_way_are_scored_and_the_probability_is_kept_with_tools(la
     assert (columns["pass_probability"], columns["cause"]) == (0.8, "wrong_constants")
 
 
+@pytest.mark.parametrize("interface", ["tags", "tools"])
+def test_a_round_with_an_analysis_is_not_wasted_although_the_rest_of_it_fails(lab, interface):
+    reply = asking({}) + "\n<run_python>print(1)</run_python>"
+    if interface == "tools":
+        calls = calling("run_experiments", experiments=[{}]), calling("run_python", code="print(1)")
+        reply = Reply("", tool_calls=tuple(each.tool_calls[0] for each in calls))
+    columns = play(lab, [reply, asking({}), "Hm."], interface=interface, python_tool=True, rounds=3)
+    assert (columns["wasted_rounds"], columns["rounds_used"]) == (2, 3)
+
+
 def test_the_published_protocol_takes_no_probability(lab):
     columns = play(lab, ["Hm.", f"{ANSWER}<probability>0.9</probability>"], protocol="published")
     assert columns["pass_probability"] is None

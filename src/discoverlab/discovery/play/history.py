@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Dialogue, Json, Turn
-from discoverlab.discovery.play.notes import notes_of
+from discoverlab.discovery.play.notes import has_run_python, notes_of
 from discoverlab.discovery.play.replies import read_reply
 from discoverlab.discovery.play.tools import FitLaw
 
@@ -40,13 +40,14 @@ def _fitted_source(reply: Reply, turn: Turn) -> str | None:
 
 def wasted_rounds(dialogue: Dialogue, answer: Json | None) -> int:
     """Those that brought no data, no fit that ran, no analysis and no answer."""
-    turns = [notes_of(turn) for turn in dialogue if isinstance(turn, Turn)]
-    last = max(notes.get("round", 0) for notes in turns)
+    turns = [turn for turn in dialogue if isinstance(turn, Turn)]
+    last = max(notes_of(turn).get("round", 0) for turn in turns)
     useful = {last} if answer else set()
-    for notes in turns:
+    for turn in turns:
+        notes = notes_of(turn)
         has_fitted = "fit" in notes and notes["fit"].get("loss_after") is not None
-        if notes.get("experiments") or has_fitted:
-            useful.add(notes["round"])
         if notes.get("analyses"):  # such a turn stands inside the next round
             useful.add(notes["round"] + 1)
+        elif notes.get("experiments") or has_fitted or has_run_python(turn):
+            useful.add(notes["round"])
     return len(set(range(1, last + 1)) - useful)

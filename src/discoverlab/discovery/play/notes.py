@@ -60,13 +60,21 @@ def measurements(turn: Turn) -> list[Measurement]:
     return [Measurement(*pair) for pair in zip(experiments, outputs, strict=True)]
 
 
+def has_run_python(turn: Turn) -> bool:
+    return any(map(_is_printed, turn.messages))
+
+
+def _is_printed(message: Message) -> bool:
+    """Whether it holds what a script printed."""
+    return message.observation and message.content.startswith(("<python_output>", '{"output":'))
+
+
 def _outputs_in(message: Message) -> list[Json]:
-    """Empty for a message that holds what a script printed."""
+    if _is_printed(message):
+        return []
     if message.role == "tool":
         result = json.loads(message.content)
         return result if isinstance(result, list) else result.get("outputs", [])
-    if message.content.startswith("<python_output>"):
-        return []
     text = message.content.partition("<experiment_output>")[2]
     return list(json.loads(text.removesuffix("</experiment_output>")))
 
