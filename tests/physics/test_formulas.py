@@ -60,3 +60,19 @@ def test_laws_that_differ_only_in_their_numbers_have_one_structure():
     first, second = (law.fixing({"k": k, "n": n, "w": 0}).tape for k, n in ((2, 1.3), (5, 0.7)))
     assert first == second != law.tape
     assert [each.operation for each in first.step] == ["power", "multiply"]
+
+
+@pytest.mark.parametrize(
+    ("text", "roots"),
+    [
+        ("3 / sqrt(x**2 + (x - 1)**2 + 0.01) / sqrt(x**2 + (x - 1)**2 + 4)", 1),
+        ("3 / sqrt(x**2 + 4 * x + 1) / sqrt(x**2 + 5 * x + 1)", 2),
+    ],
+)
+def test_two_roots_become_one_only_if_neither_can_be_of_a_negative_number(text, roots):
+    x = np.array([-3.0, 0.0, 2.0])
+    tape = Equations({"x": 0.0}, {"x": parse(text)}).tape
+    with np.errstate(invalid="ignore"):
+        expected = parse(text, lambda _: x)
+    assert [each.operation for each in tape.step].count("reciprocal_sqrt") == roots
+    np.testing.assert_allclose(tape.rates_at(0, x[None], tape.numbers)[0], expected, 1e-14)

@@ -173,7 +173,29 @@ def apply(operation: str, *given: Value) -> Value:
             return Formula("reciprocal_sqrt", square)
         case ("only_if", value, float(condition)):
             return value if condition else 0.0
+        case ("multiply", Formula(operation="multiply", operands=[factor, first]), second):
+            # The published 1/r force divides by two lengths, and their roots are most of its cost.
+            if _is_inverse_length(first) and _is_inverse_length(second):
+                square = first.operands[0]
+                other = second.operands[0]
+                if square is not other:
+                    return factor * Formula("reciprocal_sqrt", square * other)
     return Formula(operation, *operands)
+
+
+def _is_inverse_length(value: Value) -> bool:
+    """Whether it is 1 / √(x² + y² + softening), whose root is never that of a negative number."""
+    match value:
+        case Formula(operation="reciprocal_sqrt", operands=[Formula(operation="add", operands=terms)]):
+            match terms:
+                case [Formula(operation="add", operands=squares), float(softening)]:
+                    return softening >= 0 and all(map(_is_square, squares))
+    return False
+
+
+def _is_square(value: Value) -> bool:
+    is_product = isinstance(value, Formula) and value.operation == "multiply"
+    return is_product and value.operands[0] is value.operands[1]
 
 
 def bessel_k1(z: Any) -> Any:
