@@ -1,3 +1,4 @@
+import asyncio
 import random
 import time
 
@@ -6,7 +7,7 @@ import pytest
 from discoverlab.results.progress import read_progress
 from discoverlab.results.store import Store
 from discoverlab.runtime import scheduler
-from tests.support.climbing import NAME
+from tests.support.climbing import NAME, Steps
 from tests.support.launching import rows
 from tests.support.server import Raw
 
@@ -21,7 +22,7 @@ def climb(sweep, server, monkeypatch):
 
     def run(*models, **keys):
         entries = [server.entry(name) for name in models or REACH]
-        return sweep(benchmark=NAME, models=entries, preflight=False, **keys)
+        return sweep(**{"benchmark": NAME, "models": entries, "preflight": False} | keys)
 
     return run
 
@@ -96,6 +97,28 @@ def test_a_quick_model_leaves_a_slow_one_its_share_of_the_budget(climb, server):
     server.script = unevenly
     results = climb(margin=0.1, most=40, budget={"usd": 0.2})
     assert abs(len(server.calls("weak")) - len(server.calls("strong"))) <= 2
+    assert read_progress(results.path)["spent_usd"] == pytest.approx(0.2)
+
+
+class TwoPaces(Steps):
+    """Under one of its conditions, a trial is scored only once the other has played all that it may."""
+
+    def conditions(self):
+        return [{"pace": "slow"}, {"pace": "quick"}]
+
+    async def measure(self, trial, dialogue, answer, lab):
+        await asyncio.sleep(2 if trial.condition["pace"] == "slow" else 0)
+        return {}
+
+
+def test_a_trial_that_waits_for_money_holds_up_none_that_is_chosen_ahead_of_it(climb, server, monkeypatch):
+    def run(self, backlog, usual=scheduler.Scheduler.run):
+        return asyncio.wait_for(usual(self, backlog), 60)
+
+    monkeypatch.setattr(scheduler.Scheduler, "run", run)
+    benchmark = "tests.runtime.test_adaptive:TwoPaces"
+    results = climb("weak", benchmark=benchmark, margin=0.1, most=40, budget={"usd": 0.2})
+    assert len(server.calls()) == 20
     assert read_progress(results.path)["spent_usd"] == pytest.approx(0.2)
 
 

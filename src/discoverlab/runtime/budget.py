@@ -79,7 +79,7 @@ class SweepBudget:
         self._paused: dict[str, set[str]] = {}
         self._looked = asyncio.Condition()
         self._changed = asyncio.Event()
-        self._used_up = False
+        self.used_up = False
 
         config = self._store.config
         self._paying = {model.name: model for model in config.models if model.id or self._pays_itself(model)}
@@ -121,7 +121,7 @@ class SweepBudget:
             self._changed.clear()
             paused = set[str]().union(*self._paused.values())
             outlook = await self._ledger.call(Ledger.outlook, self._journal.spent_usd, paused)
-            self._used_up = outlook.used_up
+            self.used_up = outlook.used_up
             self._covered = self._last_covered(outlook, paused)
             async with self._looked:
                 self._looked.notify_all()
@@ -133,11 +133,10 @@ class SweepBudget:
         account = self._unopened.get(trial.id)
         return account is None or account.rank <= self._covered
 
-    async def wait_until_covered(self, trial: Trial) -> bool:
-        """False if the money runs out first."""
+    async def next_look(self) -> None:
+        """Returns when `covers` and `used_up` have been brought up to date."""
         async with self._looked:
-            await self._looked.wait_for(lambda: self.covers(trial) or self._used_up)
-        return self.covers(trial)
+            await self._looked.wait()
 
     def pause(self, provider: str, route_ids: set[str]) -> None:
         self._paused[provider] = route_ids

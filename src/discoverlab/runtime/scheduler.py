@@ -176,26 +176,29 @@ class Scheduler:
         provider = self._providers.get(model.route_id)
         queue = self._queues[seed, model.name]
         while queue:
-            _, first = queue[0]
-            if not await self._budget.wait_until_covered(first):
+            if self._may_begin(queue):
+                async with self._agent_places[provider or f"agent {model.name}"]:
+                    if self._may_begin(queue):
+                        worker = self._backend.spawn("anywhere", AgentActor, self._services, model)
+                        async with self._employ(worker) as agent:
+                            await self._play_while_covered(agent, model, queue)
+            elif self._budget.used_up:
                 self.over_budget = True
                 return
-            async with self._agent_places[provider or f"agent {model.name}"]:
-                if self._budget.covers(first):
-                    worker = self._backend.spawn("anywhere", AgentActor, self._services, model)
-                    async with self._employ(worker) as agent:
-                        await self._play_while_covered(agent, model, queue)
+            else:
+                await self._budget.next_look()
         del self._queues[seed, model.name]
+
+    def _may_begin(self, queue: Queue) -> bool:
+        """Ask anew after each wait, as an adaptive sweep may have put another trial first."""
+        return bool(queue) and self._budget.covers(queue[0][1])
 
     async def _play_while_covered(self, agent: Assignments, model: ModelSpec, queue: Queue) -> None:
         playing = set[asyncio.Task[None]]()
         async with asyncio.TaskGroup() as players:
             while True:
-                while queue and len(playing) < self._config.scale.trials_per_agent:
-                    rank, trial = queue[0]
-                    if not self._budget.covers(trial):
-                        break
-                    heapq.heappop(queue)
+                while self._may_begin(queue) and len(playing) < self._config.scale.trials_per_agent:
+                    rank, trial = heapq.heappop(queue)
                     playing.add(players.create_task(self._take_turn(agent, model, queue, rank, trial)))
                 if not playing:
                     return
