@@ -11,7 +11,8 @@ from discoverlab.core.chat import FailedCall, Fault, Message, Reply
 from discoverlab.core.faults import CAUSES, Unusable
 from discoverlab.models.context import History
 from discoverlab.models.failures import CallFailed
-from discoverlab.models.gateway import Request
+from discoverlab.models.gateway import Gateway, Request
+from discoverlab.models.handle import Handle
 from discoverlab.models.health import backoff
 from discoverlab.models.routes import Route
 from discoverlab.models.thinking import checks_history, refuses_thinking, unsigned, without_stale_thinking
@@ -30,11 +31,11 @@ _AGAIN = {
 
 @dataclass
 class Asking:
-    """`send` makes one call, and `store` returns when a failed one is in the transcript."""
+    """`store` returns when a failed call is in the transcript."""
 
     route: Route
+    gateway: Handle[Gateway]
     retry: Retry
-    send: Callable[[Request], Awaitable[Reply | FailedCall]]
     store: Callable[[FailedCall], Awaitable[None]]
 
     async def reply(self, request: Request, earlier: Sequence[Reply] = ()) -> Reply:
@@ -47,7 +48,7 @@ class Asking:
         lenient = request.continues and not request.tools
         request = replace(request, route_id=self.route.id)
         while True:
-            repeated = tries.total() + 1 >= self._paid_tries
+            repeated = tries.total() + 1 >= self.paid_tries
             result = await self._send_what_fits(replace(request, repeated=repeated), history, remark, earlier)
             reply = history.recorded(result if isinstance(result, Reply) else result.reply)
             if remark and checks_history(self.route.model):  # no later request holds the remark
@@ -76,7 +77,7 @@ class Asking:
                 )
 
     @property
-    def _paid_tries(self) -> int:
+    def paid_tries(self) -> int:
         return min(self.retry.attempts, PAID_TRIES)
 
     async def _send_what_fits(
@@ -90,8 +91,9 @@ class Asking:
             elif checks_history(self.route.model):
                 messages = without_stale_thinking(messages, earlier, history.left_out)
             left_out = tuple(history.left_out.items())
+            fitted = replace(request, messages=[*messages, *remark], left_out=left_out)
             try:
-                return await self.send(replace(request, messages=[*messages, *remark], left_out=left_out))
+                return await self.gateway.call(Gateway.complete, fitted)
             except CallFailed as failure:
                 if refuses_thinking(failure) and not thinking_refused:  # as after a change of account
                     thinking_refused = True
@@ -104,14 +106,14 @@ class Asking:
         """What to add to the next request alone, where the same request would get the same answer."""
         # An empty answer with no tokens costs nothing, and is more often a passing fault.
         free = fault == "empty" and not (call.reply.input_tokens or call.reply.output_tokens)
-        if tries >= (self.retry.attempts if free else self._paid_tries):
+        if tries >= (self.retry.attempts if free else self.paid_tries):
             problem = f"gave no usable reply in {tries} tries: it was {call.detail}; {CAUSES[fault].fix}"
             raise CallFailed("unusable", f"The model '{self.route.spec.name}' {problem}.")
-        if free and tries >= self._paid_tries:
+        if free and tries >= self.paid_tries:
             await asyncio.sleep(backoff(self.retry, tries))
         if fault == "tool_call" and call.reply.tool_calls and not has_tools:
             return [Message("assistant", "", tool_calls=call.reply.tool_calls)]
-        if fault == "tool_call" or (tries + 1 >= self._paid_tries and not free):
+        if fault == "tool_call" or (tries + 1 >= self.paid_tries and not free):
             return [Message("assistant", ""), Message("user", _AGAIN[fault])]
         return []
 

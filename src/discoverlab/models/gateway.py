@@ -14,8 +14,9 @@ from discoverlab.core.chat import FailedCall, Message, Reply, Tool
 from discoverlab.core.faults import Unusable
 from discoverlab.models.endpoint import Endpoint, Interrupted, size_of
 from discoverlab.models.failures import FATAL, RETRIED, CallFailed
+from discoverlab.models.handle import Handle
 from discoverlab.models.health import Health, backoff
-from discoverlab.models.ledger import Budget, Reservation, SpendBook
+from discoverlab.models.ledger import Ledger, Reservation, SpendBook
 from discoverlab.models.proxy.relay import Piece, Relayed
 from discoverlab.models.proxy.request import AgentRequest
 from discoverlab.models.routes import Redactor, Route, explain
@@ -101,7 +102,7 @@ class Gateway:
         limits: Limits,
         retry: Retry,
         book: SpendBook,
-        budget: Budget | None,
+        ledger: Handle[Ledger] | None,
         abandoned: Callable[[], bool],
     ) -> None:
         # The clients read proxies, and some providers' settings, only from the environment.
@@ -109,7 +110,7 @@ class Gateway:
         self._throttle = Throttle(limits)
         self._retry = retry
         self._book = book
-        self._budget = budget
+        self._ledger = ledger
         self._abandoned = abandoned
         redactor = Redactor(routes)
         self._models = {route.id: self._model(route, redactor) for route in routes}
@@ -234,7 +235,7 @@ class Gateway:
         """Books the call's reserve first, so that a kill leaves it booked, and corrects that afterwards."""
         endpoint = model.endpoint
         characters = request.characters
-        if self._budget or endpoint.priced:
+        if self._ledger or endpoint.priced:
             reserve = endpoint.reservation_usd(characters)
         else:  # many first calls may be under way, and each would be booked at its whole max_tokens
             reserve = endpoint.likely_usd(characters)
@@ -265,7 +266,7 @@ class Gateway:
 
     def _note(self, model: _Model, request: Request, result: Reply | FailedCall) -> None:
         model.health.answered(isinstance(result, Reply) and result.whole, _unusable(request, result))
-        if self._budget and _reply_of(result).cost_usd is None:
+        if self._ledger and _reply_of(result).cost_usd is None:
             name = model.endpoint.route.spec.name
             cause = "reports no token counts, so budget.usd cannot hold; try stream: false in its entry"
             model.health.stop(CallFailed("rejected", f"The server of the model '{name}' {cause}."))
@@ -274,7 +275,7 @@ class Gateway:
     async def _reserved(self, model: _Model, call_id: str, request: Request) -> AsyncIterator[_Bill]:
         """Holds the call's likely cost in the budget, and then pays the bill."""
         bill = _Bill()
-        if self._budget is None:
+        if self._ledger is None:
             yield bill
             return
         endpoint = model.endpoint
@@ -288,10 +289,10 @@ class Gateway:
             urgent = request.caller == "judge" or not endpoint.priced
             try:
                 usd = endpoint.reservation_usd(characters)
-                await self._budget.reserve(Reservation(call_id, request.trial_id, usd, urgent))
+                await self._ledger.call(Ledger.reserve, Reservation(call_id, request.trial_id, usd, urgent))
                 yield bill
             finally:
-                await self._budget.settle(call_id, bill.usd)
+                await self._ledger.call(Ledger.settle, call_id, bill.usd)
 
     async def _probe(self, endpoint: Endpoint) -> CallFailed | None:
         if self._abandoned():
@@ -299,8 +300,8 @@ class Gateway:
         result, paid = await endpoint.ping()
         if paid and paid.cost_usd:
             self._probes.append((endpoint.route.spec.name, paid))
-            if self._budget:
-                await self._budget.settle("probe", paid.cost_usd)
+            if self._ledger:
+                await self._ledger.call(Ledger.settle, "probe", paid.cost_usd)
         if isinstance(result, CallFailed) and result.kind in (*RETRIED, *FATAL):
             return explain(endpoint.route, result)
         return None

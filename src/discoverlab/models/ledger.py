@@ -63,16 +63,6 @@ class Outlook:
     """What a trial costs, for each group in which one has finished."""
 
 
-class Budget(Protocol):
-    """The ledger, as those who make calls see it."""
-
-    async def reserve(self, reservation: Reservation) -> None: ...
-
-    async def settle(self, call_id: str, usd: float) -> None: ...
-
-    async def book(self, trial_id: str, usd: float) -> None: ...
-
-
 class Ledger:
     """`judges_usd` is the likely cost of judging a trial. `earlier_usd` holds the costs of played trials."""
 

@@ -2,41 +2,19 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Generic, Literal, Protocol
 
 from discoverlab.config.schema import SweepConfig
 from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.lab import Lab
+from discoverlab.models.handle import Handle, P, R, W
 from discoverlab.runtime.local_lab import LocalLab, local_cores
 
-W = TypeVar("W", covariant=True)
-P = ParamSpec("P")
-R = TypeVar("R")
 Place = Literal["anywhere", "beside the driver"]
-
-
-class WorkerLost(Exception):
-    """The worker died during the call, which it may have carried out in part."""
 
 
 class ClusterLost(Exception):
     """The sweep's own Ray has died, and no worker will come back."""
-
-
-class Handle(Protocol[W]):
-    """A worker. It can be passed to other workers."""
-
-    async def call(
-        self, method: Callable[Concatenate[W, P], Awaitable[R]], *args: P.args, **kwargs: P.kwargs
-    ) -> R:
-        """Calls a method, and calls it again if the worker died meanwhile."""
-
-    async def call_once(
-        self, method: Callable[Concatenate[W, P], Awaitable[R]], *args: P.args, **kwargs: P.kwargs
-    ) -> R:
-        """Raises WorkerLost instead."""
-
-    async def stop(self) -> None: ...
 
 
 class Backend(Protocol):

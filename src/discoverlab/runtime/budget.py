@@ -15,13 +15,14 @@ from pathlib import Path
 
 from discoverlab.config.schema import ModelSpec
 from discoverlab.core.benchmark import Trial
-from discoverlab.models.ledger import CAUTION, ROUNDING_USD, Account, Ledger, Outlook, Reservation
+from discoverlab.models.handle import Handle
+from discoverlab.models.ledger import CAUTION, ROUNDING_USD, Account, Ledger, Outlook
 from discoverlab.models.routes import Route
 from discoverlab.report.estimate import judge_calls, likely_usd, playing_calls
 from discoverlab.results.disk import StoreError, append_records
 from discoverlab.results.run import SPEND, Run
 from discoverlab.results.store import Store
-from discoverlab.runtime.backend import Backend, Handle
+from discoverlab.runtime.backend import Backend
 from discoverlab.runtime.journal import Journal
 from discoverlab.runtime.rollout import FREE
 
@@ -50,27 +51,13 @@ class SpendFile:
                 append_records(self.path, [{"file": self.transcripts[trial_id], "cost_usd": usd}], sync=False)
 
 
-@dataclass(frozen=True)
-class RemoteLedger:
-    ledger: Handle[Ledger]
-
-    async def reserve(self, reservation: Reservation) -> None:
-        await self.ledger.call(Ledger.reserve, reservation)
-
-    async def settle(self, call_id: str, usd: float) -> None:
-        await self.ledger.call(Ledger.settle, call_id, usd)
-
-    async def book(self, trial_id: str, usd: float) -> None:
-        await self.ledger.call(Ledger.book, trial_id, usd)
-
-
 class SweepBudget:
     """Without `budget.usd`, every trial may begin."""
 
     def __init__(self, backend: Backend, journal: Journal, routes: Sequence[Route], book: SpendFile) -> None:
         self._journal = journal
         self._store = journal.store
-        self._ledger: Handle[Ledger] | None = None
+        self.ledger: Handle[Ledger] | None = None
         self._unopened: dict[str, Account] = {}
         self._expected: dict[str, tuple[Account, int]] = {}
         """By group: the next trial that an adaptive sweep may choose, and the ranks from each to the next."""
@@ -88,7 +75,7 @@ class SweepBudget:
         self._prices = {route.id: route.price for route in routes}
         self._judges_usd = likely_usd(judge_calls(config), self._prices)
         settings = config.budget.usd, book, self._judges_usd, self._earlier_costs()
-        self._ledger = backend.spawn("beside the driver", Ledger, *settings)
+        self.ledger = backend.spawn("beside the driver", Ledger, *settings)
 
     def add(self, trial: Trial, rank: int) -> None:
         """A trial that is to be played, with its place in the order of play."""
@@ -107,20 +94,16 @@ class SweepBudget:
 
     def _account(self, trial: Trial, rank: int) -> Account | None:
         model = self._paying.get(trial.model)
-        if not (self._ledger and model):
+        if not (self.ledger and model):
             return None
         estimate = likely_usd(playing_calls(self._store.plan, trial), self._prices)
         return Account(self._group(trial), rank, estimate, route_id=model.route_id)
 
-    @property
-    def for_workers(self) -> RemoteLedger | None:
-        return RemoteLedger(self._ledger) if self._ledger else None
-
     async def follow_ledger(self) -> None:
-        while self._ledger:
+        while self.ledger:
             self._changed.clear()
             paused = set[str]().union(*self._paused.values())
-            outlook = await self._ledger.call(Ledger.outlook, self._journal.spent_usd, paused)
+            outlook = await self.ledger.call(Ledger.outlook, self._journal.spent_usd, paused)
             self.used_up = outlook.used_up
             self._covered = self._last_covered(outlook, paused)
             async with self._looked:
@@ -142,18 +125,18 @@ class SweepBudget:
         self._paused[provider] = route_ids
 
     async def open(self, trial: Trial) -> None:
-        if self._ledger and trial.id in self._unopened:
-            await self._ledger.call(Ledger.open, trial.id, self._unopened[trial.id])
+        if self.ledger and trial.id in self._unopened:
+            await self.ledger.call(Ledger.open, trial.id, self._unopened[trial.id])
             del self._unopened[trial.id]
 
     async def played(self, trial: Trial) -> None:
-        if self._ledger:
-            await self._ledger.call(Ledger.played, trial.id)
+        if self.ledger:
+            await self.ledger.call(Ledger.played, trial.id)
             self._changed.set()
 
     async def close(self, trial: Trial) -> None:
-        if self._ledger:
-            await self._ledger.call(Ledger.close, trial.id)
+        if self.ledger:
+            await self.ledger.call(Ledger.close, trial.id)
             self._changed.set()
 
     def _last_covered(self, outlook: Outlook, paused: set[str]) -> float:

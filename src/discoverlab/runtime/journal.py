@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Json
+from discoverlab.models.handle import Handle, WorkerLost
 from discoverlab.results.progress import Progress, write_progress
 from discoverlab.results.store import Entry, Store
-from discoverlab.runtime.backend import Handle, WorkerLost
 from discoverlab.runtime.workers.worker import EventId, Worker
 
 log = logging.getLogger(__name__)

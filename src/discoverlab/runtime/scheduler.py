@@ -16,13 +16,14 @@ from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.models.failures import CallFailed, OverBudget
 from discoverlab.models.gateway import Gateway
+from discoverlab.models.handle import Handle
 from discoverlab.models.places import Places
 from discoverlab.models.routes import Redactor, Route, gateway_environment
 from discoverlab.results.backlog import Backlog
 from discoverlab.results.choosing import Course, courses_of, further_trials, with_trials
 from discoverlab.results.events import TrialError
 from discoverlab.results.store import Entry
-from discoverlab.runtime.backend import Backend, Handle
+from discoverlab.runtime.backend import Backend
 from discoverlab.runtime.budget import LOOK_SECONDS, SpendFile, SweepBudget
 from discoverlab.runtime.journal import Assignments, Journal
 from discoverlab.runtime.players import Players
@@ -106,7 +107,7 @@ class Scheduler:
         self._gateways = {provider: self._start_gateway(provider, stack) for provider in self._places}
         gateways = {route.id: (route, self._gateways[route.provider]) for route in self._routes}
         plan = replace(self._store.plan, trials=[])
-        self._services = Services(plan, self._backend.lab, gateways, self._budget.for_workers)
+        self._services = Services(plan, self._backend.lab, gateways, self._budget.ledger)
         if self._players:
             stack.push_async_callback(self._players.lab.stop)
             self._services = replace(self._services, seats=(self._players.lab, self._players.secret))
@@ -127,7 +128,7 @@ class Scheduler:
             self._config.limits(provider),
             self._config.retry,
             self._book,
-            self._budget.for_workers,
+            self._budget.ledger,
             DriverWatch().gone,
         )
         stack.push_async_callback(gateway.stop)

@@ -11,12 +11,12 @@ from discoverlab.core.faults import CAUSES
 from discoverlab.models.asking import PAID_TRIES
 from discoverlab.models.failures import CallFailed
 from discoverlab.models.gateway import Gateway, Request
+from discoverlab.models.handle import Handle
 from discoverlab.models.proxy.relay import Piece, Relayed
 from discoverlab.models.proxy.request import AgentRequest
 from discoverlab.models.routes import Route
 from discoverlab.results.events import PlayerCall
 from discoverlab.results.transcript import Transcript
-from discoverlab.runtime.backend import Handle
 from discoverlab.runtime.outside.seats import Seats
 from discoverlab.runtime.rollout import Sink
 

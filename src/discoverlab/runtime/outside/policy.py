@@ -8,8 +8,8 @@ from typing import Any
 from discoverlab.core.chat import Reply, ToolCall
 from discoverlab.core.episode import Dialogue, Episode, conversation, offered_tools
 from discoverlab.core.errors import UserError
+from discoverlab.models.handle import Handle
 from discoverlab.results.transcript import Transcript
-from discoverlab.runtime.backend import Handle
 from discoverlab.runtime.outside.model_calls import ModelCalls
 from discoverlab.runtime.outside.seats import Leave, Seats, View
 

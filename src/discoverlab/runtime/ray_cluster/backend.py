@@ -15,7 +15,8 @@ from discoverlab.config.schema import SweepConfig
 from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.errors import UserError
 from discoverlab.core.lab import Lab
-from discoverlab.runtime.backend import ClusterLost, Handle, P, Place, R
+from discoverlab.models.handle import Handle, P, R
+from discoverlab.runtime.backend import ClusterLost, Place
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.ray_cluster.handles import ActorHandle, actor_class
 from discoverlab.runtime.ray_cluster.lab import RayLab, Simulator

@@ -18,7 +18,7 @@ import ray
 import tenacity
 from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
 
-from discoverlab.runtime.backend import P, R, W, WorkerLost
+from discoverlab.models.handle import P, R, W, WorkerLost
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ import numpy as np
 from ray import cloudpickle
 
 from discoverlab.config.benchmarks import import_plugins
-from discoverlab.runtime.backend import Handle
+from discoverlab.models.handle import Handle
 from discoverlab.runtime.batching import Batcher
 from discoverlab.runtime.local_lab import LocalLab
 from discoverlab.runtime.workers.sandbox import SandboxActor

@@ -7,7 +7,7 @@ from typing import Any
 import ray
 from ray import serve
 
-from discoverlab.runtime.backend import Handle, R
+from discoverlab.models.handle import Handle, R
 from discoverlab.runtime.ray_cluster.handles import Host, ServedHandle
 from discoverlab.runtime.ray_cluster.patches import bind_replica_to_node_address
 

@@ -13,7 +13,8 @@ from discoverlab.core.faults import CAUSES, Unusable
 from discoverlab.core.plugins import load_plugin
 from discoverlab.models.failures import CallFailed
 from discoverlab.models.gateway import Request
-from discoverlab.models.ledger import Budget, Reservation
+from discoverlab.models.handle import Handle
+from discoverlab.models.ledger import Ledger, Reservation
 from discoverlab.results.events import Event, Replay
 from discoverlab.results.transcript import Transcript
 from discoverlab.runtime.outside.model_calls import ModelCalls
@@ -111,11 +112,11 @@ class AgentActor(Worker):
             said = await asyncio.get_running_loop().run_in_executor(self._thread, agent.reply, messages)
             return await program_reply(said, name, price)
 
-        budget = self.services.budget
-        return self._within_budget(policy, trial, budget) if budget and price != FREE else policy
+        ledger = self.services.ledger
+        return self._within_budget(policy, trial, ledger) if ledger and price != FREE else policy
 
     def _within_budget(
-        self, policy: Callable[[Dialogue], Awaitable[Reply]], trial: Trial, budget: Budget
+        self, policy: Callable[[Dialogue], Awaitable[Reply]], trial: Trial, ledger: Handle[Ledger]
     ) -> Policy:
         """No gateway sees a plug-in's calls, so each reply reserves what the dearest so far has cost."""
 
@@ -123,8 +124,8 @@ class AgentActor(Worker):
             call_id = f"{trial.id}/{len(dialogue)}"
             reserve = self._dearest_usd or 0.0
             if reserve:
-                await budget.reserve(Reservation(call_id, trial.id, reserve))
-                await budget.book(trial.id, reserve)
+                await ledger.call(Ledger.reserve, Reservation(call_id, trial.id, reserve))
+                await ledger.call(Ledger.book, trial.id, reserve)
             usd = 0.0
             try:
                 reply = await policy(dialogue)
@@ -135,8 +136,8 @@ class AgentActor(Worker):
                 usd = reserve
                 raise
             finally:
-                await budget.book(trial.id, usd - reserve)
-                await budget.settle(call_id, usd)
+                await ledger.call(Ledger.book, trial.id, usd - reserve)
+                await ledger.call(Ledger.settle, call_id, usd)
 
         async def first_alone(dialogue: Dialogue) -> Reply:
             async with self._first_reply:

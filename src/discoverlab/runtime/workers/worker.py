@@ -9,17 +9,16 @@ from dataclasses import dataclass
 from discoverlab.config.benchmarks import import_plugins
 from discoverlab.config.schema import ModelSpec
 from discoverlab.core.benchmark import Trial
-from discoverlab.core.chat import FailedCall, Reply
 from discoverlab.core.lab import Lab
 from discoverlab.models.asking import Asking
-from discoverlab.models.gateway import Gateway, Request
-from discoverlab.models.ledger import Budget
+from discoverlab.models.gateway import Gateway
+from discoverlab.models.handle import Handle
+from discoverlab.models.ledger import Ledger
 from discoverlab.models.routes import Route
 from discoverlab.results.events import Event
 from discoverlab.results.plan import Plan
 from discoverlab.results.store import Entry
 from discoverlab.results.transcript import Transcript
-from discoverlab.runtime.backend import Handle
 from discoverlab.runtime.outside.seats import Seats
 from discoverlab.runtime.rollout import Sink
 
@@ -35,17 +34,13 @@ class Services:
     lab: Lab
     gateways: Mapping[str, tuple[Route, Handle[Gateway]]]
     """By the model's `route_id`."""
-    budget: Budget | None = None
+    ledger: Handle[Ledger] | None = None
     seats: tuple[Handle[Seats], bytes] | None = None
     """The lab for outside players, and the secret from which their tokens are made."""
 
     def asking(self, model: ModelSpec, sink: Sink) -> Asking:
         route, gateway = self.gateways[model.route_id]
-
-        async def send(request: Request) -> Reply | FailedCall:
-            return await gateway.call(Gateway.complete, request)
-
-        return Asking(route, self.plan.config.retry, send, sink)
+        return Asking(route, gateway, self.plan.config.retry, sink)
 
 
 class Worker(ABC):
