@@ -333,6 +333,13 @@ def test_a_servers_fault_is_retried_unseen_until_the_reply_has_begun(as_agent, s
     assert (row["status"], row["calls"], row["empty_replies"]) == ("no_answer", 1, 1)
 
 
+@pytest.mark.parametrize(("attempts", "bought"), [(1, 1), (8, 3)])
+def test_a_spoilt_reply_is_bought_no_more_often_than_retry_allows(as_agent, server, attempts, bought):
+    server.script = lambda request: Say("")
+    as_agent(lambda client: post(client, "messages"), retry={"attempts": attempts})
+    assert len(server.calls()) == bought
+
+
 @pytest.mark.parametrize("fault", ["broken", "refused", "rejected"])
 def test_an_agent_that_gives_up_after_its_provider_failed_is_not_scored(as_agent, server, fault):
     refusal = Raw(400, json.dumps({"error": {"message": f"no such field, for {KEY}"}}))

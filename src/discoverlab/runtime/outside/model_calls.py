@@ -4,44 +4,23 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from functools import partial
 
 from discoverlab.core.chat import FailedCall, Message, Reply
 from discoverlab.core.digest import digest
 from discoverlab.core.faults import CAUSES
-from discoverlab.models.asking import PAID_TRIES
+from discoverlab.models.asking import Asking
 from discoverlab.models.failures import CallFailed
 from discoverlab.models.gateway import Gateway, Request
 from discoverlab.models.handle import Handle
 from discoverlab.models.proxy.relay import Piece, Relayed
 from discoverlab.models.proxy.request import AgentRequest
-from discoverlab.models.routes import Route
 from discoverlab.results.events import PlayerCall
 from discoverlab.results.transcript import Transcript
 from discoverlab.runtime.outside.seats import Seats
 from discoverlab.runtime.rollout import Sink
 
 MAX_MODEL_CALLS = 1000
-
-
-@dataclass(frozen=True)
-class ToPlayer:
-    """A gateway gives it the pieces of one reply."""
-
-    seats: Handle[Seats]
-    token: str
-    call_id: str
-
-    async def __call__(self, piece: Piece) -> None:
-        await self.seats.call(Seats.add_to_reply, self.token, self.call_id, piece)
-
-    async def has_begun(self) -> bool:
-        return await self.seats.call(Seats.reply_has_begun, self.token, self.call_id)
-
-    async def held(self) -> str:
-        return (await self.seats.call(Seats.held_reply, self.token, self.call_id)).decode(errors="replace")
-
-    async def finish(self, problem: str | None = None) -> None:
-        await self.seats.call(Seats.finish_reply, self.token, self.call_id, problem)
 
 
 @dataclass
@@ -51,8 +30,8 @@ class ModelCalls:
     sink: Sink
     seats: Handle[Seats]
     token: str
-    model: tuple[Route, Handle[Gateway]] | None
-    """The route and the gateway of the player's model, if its entry names one."""
+    model: Asking | None
+    """The player's model, if its entry names one."""
 
     def __post_init__(self) -> None:
         self.stopped: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
@@ -108,33 +87,35 @@ class ModelCalls:
                 self._running[call_id] = asyncio.create_task(self._serve(call_id, request))
 
     async def _serve(self, call_id: str, request: AgentRequest) -> None:
-        player = ToPlayer(self.seats, self.token, call_id)
+        forward = partial(self.seats.call, Seats.add_to_reply, self.token, call_id)
         try:
-            await player.finish(await self._answer(player, request))
+            problem = await self._answer(call_id, Relayed(request, forward))
+            await self.seats.call(Seats.finish_reply, self.token, call_id, problem)
         except Exception as error:
             if not self.stopped.done():
                 self.stopped.set_result(error)
 
-    async def _answer(self, player: ToPlayer, request: AgentRequest) -> str | None:
+    async def _answer(self, call_id: str, relayed: Relayed) -> str | None:
         """What went wrong, if that is the player's to deal with."""
+        request = relayed.request
         earlier = self.transcript.player_calls
         if self.model is None:
             return "This player's entry names no model; give it an id."
-        if any(call.request.endswith(player.call_id) for call in earlier):  # by an actor that has since died
+        if any(call.request.endswith(call_id) for call in earlier):  # by an actor that has since died
             return None
         sent = digest([request.format, request.streamed, request.counting, request.body])
         if (stored := self._before_resume) and stored.request.startswith(sent) and stored.answer:
             self._before_resume = None
-            await player(Piece(stored.answer.encode()))
+            await relayed.forward(Piece(stored.answer.encode()))
             return None
         if len(earlier) + len(self.transcript.failed_calls) >= MAX_MODEL_CALLS:
             return f"The limit of {MAX_MODEL_CALLS:,} model calls in one trial is reached."
-        route, gateway = self.model
         try:
             if request.counting:
-                await player(await gateway.call(Gateway.count_tokens, route.id, request))
+                count = await self.model.gateway.call(Gateway.count_tokens, self.model.route.id, request)
+                await relayed.forward(count)
                 return None
-            result = await self._ask(player, request, sent, route.id, gateway)
+            result = await self._ask(self.model, call_id, relayed, sent)
         except CallFailed as failure:
             if request.counting:
                 return str(failure)
@@ -147,33 +128,33 @@ class ModelCalls:
             return result.detail if result.fault == "broken" else None
         self._last_failure = None
         messages = _since_last_reply(request.messages())
-        answer = await player.held() if result.whole and not request.streamed else ""
-        await self.sink(PlayerCall(f"{sent}/{player.call_id}", messages, result, answer))
+        answer = ""
+        if result.whole and not request.streamed:
+            answer = await self.seats.call(Seats.held_reply, self.token, call_id)
+        await self.sink(PlayerCall(f"{sent}/{call_id}", messages, result, answer))
         return None
 
-    async def _ask(
-        self, player: ToPlayer, request: AgentRequest, sent: str, route_id: str, gateway: Handle[Gateway]
-    ) -> Reply | FailedCall:
+    async def _ask(self, model: Asking, call_id: str, relayed: Relayed, sent: str) -> Reply | FailedCall:
         """A reply that the server spoils is asked for again, unless the player has seen a part of it."""
-        place, failures = self._broken.pop(sent, (f"player/{player.call_id}", 0))
+        place, failures = self._broken.pop(sent, (f"player/{call_id}", 0))
         while True:
-            last_try = failures + 1 >= PAID_TRIES
+            last_try = failures + 1 >= model.paid_tries
             call = Request(
                 self.trial_id,
                 place,
                 failures,
-                [Message(message.role, "") for message in request.messages()],
+                [Message(message.role, "") for message in relayed.request.messages()],
                 continues=True,
-                route_id=route_id,
+                route_id=model.route.id,
                 repeated=last_try,
-                relayed=Relayed(request, player),
+                relayed=relayed,
             )
-            result = await gateway.call(Gateway.complete, call)
+            result = await model.gateway.call(Gateway.complete, call)
             if isinstance(result, Reply):
                 return result
             await self.sink(result)
             failures += 1
-            if await player.has_begun():
+            if await self.seats.call(Seats.reply_has_begun, self.token, call_id):
                 self._broken[sent] = place, failures
                 return result
             if result.fault == "broken":  # the gateway counts those

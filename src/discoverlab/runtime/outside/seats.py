@@ -294,9 +294,9 @@ class Seats:
         call = self.seat(token).model_calls.get(call_id)
         return call is None or call.begun
 
-    async def held_reply(self, token: str, call_id: str) -> bytes:
+    async def held_reply(self, token: str, call_id: str) -> str:
         call = self.seat(token).model_calls.get(call_id)
-        return call.held.data if call and call.held else b""
+        return call.held.data.decode(errors="replace") if call and call.held else ""
 
     async def finish_reply(self, token: str, call_id: str, problem: str | None) -> None:
         if call := self.seat(token).model_calls.pop(call_id, None):

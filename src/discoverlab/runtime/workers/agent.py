@@ -96,7 +96,7 @@ class AgentActor(Worker):
         assert self.services.seats is not None
         seats, secret = self.services.seats
         token = token_of(secret, trial.id)
-        model = self.services.gateways[self._model.route_id] if self._model.id else None
+        model = self.services.asking(self._model, sink) if self._model.id else None
         model_calls = ModelCalls(trial.id, transcript, sink, seats, token, model)
         return OutsidePolicy(episode, transcript, seats, token, model_calls)
 
