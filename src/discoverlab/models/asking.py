@@ -10,6 +10,7 @@ from discoverlab.config.schema import Retry
 from discoverlab.core.chat import FailedCall, Fault, Message, Reply
 from discoverlab.core.faults import CAUSES, Unusable
 from discoverlab.models.context import History
+from discoverlab.models.endpoint import reply_of
 from discoverlab.models.failures import CallFailed
 from discoverlab.models.gateway import Gateway, Request
 from discoverlab.models.handle import Handle
@@ -50,7 +51,7 @@ class Asking:
         while True:
             repeated = tries.total() + 1 >= self.paid_tries
             result = await self._send_what_fits(replace(request, repeated=repeated), history, remark, earlier)
-            reply = history.recorded(result if isinstance(result, Reply) else result.reply)
+            reply = history.recorded(reply_of(result))
             if remark and checks_history(self.route.model):  # no later request holds the remark
                 reply = unsigned(reply)
             cut_prompt = (isinstance(result, Reply) or result.fault != "broken") and history.was_cut(reply)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import re
 from collections.abc import Awaitable, Sequence
 from dataclasses import replace
@@ -46,22 +45,13 @@ _RAW_TOOL_CALL = re.compile(
 """How the common families write a call, which a server without their parser passes on as text."""
 
 
-class Interrupted(Exception):
-    """A call failed in a way that may pass, after the provider had begun work that it will bill."""
-
-    def __init__(self, failure: CallFailed, call: FailedCall) -> None:
-        super().__init__(failure, call)
-        self.failure = failure
-        self.call = call
-
-
 class Endpoint:
     def __init__(self, route: Route, timeout: float, redactor: Redactor) -> None:
         self.route = route
         self._timeout = timeout
         self._redactor = redactor
-        self._client = _client(route, timeout)
-        self._responses_client: Client | None = None
+        self._clients = {False: _client(route, timeout)}
+        """By whether they call the Responses API."""
         self._relay = Relay(route, timeout, redactor)
         self._last: tuple[int, Usage] | None = None
         """The size in characters of the last request in a trial, and its usage."""
@@ -97,21 +87,21 @@ class Endpoint:
     async def send(
         self, messages: Sequence[Message], tools: Sequence[Tool], cache: bool, trial: bool = True
     ) -> Reply | FailedCall:
-        """Raises CallFailed if nothing was paid for, and Interrupted if something was."""
+        """Raises CallFailed, which says what was billed."""
         characters = size_of(messages)
         while True:
             settings = self.route.settings
             by_responses = bool(tools) and settings.tools_by_responses
-            model = by_responses_api(self.route).model if by_responses else self.route.model
+            route = by_responses_api(self.route) if by_responses else self.route
+            if by_responses not in self._clients:
+                self._clients[by_responses] = _client(route, self._timeout)
             cap = settings.cap_for(characters)
-            fields = wire_request(model, messages, tools) | {settings.cap_field: cap} | settings.fields
+            fields = wire_request(route.model, messages, tools) | {settings.cap_field: cap} | settings.fields
             if self.route.spec.stream:
                 fields["stream"] = True
             received = Received()
             try:
-                await self._receive(
-                    self._client_for(by_responses).complete(fields, cache, received), received
-                )
+                await self._receive(self._clients[by_responses].complete(fields, cache, received), received)
             except CallFailed as failure:
                 adapted = settings.after(failure, bool(tools))
                 if adapted == settings or (failure.kind == "context" and adapted.cap_for(characters) >= cap):
@@ -153,24 +143,13 @@ class Endpoint:
                 result = await self.send(PING, tools, cache=False, trial=False)
         except TimeoutError:
             return CallFailed("transient", f"no answer within {PING_SECONDS:g} s"), None
-        except Interrupted as interrupted:
-            return interrupted.failure, interrupted.call.reply
         except CallFailed as failure:
-            return failure, None
-        return result, result if isinstance(result, Reply) else result.reply
+            return failure, failure.billed.reply if failure.billed else None
+        return result, reply_of(result)
 
     async def close(self) -> None:
-        await self._client.close()
-        await self._relay.close()
-        if self._responses_client:
-            await self._responses_client.close()
-
-    def _client_for(self, by_responses: bool) -> Client:
-        if not by_responses:
-            return self._client
-        if self._responses_client is None:
-            self._responses_client = _client(by_responses_api(self.route), self._timeout)
-        return self._responses_client
+        for client in (*self._clients.values(), self._relay):
+            await client.close()
 
     async def _receive(self, reading: Awaitable[None], received: Received) -> None:
         # The client's own time-out is on silence, and starts again with every byte.
@@ -283,8 +262,12 @@ class Endpoint:
                 "tool_call", "a tool call that could not be taken", replace(reply, tool_calls=(call,))
             )
         if billed and failure.kind in RETRIED:
-            raise Interrupted(failure, FailedCall("broken", failure.message[:400], reply))
+            raise replace(failure, billed=FailedCall("broken", failure.message[:400], reply))
         raise failure
+
+
+def reply_of(result: Reply | FailedCall) -> Reply:
+    return result if isinstance(result, Reply) else result.reply
 
 
 def size_of(messages: Sequence[Message]) -> int:
@@ -292,12 +275,11 @@ def size_of(messages: Sequence[Message]) -> int:
 
 
 def _client(route: Route, timeout: float) -> Client:
-    key = os.environ.get(route.key_env or "", "").strip()
     # Each library is slow to import, and a gateway seldom needs both.
     if route.client == "openai":
         from discoverlab.models.openai_client import OpenAIClient
 
-        return OpenAIClient(route, key, timeout)
+        return OpenAIClient(route, timeout)
     from discoverlab.models.litellm_client import LitellmClient
 
-    return LitellmClient(route, key, timeout)
+    return LitellmClient(route, timeout)

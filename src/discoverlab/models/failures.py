@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
+from discoverlab.core.chat import FailedCall
+
 Kind = Literal[
     "throttled",
     "transient",
@@ -81,7 +83,8 @@ class CallFailed(Exception):
     """In tokens, if a refusal for length names it."""
     timed_out: bool = False
     """The request was sent, so the server may have done the work."""
-    billed: bool = False
+    billed: FailedCall | None = None
+    """What to store, if the provider had begun work that it will bill. Such a failure may pass."""
 
     def __post_init__(self) -> None:
         self.args = (self.kind, self.message)

@@ -12,7 +12,7 @@ from typing import Literal
 from discoverlab.config.schema import Limits, Retry
 from discoverlab.core.chat import FailedCall, Message, Reply, Tool
 from discoverlab.core.faults import Unusable
-from discoverlab.models.endpoint import Endpoint, Interrupted, size_of
+from discoverlab.models.endpoint import Endpoint, reply_of, size_of
 from discoverlab.models.failures import FATAL, RETRIED, CallFailed
 from discoverlab.models.handle import Handle
 from discoverlab.models.health import Health, backoff
@@ -183,15 +183,13 @@ class Gateway:
                     return result
                 if failure:
                     self._failures[wanted] = count, failure
-            except Interrupted as interrupted:
-                model.health.failed(wanted, interrupted.failure, not interrupted.failure.timed_out)
-                self._failures[wanted] = count + 1, replace(interrupted.failure, billed=True)
-                return replace(interrupted.call, caller=request.caller)
             except CallFailed as new:
                 if new.kind not in RETRIED and not _may_be_stray(new):
                     raise explain(model.endpoint.route, new) from None
-                model.health.failed(wanted, new, partly_answered=False)
+                model.health.failed(wanted, new)
                 self._failures[wanted] = count + 1, new
+                if new.billed:
+                    return replace(new.billed, caller=request.caller)
 
     async def _before_retry(self, model: _Model, wanted: str, count: int, failure: CallFailed) -> int:
         """Waits, and gives the number of failures that count: those of an outage do not."""
@@ -225,7 +223,7 @@ class Gateway:
                     return None
                 model.stages[call_id] = "answer"
                 result = await self._send(model, request, ticket, bill)
-                reply = replace(_reply_of(result), left_out=request.left_out)
+                reply = replace(reply_of(result), left_out=request.left_out)
                 ticket.tokens = reply.input_tokens + reply.output_tokens or ticket.tokens
                 self._throttle.succeeded()
                 self._note(model, request, result)
@@ -247,12 +245,12 @@ class Gateway:
                 result = await endpoint.relay(request.relayed)
             else:
                 result = await endpoint.send(request.messages, request.tools, request.continues)
-            bill.usd = _reply_of(result).cost_usd or 0.0
+            bill.usd = reply_of(result).cost_usd or 0.0
             return result
-        except Interrupted as interrupted:
-            bill.usd = interrupted.call.reply.cost_usd or 0.0
-            raise
         except CallFailed as failure:
+            if failure.billed:
+                bill.usd = failure.billed.reply.cost_usd or 0.0
+                raise
             bill.usd = 0.0
             ticket.tokens = 0
             if failure.kind == "throttled":
@@ -266,7 +264,7 @@ class Gateway:
 
     def _note(self, model: _Model, request: Request, result: Reply | FailedCall) -> None:
         model.health.answered(isinstance(result, Reply) and result.whole, _unusable(request, result))
-        if self._ledger and _reply_of(result).cost_usd is None:
+        if self._ledger and reply_of(result).cost_usd is None:
             name = model.endpoint.route.spec.name
             cause = "reports no token counts, so budget.usd cannot hold; try stream: false in its entry"
             model.health.stop(CallFailed("rejected", f"The server of the model '{name}' {cause}."))
@@ -305,10 +303,6 @@ class Gateway:
         if isinstance(result, CallFailed) and result.kind in (*RETRIED, *FATAL):
             return explain(endpoint.route, result)
         return None
-
-
-def _reply_of(result: Reply | FailedCall) -> Reply:
-    return result if isinstance(result, Reply) else result.reply
 
 
 def _may_be_stray(failure: CallFailed) -> bool:

@@ -104,8 +104,9 @@ class Health:
     def gave_up(self, unusable: Unusable) -> None:
         self._unusable[unusable] += 1
 
-    def failed(self, call: str, failure: CallFailed, partly_answered: bool) -> None:
+    def failed(self, call: str, failure: CallFailed) -> None:
         self._reached |= failure.status not in (None, 200)
+        partly_answered = failure.billed and not failure.timed_out
         if failure.status in _UNAVAILABLE and not partly_answered:
             self._turned_away.add(call)
 

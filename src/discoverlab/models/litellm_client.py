@@ -14,14 +14,15 @@ from discoverlab.models.wire import Received, not_a_stream
 
 
 class LitellmClient:
-    def __init__(self, route: Route, key: str | None, timeout: float) -> None:
+    def __init__(self, route: Route, timeout: float) -> None:
         self._route = route
         self._litellm = import_litellm()
         self._timeout = timeout
         self._fixed: Json = {
             "model": route.model,
             "api_base": route.base_url,
-            "api_key": key or ("none" if route.compatible else None),  # or litellm would send OpenAI's
+            # Given no key, litellm would send OpenAI's.
+            "api_key": route.key or ("none" if route.compatible else None),
             "timeout": timeout,
             "max_retries": 0,
             "num_retries": 0,

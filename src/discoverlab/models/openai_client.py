@@ -18,12 +18,12 @@ KEEP_ALIVE_SECONDS = 60
 
 
 class OpenAIClient:
-    def __init__(self, route: Route, key: str | None, timeout: float) -> None:
+    def __init__(self, route: Route, timeout: float) -> None:
         self._model = route.model
         self._timeout = timeout
         self._client = openai.AsyncOpenAI(
             base_url=route.base_url,
-            api_key=key or "none",
+            api_key=route.key or "none",
             max_retries=0,
             timeout=openai.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
             # aiohttp takes less CPU time, but the SDK gives it no socket options.

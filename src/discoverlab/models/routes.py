@@ -58,6 +58,11 @@ class Route:
     def id(self) -> str:
         return self.spec.route_id
 
+    @property
+    def key(self) -> str:
+        """Read from this process's environment, so that a route holds none when it is sent elsewhere."""
+        return os.environ.get(self.key_env or "", "").strip()
+
 
 def find_route(spec: ModelSpec) -> Route:
     assert spec.id is not None
@@ -122,7 +127,7 @@ def by_responses_api(route: Route) -> Route:
 
 def require_key(route: Route) -> None:
     optional = route.compatible and route.spec.api_key_env is None
-    if route.key_env and not optional and not os.environ.get(route.key_env, "").strip():
+    if route.key_env and not optional and not route.key:
         raise UserError(f"The model '{route.spec.name}' needs a key; set {route.key_env} in the environment.")
 
 

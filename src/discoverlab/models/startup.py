@@ -10,7 +10,7 @@ from discoverlab.config.schema import ModelSpec, SweepConfig
 from discoverlab.core.chat import FailedCall, Reply
 from discoverlab.core.errors import UserError, suggest
 from discoverlab.core.faults import CAUSES
-from discoverlab.models.endpoint import Endpoint
+from discoverlab.models.endpoint import Endpoint, reply_of
 from discoverlab.models.failures import RETRIED, CallFailed
 from discoverlab.models.routes import Redactor, Route, explain, find_route, require_key
 from discoverlab.models.throttle import Throttle
@@ -91,7 +91,7 @@ def _problem(route: Route, result: Reply | FailedCall | CallFailed) -> str | Non
             return str(explain(route, result))
         log.warning("%s The sweep goes on, and will try it again.", explain(route, result))
         return None
-    reply = result if isinstance(result, Reply) else result.reply
+    reply = reply_of(result)
     failed = f"The model '{route.spec.name}' failed the start-up check"
     if isinstance(result, FailedCall) and (result.fault == "empty" or result.fault == "refused"):
         return f"{failed}: its reply was {result.detail}; {CAUSES[result.fault].fix}."

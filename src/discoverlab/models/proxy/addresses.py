@@ -16,9 +16,10 @@ class Address(NamedTuple):
     key_header: dict[str, str]
 
 
-def own_address(route: Route, key: str, request: AgentRequest) -> Address | None:
+def own_address(route: Route, request: AgentRequest) -> Address | None:
     """None if the request must go through litellm, to be translated or for a cloud's way of signing in."""
     provider = listed_provider(str(route.spec.id))
+    key = route.key
     bearer = {"authorization": f"Bearer {key or 'none'}"}
     name = route.model
     if route.client == "litellm":

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -50,7 +49,6 @@ class Relayed:
 class Relay:
     def __init__(self, route: Route, timeout: float, redactor: Redactor) -> None:
         self._route = route
-        self._key = os.environ.get(route.key_env or "", "").strip()
         self._timeout = timeout
         self._redactor = redactor
         self._http: httpx2.AsyncClient | None = None
@@ -85,7 +83,7 @@ class Relay:
 
     async def count_tokens(self, request: AgentRequest, estimate: int) -> Piece:
         """Only the provider of that format can count. For any other, the answer is our estimate."""
-        if (address := own_address(self._route, self._key, request)) is None:
+        if (address := own_address(self._route, request)) is None:
             name = "totalTokens" if request.format == "gemini" else "input_tokens"
             return Piece(json.dumps({name: estimate}).encode())
         async with self._post(address, request, request.body) as response:
@@ -106,10 +104,10 @@ class Relay:
                 raise CallFailed("rejected", "its entry has stream: false, and the agent streams")
             request = replace(request, streamed=False)
             body = {name: value for name, value in body.items() if not name.startswith("stream")}
-        if (address := own_address(self._route, self._key, request)) is None:
+        if (address := own_address(self._route, request)) is None:
             from discoverlab.models.proxy.translation import Translator  # litellm is slow to import
 
-            self._translator = self._translator or Translator(self._route, self._key, self._timeout)
+            self._translator = self._translator or Translator(self._route, self._timeout)
             head = Piece(headers=_STREAM if request.streamed else _JSON)
             yield head, self._translator.answer(request, body)
             return

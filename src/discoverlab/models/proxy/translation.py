@@ -26,13 +26,13 @@ _FIELDS: dict[Format, str] = {
 
 
 class Translator(LitellmClient):
-    def __init__(self, route: Route, key: str, timeout: float) -> None:
+    def __init__(self, route: Route, timeout: float) -> None:
         if (route.client == "openai" or route.compatible) and "/responses/" not in route.model:
             # Under OpenAI's name litellm would choose the Responses API, which other servers may lack.
             listed = route.provider == "openai" and find_listing(str(route.spec.id)).price
             name = route.model.removeprefix("openai/").removeprefix("hosted_vllm/")
             route = replace(route, model=f"{'openai' if listed else 'custom_openai'}/{name}")
-        super().__init__(route, key, timeout)
+        super().__init__(route, timeout)
 
     async def answer(self, request: AgentRequest, body: Json) -> AsyncIterator[bytes]:
         """The reply as the provider of the agent's format would have sent it."""
