@@ -34,7 +34,7 @@ def test_two_sweeps_claim_no_gpu_and_one_outlasts_the_other_and_a_node(tmp_path,
             assert [
                 name for name, on_worker in places if on_worker and name in ("Token", "Janitor", "Gateway")
             ] == []
-            assert places.count(("SandboxActor", True)) == places.count(("SandboxActor", False)) == 2
+            assert places.count(("Sandbox", True)) == places.count(("Sandbox", False)) == 2
 
             killed.process.kill()
             wait_until(lambda: len(ask(cluster.applications)) == 1)
@@ -59,7 +59,7 @@ def assert_trains_on(ask):
         for action, (texts, rewards) in zip(script, steps, strict=True):
             here = env.step([action] * 2)
             assert (here[0], here[1].tolist()) == (texts, rewards.tolist())
-    assert {"Simulator", "SandboxActor"} <= actors
+    assert {"Simulator", "Sandbox"} <= actors
     assert "JAX can use no GPU" in refusal or devices.gpu()
     wait_until(lambda: not ask(cluster.living_actors))
 

@@ -58,7 +58,7 @@ def test_killed_workers_and_drivers_change_no_score_and_repeat_only_calls_in_fli
             assert seen and all(address.is_loopback for address in seen)
             kill(first, "ray::AgentActor")
             kill(first, "ray::ServeReplica")
-            kill(first, "ray::SandboxActor")
+            kill(first, "ray::Sandbox")
             gates[0].open()
             both_wait_at(gates[1])
             first.process.kill()

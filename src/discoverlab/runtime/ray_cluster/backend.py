@@ -20,7 +20,7 @@ from discoverlab.runtime.backend import ClusterLost, Place
 from discoverlab.runtime.blocking import run_blocking
 from discoverlab.runtime.ray_cluster.handles import ActorHandle, actor_class
 from discoverlab.runtime.ray_cluster.lab import RayLab, Simulator
-from discoverlab.runtime.workers.sandbox import SandboxActor
+from discoverlab.sandbox import Sandbox
 
 GPU_SHARE = 0.25
 """A replica needs little of a GPU, and the rest stays free for other replicas and sweeps."""
@@ -37,7 +37,6 @@ class RayBackend:
         self._own_processes = own_processes
         self._application = f"discoverlab-{secrets.token_hex(4)}"
         self._actors: list[Any] = []
-        self._classes: dict[str, Any] = {}
         self.cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
         if not own_processes:
             self.cleanup.callback(lambda: [ray.kill(actor) for actor in self._actors])
@@ -65,13 +64,11 @@ class RayBackend:
                     raise ClusterLost(f"This sweep's Ray has died {cause}.")
 
     def _spawn(self, strategy: Any, make: partial[R]) -> Handle[R]:
-        if (name := make.func.__name__) not in self._classes:
-            self._classes[name] = actor_class(name)
-        placed = self._classes[name].options(scheduling_strategy=strategy)
+        placed = actor_class(make.func.__name__).options(scheduling_strategy=strategy)
         self._actors.append(placed.remote(ray.cloudpickle.dumps(make)))
         return ActorHandle(self._actors[-1])
 
-    def _start_sandboxes(self, unisolated: bool) -> list[Handle[SandboxActor]]:
+    def _start_sandboxes(self, unisolated: bool) -> list[Handle[Sandbox]]:
         """One actor on each node, with an even share of the workers."""
         workers = self._config.scale.sandboxes or self.cores
         cores = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]}
@@ -79,7 +76,7 @@ class RayBackend:
         nodes = ([node for node in nodes if cores[node]] or nodes)[:workers]
         shares = {node: len(range(index, workers, len(nodes))) for index, node in enumerate(nodes)}
         return [
-            self._spawn(OnNode(node, soft=True), partial(SandboxActor, share, unisolated))
+            self._spawn(OnNode(node, soft=True), partial(Sandbox, share, unisolated))
             for node, share in shares.items()
         ]
 

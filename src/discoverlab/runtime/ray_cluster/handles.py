@@ -15,14 +15,13 @@ from functools import cache, cached_property
 from typing import Any, Concatenate, Generic
 
 import ray
-import tenacity
 from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError
 
 from discoverlab.models.handle import P, R, W, WorkerLost
 
 log = logging.getLogger(__name__)
 
-MAX_ATTEMPTS = 30
+MAX_RETRIES = 30
 """About four minutes: enough for Ray to notice a dead node, and to start the actor elsewhere."""
 # Workers mostly wait, so they reserve no core, and cannot be starved by other work on the cluster.
 # They ask for a little memory, since Ray puts an actor that asks for nothing on a random node.
@@ -67,6 +66,7 @@ class Host:
         return pickle.dumps((result, error, [self._records.get() for _ in range(self._records.qsize())]))
 
 
+@cache
 def actor_class(name: str) -> Any:
     """Ray shows the name in its logs, and as the title of the process."""
     return ray.remote(**_ACTOR)(type(name, (Host,), {}))
@@ -104,16 +104,13 @@ class ActorHandle(Generic[W]):
     async def call(
         self, method: Callable[Concatenate[W, P], Awaitable[R]], *args: P.args, **kwargs: P.kwargs
     ) -> R:
-        with contextlib.suppress(WorkerLost):
-            return await self.call_once(method, *args, **kwargs)
-        log.info("A call to %s was lost with its worker, and is retried.", method.__qualname__)
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(WorkerLost),
-            wait=tenacity.wait_exponential(0.2, max=10),
-            stop=tenacity.stop_after_attempt(MAX_ATTEMPTS),
-            reraise=True,
-        )
-        return await retrying(self.call_once, method, *args, **kwargs)
+        for failures in range(MAX_RETRIES):
+            with contextlib.suppress(WorkerLost):
+                return await self.call_once(method, *args, **kwargs)
+            if not failures:
+                log.info("A call to %s was lost with its worker, and is retried.", method.__qualname__)
+            await asyncio.sleep(min(0.1 * 2**failures, 10))
+        return await self.call_once(method, *args, **kwargs)
 
     async def call_once(
         self, method: Callable[Concatenate[W, P], Awaitable[R]], *args: P.args, **kwargs: P.kwargs

@@ -1,7 +1,6 @@
 """The lab on a cluster: the simulator behind Serve, and sandbox actors."""
 
 import importlib
-import io
 import os
 import pickle
 import random
@@ -9,15 +8,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from ray import cloudpickle
 
 from discoverlab.config.benchmarks import import_plugins
 from discoverlab.models.handle import Handle
 from discoverlab.runtime.batching import Batcher
 from discoverlab.runtime.local_lab import LocalLab
-from discoverlab.runtime.workers.sandbox import SandboxActor
-from discoverlab.sandbox import Job, JobResult
+from discoverlab.sandbox import Job, JobResult, Sandbox
 
 _pickle_world = lru_cache(maxsize=256)(cloudpickle.dumps)
 _load_world = lru_cache(maxsize=256)(pickle.loads)
@@ -32,9 +29,9 @@ class Simulator:
             prepare()
         self._batcher = Batcher(module, on_gpu)
 
-    async def simulate(self, world: bytes, experiments: bytes) -> bytes:
-        """Pickles each way, as they would otherwise take longer to pack than the physics takes."""
-        return pickled(await self._batcher.simulate(_load_world(world), pickle.loads(experiments)))
+    async def simulate(self, world: bytes, experiments: bytes) -> list[Any]:
+        """They come pickled, so that a world is packed and unpacked only once."""
+        return await self._batcher.simulate(_load_world(world), pickle.loads(experiments))
 
     async def require_gpu(self) -> None:
         self._batcher.require_gpu()
@@ -43,25 +40,11 @@ class Simulator:
         return self._batcher.batch_sizes
 
 
-def pickled(results: Any) -> bytes:
-    """Twice as quick as `pickle.dumps` on many small arrays of numbers."""
-
-    def reduce(array: np.ndarray) -> Any:
-        if array.dtype.hasobject:
-            return array.__reduce__()
-        return np.ndarray, (array.shape, array.dtype, bytearray(array.tobytes()))
-
-    pickler = pickle.Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-    pickler.dispatch_table = {np.ndarray: reduce}
-    pickler.dump(results)
-    return file.getvalue()
-
-
 class RayLab:
     """What the benchmark did not declare has no shared workers, and is left to the caller's process."""
 
     def __init__(
-        self, simulator: Handle[Simulator] | None, sandboxes: Sequence[Handle[SandboxActor]], unisolated: bool
+        self, simulator: Handle[Simulator] | None, sandboxes: Sequence[Handle[Sandbox]], unisolated: bool
     ) -> None:
         self._simulator = simulator
         self._sandboxes = sandboxes
@@ -72,7 +55,7 @@ class RayLab:
         if self._simulator is None:
             return await self._undeclared.simulate(world, experiments)
         request = _pickle_world(world), cloudpickle.dumps(experiments)
-        return pickle.loads(await self._simulator.call(Simulator.simulate, *request))
+        return await self._simulator.call(Simulator.simulate, *request)
 
     async def run_law(self, job: Job) -> JobResult:
         if not self._sandboxes:
@@ -80,6 +63,6 @@ class RayLab:
         place = min(range(len(self._busy)), key=lambda index: (self._busy[index], random.random()))
         self._busy[place] += 1
         try:
-            return await self._sandboxes[place].call(SandboxActor.run, job)
+            return await self._sandboxes[place].call(Sandbox.run, job)
         finally:
             self._busy[place] -= 1
