@@ -114,7 +114,7 @@ def test_on_ray_a_killed_driver_leaves_no_program_and_a_resume_goes_on(tmp_path,
         wait_until(
             lambda: len(run.transcript(run.trials[0]).dialogue) == 5 or first.process.poll() is not None
         )
-        assert marked(mark) and first.processes("ServeReplica:discoverlab"), first.output
+        assert marked(mark) and first.processes("ray::LabServer"), first.output
         first.process.kill()
         wait_until(lambda: not marked(mark))
     with Launch(tmp_path, keys, "run_dir=run", "ray.enabled=false") as resumed:

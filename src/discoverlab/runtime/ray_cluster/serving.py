@@ -2,7 +2,6 @@
 
 import logging
 from functools import partial
-from typing import Any
 
 import ray
 from ray import serve
@@ -27,15 +26,12 @@ class Replica(Host):
         super().__init__(make)
 
 
-def start_serve() -> None:
+def deploy(application: str, make: partial[R], replicas: int, gpus: float) -> Handle[R]:
     """Starts Serve without its HTTP proxy. One that is already running is left as it is."""
     logging.getLogger("ray.serve").setLevel(logging.CRITICAL)
     serve.start(proxy_location="Disabled")
-
-
-def deploy(application: str, make: partial[R], replicas: int, **needs: Any) -> Handle[R]:
     name = make.func.__name__
-    options = {"num_cpus": 0, **needs}
+    options = {"num_cpus": 0, "num_gpus": gpus}
     deployment = serve.deployment(
         Replica, name=name, num_replicas=replicas, ray_actor_options=options, **_REPLICA
     )
