@@ -148,8 +148,9 @@ class Endpoint:
         return result, reply_of(result)
 
     async def close(self) -> None:
-        for client in (*self._clients.values(), self._relay):
+        for client in self._clients.values():
             await client.close()
+        await self._relay.close()
 
     async def _receive(self, reading: Awaitable[None], received: Received) -> None:
         # The client's own time-out is on silence, and starts again with every byte.

@@ -13,7 +13,7 @@ from discoverlab.runtime.outside.program import find_mechanism
 from tests.support.launching import Launch, rows, wait_until
 from tests.support.player import MOVES
 from tests.support.results import only_row, transcript
-from tests.support.server import Say
+from tests.support.server import Gate, Say
 
 pytestmark = pytest.mark.skipif(
     find_mechanism()[0] == "none" and not os.environ.get("REQUIRE_ALL_TESTS"), reason=find_mechanism()[1]
@@ -128,6 +128,22 @@ body = json.dumps({"messages": [{"role": "user", "content": "Hello"}]}).encode()
 key = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
 urllib.request.urlopen(urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, key))
 """
+
+
+def test_on_ray_a_commands_replies_reach_it_and_a_killed_lab_comes_back(tmp_path, server):
+    patient = f"import time\nanswered = 0\nwhile answered < 20:\n  try: exec({ASKER!r}); answered += 1\n"
+    patient += "  except OSError: time.sleep(0.2)"
+    entry = server.entry(id="backing", command=[sys.executable, "-c", patient], time_limit=120)
+    server.script = gate = Gate(lambda request: "fine", lambda request: len(server.calls()) == 10)
+    keys = {"models": [entry], "worlds": ["gravity"], "seeds": 1, "budget": {"usd": 5}}
+    with Launch(tmp_path, keys, "run_dir=run") as launch:
+        wait_until(lambda: gate.held or launch.process.poll() is not None)
+        [lab] = launch.processes("ray::LabServer")
+        lab.kill()
+        gate.open()
+        assert launch.wait() == 0, launch.output
+    [row] = rows(tmp_path / "run")
+    assert (row["status"], row["calls"], len(server.calls())) == ("no_answer", 21, 21)
 
 
 def test_a_command_whose_model_is_always_cut_off_is_an_error_that_a_resume_mends(discover, server):

@@ -87,7 +87,7 @@ class ModelCalls:
                 self._running[call_id] = asyncio.create_task(self._serve(call_id, request))
 
     async def _serve(self, call_id: str, request: AgentRequest) -> None:
-        forward = partial(self.seats.call, Seats.add_to_reply, self.token, call_id)
+        forward = partial(_forward, self.seats, self.token, call_id)
         try:
             problem = await self._answer(call_id, Relayed(request, forward))
             await self.seats.call(Seats.finish_reply, self.token, call_id, problem)
@@ -161,6 +161,11 @@ class ModelCalls:
                 continue
             if last_try or result.fault == "context":
                 return result
+
+
+async def _forward(seats: Handle[Seats], token: str, call_id: str, piece: Piece) -> None:
+    """The gateway calls this, with each piece of a reply."""
+    await seats.call(Seats.add_to_reply, token, call_id, piece)
 
 
 def _since_last_reply(messages: list[Message]) -> list[Message]:
