@@ -16,13 +16,14 @@ from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.models.failures import CallFailed, OverBudget
 from discoverlab.models.gateway import Gateway
+from discoverlab.models.handle import Handle
 from discoverlab.models.places import Places
 from discoverlab.models.routes import Redactor, Route, gateway_environment
 from discoverlab.results.backlog import Backlog
 from discoverlab.results.choosing import Course, courses_of, further_trials, with_trials
 from discoverlab.results.events import TrialError
 from discoverlab.results.store import Entry
-from discoverlab.runtime.backend import Backend, Handle
+from discoverlab.runtime.backend import Backend
 from discoverlab.runtime.budget import LOOK_SECONDS, SpendFile, SweepBudget
 from discoverlab.runtime.journal import Assignments, Journal
 from discoverlab.runtime.players import Players
@@ -106,7 +107,7 @@ class Scheduler:
         self._gateways = {provider: self._start_gateway(provider, stack) for provider in self._places}
         gateways = {route.id: (route, self._gateways[route.provider]) for route in self._routes}
         plan = replace(self._store.plan, trials=[])
-        self._services = Services(plan, self._backend.lab, gateways, self._budget.for_workers)
+        self._services = Services(plan, self._backend.lab, gateways, self._budget.ledger)
         if self._players:
             stack.push_async_callback(self._players.lab.stop)
             self._services = replace(self._services, seats=(self._players.lab, self._players.secret))
@@ -127,7 +128,7 @@ class Scheduler:
             self._config.limits(provider),
             self._config.retry,
             self._book,
-            self._budget.for_workers,
+            self._budget.ledger,
             DriverWatch().gone,
         )
         stack.push_async_callback(gateway.stop)
@@ -176,26 +177,29 @@ class Scheduler:
         provider = self._providers.get(model.route_id)
         queue = self._queues[seed, model.name]
         while queue:
-            _, first = queue[0]
-            if not await self._budget.wait_until_covered(first):
+            if self._may_begin(queue):
+                async with self._agent_places[provider or f"agent {model.name}"]:
+                    if self._may_begin(queue):
+                        worker = self._backend.spawn("anywhere", AgentActor, self._services, model)
+                        async with self._employ(worker) as agent:
+                            await self._play_while_covered(agent, model, queue)
+            elif self._budget.used_up:
                 self.over_budget = True
                 return
-            async with self._agent_places[provider or f"agent {model.name}"]:
-                if self._budget.covers(first):
-                    worker = self._backend.spawn("anywhere", AgentActor, self._services, model)
-                    async with self._employ(worker) as agent:
-                        await self._play_while_covered(agent, model, queue)
+            else:
+                await self._budget.next_look()
         del self._queues[seed, model.name]
+
+    def _may_begin(self, queue: Queue) -> bool:
+        """Ask anew after each wait, as an adaptive sweep may have put another trial first."""
+        return bool(queue) and self._budget.covers(queue[0][1])
 
     async def _play_while_covered(self, agent: Assignments, model: ModelSpec, queue: Queue) -> None:
         playing = set[asyncio.Task[None]]()
         async with asyncio.TaskGroup() as players:
             while True:
-                while queue and len(playing) < self._config.scale.trials_per_agent:
-                    rank, trial = queue[0]
-                    if not self._budget.covers(trial):
-                        break
-                    heapq.heappop(queue)
+                while self._may_begin(queue) and len(playing) < self._config.scale.trials_per_agent:
+                    rank, trial = heapq.heappop(queue)
                     playing.add(players.create_task(self._take_turn(agent, model, queue, rank, trial)))
                 if not playing:
                     return
