@@ -60,3 +60,23 @@ def test_a_long_experiment_holds_up_no_short_one(batcher, release):
 def test_a_large_request_is_not_joined_with_a_small_one(batcher):
     assert together(batcher, [[1] * 2000, [2]]) == [[10] * 2000, [5]]
     assert batcher.batch_sizes == {1: 2}
+
+
+def test_only_work_that_is_known_to_be_quick_runs_on_the_event_loop(batcher, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("discoverlab.runtime.batching.time", SimpleNamespace(monotonic=lambda: now[0]))
+
+    def on_loop(experiments, pause=1.0, takes=0.0):
+        def simulate(world, experiments):
+            now[0] += takes
+            return [threading.current_thread() is threading.main_thread()] * len(experiments)
+
+        monkeypatch.setattr(batcher, "_simulate", simulate)
+        now[0] += pause
+        return together(batcher, [experiments])[0][0]
+
+    assert not on_loop([1], takes=2.0), "it may have to compile"
+    assert not on_loop([1]), "the last one was slow"
+    assert on_loop([1])
+    assert not on_loop([1], pause=0.0), "it may be part of a burst"
+    assert not on_loop([300] * 10), "it costs too much"

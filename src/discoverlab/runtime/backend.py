@@ -23,6 +23,9 @@ class Backend(Protocol):
 
     def spawn(self, place: Place, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]: ...
 
+    def serve(self, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+        """A worker that answers the outside world, beside the driver. On Ray it is a Serve deployment."""
+
     async def tend(self) -> None:
         """Follows changes in the cluster until it is cancelled. Raises ClusterLost."""
 
@@ -49,6 +52,9 @@ class LocalBackend:
         self.cores = local_cores()
 
     def spawn(self, place: Place, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+        return LocalHandle(kind(*args, **kwargs))
+
+    def serve(self, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
         return LocalHandle(kind(*args, **kwargs))
 
     async def tend(self) -> None:

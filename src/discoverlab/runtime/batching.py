@@ -9,7 +9,7 @@ import asyncio
 import importlib
 import math
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -22,6 +22,9 @@ QUIET_SECONDS = 0.003
 MAX_LINGER_SECONDS = 0.05
 MAX_REST_SECONDS = 0.25
 FULL_ENOUGH = 8
+QUICK_SECONDS = 0.01
+"""Work shorter than this may run on the event loop. That saves two changes of thread."""
+IDLE_SECONDS = 0.001
 
 
 class Request(NamedTuple):
@@ -44,6 +47,9 @@ class Batcher:
         self._threads = ThreadPoolExecutor(64)
         self._lanes: dict[Hashable, list[Request]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._quick: deque[Hashable] = deque(maxlen=32)
+        """The lanes whose last batch was quick."""
+        self._last_end = 0.0
         self.batch_sizes: Counter[int] = Counter()
         """How many batches held each number of requests."""
 
@@ -75,7 +81,7 @@ class Batcher:
                     batch.append(waiting.pop(0))
                     size += len(batch[-1].experiments)
                 started = time.monotonic()
-                await self._run(batch)
+                await self._run(lane, batch)
                 if 0 < len(waiting) < FULL_ENOUGH:  # others want this world, and a batch costs what one does
                     await asyncio.sleep(min(2 * (time.monotonic() - started), MAX_REST_SECONDS))
                 await self._linger(waiting)
@@ -90,12 +96,11 @@ class Batcher:
             seen = len(waiting)
             await asyncio.sleep(QUIET_SECONDS)
 
-    async def _run(self, batch: list[Request]) -> None:
+    async def _run(self, lane: Hashable, batch: list[Request]) -> None:
         self.batch_sizes[len(batch)] += 1
         joined = [experiment for request in batch for experiment in request.experiments]
-        loop = asyncio.get_running_loop()
         try:
-            computed = list(await loop.run_in_executor(self._threads, self._simulate, batch[0].world, joined))
+            computed = list(await self._compute(lane, batch[0].world, joined))
             if len(computed) != len(joined):
                 counts = f"{len(computed)} result(s) for {len(joined)} experiment(s)"
                 raise UserError(
@@ -104,7 +109,7 @@ class Batcher:
         except Exception as error:
             if len(batch) > 1:  # find the request at fault, and let the others through
                 for request in batch:
-                    await self._run([request])
+                    await self._run(lane, [request])
             elif not batch[0].future.done():
                 batch[0].future.set_exception(error)
             return
@@ -113,6 +118,22 @@ class Batcher:
             share = [next(results) for _ in experiments]
             if not future.done():
                 future.set_result(share)
+
+    async def _compute(self, lane: Hashable, world: Any, experiments: list[Any]) -> list[Any]:
+        start = time.monotonic()
+        run = partial(self._simulate, world, experiments)
+        if was_quick := lane in self._quick:
+            self._quick.remove(lane)
+        idle = start - self._last_end > IDLE_SECONDS  # in a burst the loop must stay free, to gather it
+        milliseconds = sum(self._simulator.cost(world, each) for each in experiments)
+        if was_quick and idle and milliseconds < 1e3 * QUICK_SECONDS:
+            results = run()
+        else:
+            results = await asyncio.get_running_loop().run_in_executor(self._threads, run)
+        self._last_end = time.monotonic()
+        if self._last_end - start < QUICK_SECONDS:
+            self._quick.append(lane)
+        return results
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

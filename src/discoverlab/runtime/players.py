@@ -63,7 +63,7 @@ class Players:
         self.secret = secrets.token_bytes(32)
 
     def start(self, backend: Backend, journal: Journal) -> None:
-        self.lab = backend.spawn("beside the driver", LabServer, *self._address, temporary_folder())
+        self.lab = backend.serve(LabServer, *self._address, temporary_folder())
         self._journal = journal
         self._running = asyncio.Semaphore(journal.store.config.scale.commands or 2 * backend.cores)
 

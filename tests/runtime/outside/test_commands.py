@@ -114,7 +114,7 @@ def test_on_ray_a_killed_driver_leaves_no_program_and_a_resume_goes_on(tmp_path,
         wait_until(
             lambda: len(run.transcript(run.trials[0]).dialogue) == 5 or first.process.poll() is not None
         )
-        assert marked(mark) and first.processes("ray::LabServer"), first.output
+        assert marked(mark) and first.processes("ServeReplica:discoverlab"), first.output
         first.process.kill()
         wait_until(lambda: not marked(mark))
     with Launch(tmp_path, keys, "run_dir=run", "ray.enabled=false") as resumed:
@@ -138,7 +138,7 @@ def test_on_ray_a_commands_replies_reach_it_and_a_killed_lab_comes_back(tmp_path
     keys = {"models": [entry], "worlds": ["gravity"], "seeds": 1, "budget": {"usd": 5}}
     with Launch(tmp_path, keys, "run_dir=run") as launch:
         wait_until(lambda: gate.held or launch.process.poll() is not None)
-        [lab] = launch.processes("ray::LabServer")
+        [lab] = launch.processes("-lab:LabServer")
         lab.kill()
         gate.open()
         assert launch.wait() == 0, launch.output

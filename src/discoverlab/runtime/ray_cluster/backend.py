@@ -2,8 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -35,6 +35,7 @@ class RayBackend:
         self.cleanup = ExitStack()
         self._config = config
         self._own_processes = own_processes
+        self._application = f"discoverlab-{secrets.token_hex(4)}"
         self._actors: list[Any] = []
         self.cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
         if not own_processes:
@@ -48,6 +49,11 @@ class RayBackend:
     def spawn(self, place: Place, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
         here = OnNode(ray.get_runtime_context().get_node_id(), soft=False)
         return self._spawn("SPREAD" if place == "anywhere" else here, partial(kind, *args, **kwargs))
+
+    def serve(self, kind: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+        here = {f"node:{ray.util.get_node_ip_address()}": 0.001}
+        with self._deploying(f"{self._application}-lab") as deploy:
+            return deploy(partial(kind, *args, **kwargs), 1, resources=here)
 
     async def tend(self) -> None:
         while True:
@@ -83,15 +89,16 @@ class RayBackend:
             )
         # Only with scale.gpu does the simulator run a sweep's small batches on a GPU.
         make = partial(Simulator, module, plugins, bool(scale.gpu))
-        simulator = self._deploy(make, scale.simulators, GPU_SHARE if scale.gpu else 0)
+        with self._deploying(self._application) as deploy:
+            simulator = deploy(make, scale.simulators, num_gpus=GPU_SHARE if scale.gpu else 0)
         if scale.gpu:
             run_blocking(simulator.call(Simulator.require_gpu))
         return simulator
 
-    def _deploy(self, make: partial[R], replicas: int, gpus: float) -> Handle[R]:
+    @contextmanager
+    def _deploying(self, application: str) -> Iterator[Callable[..., Handle[Any]]]:
         from discoverlab.runtime.ray_cluster import janitor, serving
 
-        application = f"discoverlab-{secrets.token_hex(4)}"
         if shared := not self._own_processes:
             token = janitor.Token.remote()  # type: ignore[attr-defined]
             watcher = janitor.Janitor.options(lifetime="detached").remote()  # type: ignore[attr-defined]
@@ -100,4 +107,5 @@ class RayBackend:
             self.cleanup.callback(janitor.remove, application)
         with janitor.serve_lock() if shared else nullcontext():
             janitor.note_who_starts_serve()
-            return serving.deploy(application, make, replicas, gpus)
+            serving.start_serve()
+            yield partial(serving.deploy, application)

@@ -149,6 +149,9 @@ class ServedHandle(ActorHandle[W]):
     def actor(self) -> Any:
         return _deployment(*self._address)
 
+    async def stop(self) -> None:
+        return None
+
 
 @cache
 def _deployment(name: str, application: str) -> Any:

@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from typing import Any
 
 import ray
 from ray import serve
@@ -26,12 +27,15 @@ class Replica(Host):
         super().__init__(make)
 
 
-def deploy(application: str, make: partial[R], replicas: int, gpus: float) -> Handle[R]:
+def start_serve() -> None:
     """Starts Serve without its HTTP proxy. One that is already running is left as it is."""
     logging.getLogger("ray.serve").setLevel(logging.CRITICAL)
     serve.start(proxy_location="Disabled")
+
+
+def deploy(application: str, make: partial[R], replicas: int, **needs: Any) -> Handle[R]:
     name = make.func.__name__
-    options = {"num_cpus": 0, "num_gpus": gpus}
+    options = {"num_cpus": 0, **needs}
     deployment = serve.deployment(
         Replica, name=name, num_replicas=replicas, ray_actor_options=options, **_REPLICA
     )
