@@ -1,6 +1,6 @@
 """The plan of a sweep and its likely cost, without a call."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, cycle, islice
@@ -10,6 +10,7 @@ from discoverlab.config.schema import ModelSpec, Price, SweepConfig, with_member
 from discoverlab.core.benchmark import Forecast, Trial
 from discoverlab.core.views import Cell, Cells, Column, Table, table_of
 from discoverlab.models.pricing import Usage, flat_cost_usd
+from discoverlab.report.text import counted
 from discoverlab.results.backlog import Backlog
 from discoverlab.results.choosing import Course, courses_of
 from discoverlab.results.plan import Plan
@@ -38,7 +39,7 @@ class Calls:
 
 
 def playing_calls(plan: Plan, trial: Trial) -> list[Calls]:
-    model = next(model for model in plan.config.models if model.name == trial.model)
+    model = plan.models[trial.model]
     count, tokens_in, tokens_out = plan.benchmark.estimate(trial)
     if model.max_tokens:
         tokens_out = min(tokens_out, model.max_tokens * count)
@@ -139,11 +140,17 @@ def _totals(calls: list[Calls]) -> tuple[int, int, int]:
 
 
 def _shape(plan: Plan) -> str:
+    """Models may differ in their conditions, as a CPU allowance binds only some. Each counts its own."""
     trials = plan.named
-    tasks = len({trial.task.id for trial in trials})
-    conditions = len({plan.label(trial.condition) for trial in trials})
+    entries = dict.fromkeys((trial.model, plan.label(trial.condition)) for trial in trials)
+    conditions = Counter(model for model, _ in entries)
+    terms = [
+        f"{counted(models, 'model')} × {counted(own, 'condition')}"
+        for own, models in Counter(conditions.values()).items()
+    ]
+    players = terms[0] if len(terms) == 1 else f"({' + '.join(terms)})"
+    seeds = counted(len({trial.seed for trial in trials}), "seed")
     if plan.chooser:
-        sizes = f"{len(plan.config.models)} models × {conditions} conditions × {len(plan.config.seeds)} seeds"
-        return f"{sizes}, on tasks that are chosen as it goes"
-    sizes = f"{len(plan.config.models)} models × {tasks} tasks × {conditions} conditions"
-    return f"{sizes} × {len(plan.config.seeds)} seeds = {len(trials):,} trials"
+        return f"{players} × {seeds}, on tasks that are chosen as it goes"
+    tasks = counted(len({trial.task.id for trial in trials}), "task")
+    return f"{players} × {tasks} × {seeds} = {counted(len(trials), 'trial')}"

@@ -22,3 +22,7 @@ def halves(name: str) -> tuple[str, str]:
     words = name.split()
     splits = [(" ".join(words[:n]) or " ", " ".join(words[n:])) for n in range(len(words) + 1)]
     return min(splits, key=lambda lines: max(map(cell_len, lines)))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -7,7 +7,7 @@ from discoverlab.core.episode import Json
 from discoverlab.core.views import Column, Table, View
 from discoverlab.report.merge import Merged, id_suffix
 from discoverlab.report.page.blocks import TrialSets, block
-from discoverlab.report.text import printable
+from discoverlab.report.text import counted, printable
 from discoverlab.results.rows import outcome
 from discoverlab.results.run import Run
 
@@ -75,18 +75,14 @@ def _trial_list(part: Merged) -> Json:
     }
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _facts(part: Merged) -> list[str]:
     counts = [
-        _count(len({row[key] for row in part.trials}), key) for key in ("model", "task", "condition", "seed")
+        counted(len({row[key] for row in part.trials}), key) for key in ("model", "task", "condition", "seed")
     ]
     judges = ", ".join(dict.fromkeys(row["judge"] for row in part.trials))
     names = ", ".join(run.path.resolve().name for run in part.runs)
     return [
-        printable(fact) for fact in (names, _count(len(part.trials), "trial"), *counts, f"judge: {judges}")
+        printable(fact) for fact in (names, counted(len(part.trials), "trial"), *counts, f"judge: {judges}")
     ]
 
 
