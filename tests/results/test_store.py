@@ -2,10 +2,11 @@ import json
 import math
 
 import pyarrow.parquet as pq
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from discoverlab import Message, Reply, ToolCall, Turn
+from discoverlab import Message, Reply, ToolCall, Turn, UserError
 from discoverlab.config.resolve import resolve
 from discoverlab.core.episode import Aside
 from discoverlab.results.events import Score
@@ -69,3 +70,19 @@ def test_nan_infinity_and_missing_stay_distinct(tmp_path):
     store.write_tables(*Run(tmp_path).rows())
     for name in ("trials", "scores"):
         assert repr(pq.read_table(tmp_path / f"{name}.parquet")["points"].to_pylist()) == repr(values)
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "scores.parquet", "leaderboard.json", "report.html"])
+def test_a_folder_is_refused_if_a_launch_would_replace_a_file_of_the_users(name, tmp_path):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(UserError, match=f"its {name} would be lost"):
+        new_store(tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_no_leaderboard_outlives_its_plan(tmp_path):
+    store = new_store(tmp_path)
+    for name in ("leaderboard.json", "leaderboard_2.json", "leaderboard_old.json"):
+        (tmp_path / name).touch()
+    store.write_plan()
+    assert [file.name for file in tmp_path.glob("leaderboard*")] == ["leaderboard_old.json"]

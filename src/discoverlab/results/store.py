@@ -1,6 +1,7 @@
 """The one writer of a run folder."""
 
 import math
+import re
 import secrets
 import threading
 from collections import defaultdict
@@ -35,7 +36,7 @@ from discoverlab.results.run import (
 )
 from discoverlab.results.transcript import last_check, sealed, whole_lines
 
-_RESULTS = ("trials.parquet", "scores.parquet", "summary.json", "report.html", "leaderboard.json")
+_RESULTS = re.compile(r"(trials|scores)\.parquet|summary\.json|report\.html|leaderboard(_\d\d?)?\.json")
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Store(Run):
         """Takes a plan that has grown, and forgets what was worked out from the last."""
         earlier = {id(trial) for trial in self.trials}
         self.plan = plan
-        for name in ("withheld", "task_prints", "unsealed", "_revealed", "other_transcripts"):
+        for name in ("task_prints", "unsealed", "_revealed", "other_transcripts"):
             vars(self).pop(name, None)
         for trial in plan.trials:
             if id(trial) not in earlier:
@@ -114,11 +115,10 @@ class Store(Run):
     def _earlier_id(self) -> str | None:
         if (self.path / MANIFEST).exists():
             return str(read_manifest(self.path)["id"])
-        for name in ("config.yaml", "summary.json", "report.html"):
-            if (self.path / name).exists():
-                raise UserError(
-                    f"{self.path} is not a run folder, and its {name} would be lost; name a new one."
-                )
+        if others := [*self.path.glob("config.yaml"), *self._results()]:
+            raise UserError(
+                f"{self.path} is not a run folder, and its {others[0].name} would be lost; name a new one."
+            )
         return None
 
     def write_plan(self, keep_results: bool = False) -> None:
@@ -135,8 +135,11 @@ class Store(Run):
     def remove_results(self) -> None:
         """Once they are out of date, they would pass for the run's own if it were killed."""
         with writing(self.path):
-            for name in _RESULTS:
-                (self.path / name).unlink(missing_ok=True)
+            for file in self._results():
+                file.unlink(missing_ok=True)
+
+    def _results(self) -> list[Path]:
+        return sorted(file for file in self.path.glob("*") if _RESULTS.fullmatch(file.name))
 
     def _sealed(self) -> str | None:
         """Without a secret, private tasks can only have come from the user's files, and stay there."""
