@@ -1,10 +1,22 @@
+import json
+import logging
+from dataclasses import replace
+
 import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
 from discoverlab.core.benchmark import Task
+from discoverlab.core.chat import Message
+from discoverlab.core.episode import Turn
 from discoverlab.interfaces.cli.app import app
+from discoverlab.models.routes import Redactor
+from discoverlab.report.live.following import Following
+from discoverlab.report.run_log import run_log
+from discoverlab.results.events import Grade, Score, TrialError
 from discoverlab.results.privacy import log_line
+from discoverlab.results.store import Entry
+from tests.report.toy import plan_run
 from tests.support.counting import Counting
 from tests.support.server import Raw
 
@@ -43,3 +55,41 @@ def test_the_log_keeps_our_words_and_no_traceback_of_a_private_trial():
     pause = "It is paused, and tried again for up to 1 h (retry.outage)."
     told = log_line(f"The model 'm' did not answer (HTTP 503: {LAW}). {pause}", {"ab12"})
     assert LAW not in told and told.endswith(pause)
+
+
+def test_the_log_withholds_the_error_of_a_private_trial_that_is_chosen_during_the_launch(tmp_path):
+    store = plan_run(tmp_path)
+    whole = store.plan
+    later = next(trial for trial in whole.trials if trial.task.private)
+    store.replan(replace(whole, trials=[trial for trial in whole.trials if trial is not later]))
+    with run_log(store, Redactor([])):
+        store.replan(whole)
+        logging.getLogger("discoverlab.runtime").info("Trial %s failed: ValueError: %s", later.id, LAW)
+    logged = (tmp_path / "run.log").read_text()
+    assert later.id in logged and LAW not in logged
+
+
+QUOTING = f"The model 'm' did not answer (HTTP 503: {LAW})."
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        TrialError(QUOTING, f"Traceback\nCallFailed: {QUOTING}"),
+        Grade("second", "second", "judge_error", None, QUOTING),
+        Score("rules", "rules", "{}", "judge_error", QUOTING, None, {}),
+    ],
+)
+def test_a_public_trial_does_not_repeat_what_a_server_said_of_a_private_one(event, tmp_path):
+    store = plan_run(tmp_path)
+    public = next(trial for trial in store.trials if not trial.task.private)
+    store.append([(public, Entry.of(each)) for each in (Turn([Message("user", "a question")]), event)])
+
+    def shown(*options):
+        arguments = ["show", str(tmp_path), public.id, "--full", *options]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).output
+
+    served = json.dumps(Following([tmp_path], include_private=False).trial(public.id, ""))
+    for told in (shown(), served):
+        assert "HTTP 503" in told and LAW not in told
+    assert LAW in shown("--include-private")

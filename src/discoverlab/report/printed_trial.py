@@ -32,8 +32,8 @@ def print_trial(run: Run, trial: Trial, attempt: int | None, include_private: bo
     for step in told["steps"]:
         _print(console, f"\n===== {step['title']} =====", "bold")
         _print_blocks(console, step["blocks"])
-    if whole and "file" in told and (error := source.transcript().error):
-        _print(console, f"\n{error.traceback}")
+    if "traceback" in told:
+        _print(console, f"\n{told['traceback']}")
     if told["steps"]:
         _print(console, f"\nFrom {run.path / told['file']}", "dim")
 

@@ -1,10 +1,9 @@
 """run.log: retries, waits, restarts and errors from every worker. Warnings reach the terminal too."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from pathlib import Path
 
 from discoverlab.models.routes import Redactor
 from discoverlab.report.terminal import say
@@ -14,27 +13,27 @@ from discoverlab.results.run import Run
 
 
 class _Handler(logging.Handler):
-    def __init__(self, path: Path, redactor: Redactor, private_trials: Collection[str]) -> None:
+    def __init__(self, run: Run, redactor: Redactor) -> None:
         super().__init__()
-        self._path = path
+        self._run = run
         self._redactor = redactor
-        self._private_trials = private_trials
 
     def emit(self, record: logging.LogRecord) -> None:
-        told = log_line(self._redactor.error(record.getMessage()), self._private_trials)
+        # An adaptive sweep gains private trials as it goes, so they are looked up for each line.
+        told = log_line(self._redactor.error(record.getMessage()), self._run.withheld)
         text = printable(told).replace("\n", "\n    ")
         if record.levelno >= logging.WARNING:
             say(text)
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         # The store reports a full disk.
-        with suppress(OSError), self._path.open("a", encoding="utf-8") as file:
+        with suppress(OSError), (self._run.path / "run.log").open("a", encoding="utf-8") as file:
             file.write(f"{time} {record.levelname} {text}\n")
 
 
 @contextmanager
 def run_log(run: Run, redactor: Redactor) -> Iterator[None]:
     logger = logging.getLogger("discoverlab")
-    handler = _Handler(run.path / "run.log", redactor, run.withheld)
+    handler = _Handler(run, redactor)
     level, propagate = logger.level, logger.propagate
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -92,6 +92,10 @@ class Plan:
         return list({id(trial.task): trial.task for trial in self.trials}.values())
 
     @cached_property
+    def private_trials(self) -> set[str]:
+        return {trial.id for trial in self.trials if trial.task.private}
+
+    @cached_property
     def thresholds(self) -> str:
         """As JSON text, which is how a scoring is named."""
         return json.dumps(self.config.thresholds, sort_keys=True)

@@ -78,11 +78,10 @@ class Run:
         """They tell two versions of one task apart."""
         return {task.id: digest(task.data)[:6] for task in self.plan.tasks}
 
-    @cached_property
+    @property
     def withheld(self) -> set[str]:
         """The ids of the trials whose words stay in their transcripts."""
-        shown = self.config.report.include_private
-        return {trial.id for trial in self.trials if trial.task.private and not shown}
+        return set() if self.config.report.include_private else self.plan.private_trials
 
     @cached_property
     def unsealed(self) -> Plan:

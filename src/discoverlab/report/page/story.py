@@ -7,11 +7,11 @@ from typing import Any
 
 from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Json, Turn
-from discoverlab.core.views import Cell, Column, Table, Text, View
+from discoverlab.core.views import Cell, Column, Criterion, Table, Text, View
 from discoverlab.report.merge import Source
 from discoverlab.report.page.blocks import block
-from discoverlab.report.page.outcome import criteria_view, reason_view
 from discoverlab.report.text import printable
+from discoverlab.results.privacy import without_quotes
 from discoverlab.results.rows import outcome
 from discoverlab.results.tally import tally
 from discoverlab.results.transcript import Transcript
@@ -19,14 +19,23 @@ from discoverlab.results.transcript import Transcript
 MAX_OBSERVATION = 6_000
 """Characters of raw data shown. Words are never cut."""
 FOLD_OVER, FOLD_DATA_OVER = 1_500, 350
+Censor = Callable[[str], str]
+"""Gives the text of an error as it may be shown."""
+_WHY = {
+    "no_answer": "A trial without an answer counts as a failure.",
+    "judge_error": "The judge gave no score. That is not the agent's fault; a resume or rescore asks again.",
+    "error": "The trial was stopped through no fault of the agent; a resume goes on with it.",
+    "pending": "The trial is not finished.",
+}
+_NO_REASON = {"no_answer": "There was no answer to judge.", "scored": "This judge gave no reason in words."}
 
 
 def story(source: Source, row: Json, include_private: bool, whole: bool = False) -> Json:
-    """`row` is the trial's under the report's names. With `whole`, no observation is cut."""
+    """`row` is the trial's under the report's names. `whole` gives uncut observations and any traceback."""
     head: Json = {
         "outcome": outcome(row),
         "facts": [[printable(name), printable(text)] for name, text in _facts(source, row)],
-        "why": _drawn(lambda: [criteria_view(source, row)]),
+        "why": _drawn(lambda: [_criteria(source, row)]),
     }
     if source.run.published:
         notice = "This trial is from a results folder, which holds no transcripts."
@@ -38,21 +47,64 @@ def story(source: Source, row: Json, include_private: bool, whole: bool = False)
     if row["private"] and not include_private:
         notice = "This task is private, so only its numbers are shown. Add --include-private for the rest."
         return head | {"notices": [notice, *_history(source)], "findings": [], "steps": []}
-    transcript, findings = source.transcript(), []
+    transcript = source.transcript()
+    # An outage stops many trials with one message, so a public trial's error may quote a private task.
+    censor = without_quotes if source.run.plan.private_trials and not include_private else str
+    findings = []
     if transcript.measured is not None:
-        benchmark = source.run.benchmark
-        findings = _drawn(
-            benchmark.trial_views, source.run.revealed(source.trial), transcript.answer, transcript.measured
-        )
-    head["why"] += map(block, reason_view(source, row, transcript))
+        trial = source.run.revealed(source.trial)
+        findings = _drawn(source.run.benchmark.trial_views, trial, transcript.answer, transcript.measured)
+    findings += map(block, [*_judges(source, transcript, censor), *_troubles(transcript)])
+    head["why"] += map(block, _reason(source, row, transcript, censor))
+    if whole and transcript.error:
+        head["traceback"] = censor(transcript.error.traceback)
     notice = row["error"] or ("" if transcript.dialogue else "This trial has not started.")
     return head | {
-        "notices": [printable(text) for text in (notice, *_history(source)) if text],
-        "findings": findings
-        + [block(view) for view in (*_judges(source, transcript), *_troubles(transcript))],
+        "notices": [printable(text) for text in (censor(notice), *_history(source)) if text],
+        "findings": findings,
         "steps": list(_steps(source, transcript, None if whole else MAX_OBSERVATION)),
         "file": source.file,
     }
+
+
+def _criteria(source: Source, row: Json) -> View:
+    ending, scored = outcome(row), row["status"] in ("scored", "judge_error", "no_answer")
+    criteria = source.run.benchmark.criteria(source.row, source.run.config.thresholds) if scored else ()
+    title = {"passed": "Why it passed", "failed": "Why it failed", "no_answer": "Why it failed"}.get(ending)
+    title = title or "No result yet"
+    if not criteria:
+        given = (
+            f"{name} {value:g}" for name, value in source.run.config.thresholds.items() if value is not None
+        )
+        thresholds = ", ".join(given)
+        plain = f"Its thresholds: {thresholds}." if thresholds else "Its benchmark names no thresholds."
+        return Text("criteria", title, _WHY.get(ending, plain), half=True)
+    columns = [Column(name) for name in ("Test", "Value", "Needed", "Result")]
+    rows: list[list[Cell]] = [
+        [each.name, _value(each), each.needed, {True: "met", False: "not met", None: "–"}[each.met]]
+        for each in criteria
+    ]
+    note = " ".join(filter(None, [source.run.benchmark.cause_in_words(row), _WHY.get(ending)]))
+    return Table("criteria", title, columns, rows, note)
+
+
+def _value(criterion: Criterion) -> str:
+    text = Column("").text(criterion.value)
+    # A near miss must not be rounded to its threshold.
+    on_the_line = isinstance(criterion.value, float) and text == criterion.needed.rpartition(" ")[2]
+    return f"{criterion.value:.15g}" if on_the_line else text
+
+
+def _reason(source: Source, row: Json, transcript: Transcript, censor: Censor) -> Iterator[View]:
+    plan, title = source.run.plan, f"The reason of the judge: {row['judge']}"
+    score = transcript.scores.get((plan.primary, plan.thresholds))
+    if score is None:
+        return
+    if reason := str(score.reason or "").strip():
+        yield Text("judge", title, reason, half=True)
+    else:
+        why = _NO_REASON.get(score.status, f"There is none, as the judge failed: {score.error}")
+        yield Text("no_reason", title, censor(why), half=True)
 
 
 def _facts(source: Source, row: Json) -> Iterator[tuple[str, str]]:
@@ -90,25 +142,20 @@ def _drawn(views: Callable[..., list[View]], *arguments: Any) -> list[Json]:
         return [block(Text("undrawn", "This could not be drawn", f"{type(error).__name__}: {error}"))]
 
 
-def _judges(source: Source, transcript: Transcript) -> Iterator[View]:
+def _judges(source: Source, transcript: Transcript, censor: Censor) -> Iterator[View]:
     """Less the primary judge's reason, with which the page opens."""
     primary = source.run.plan.judge_key(source.run.config.judges[0])
     latest = {event.judge: event for event in transcript.grades.values()}
     for event in transcript.grades.values():
-        title, grade = (
-            f"Judge: {event.judge}{'' if event is latest[event.judge] else ' (earlier)'}",
-            event.grade,
-        )
+        title = f"Judge: {event.judge}{'' if event is latest[event.judge] else ' (earlier)'}"
+        grade = event.grade
         if event.key == primary and (grade is None or grade.keys() <= {"score", "reason"}):
             continue
         if grade is None:
-            yield Text("grade", title, f"No score ({event.error})")
+            yield Text("grade", title, f"No score ({censor(str(event.error))})")
         else:
-            rows = [
-                [name, _readable(value)]
-                for name, value in grade.items()
-                if (event.key, name) != (primary, "reason")
-            ]
+            shown = [name for name in grade if (event.key, name) != (primary, "reason")]
+            rows = [[name, _readable(grade[name])] for name in shown]
             yield Table("grade", title, [Column("Field"), Column("Finding")], rows)
 
 
