@@ -13,6 +13,7 @@ from discoverlab.results.events import Score
 from discoverlab.results.plan import make_plan
 from discoverlab.results.run import Run
 from discoverlab.results.store import Entry, Store
+from discoverlab.results.tables import save_tables
 from tests.support.counting import NAME
 
 TEXT = st.text(st.characters() | st.sampled_from("\n\r\0\u2028\ud800"), max_size=20)
@@ -67,7 +68,7 @@ def test_nan_infinity_and_missing_stay_distinct(tmp_path):
     for trial, value in zip(store.trials, values, strict=True):
         score = Score("rules", "rules", store.plan.thresholds, "scored", None, None, {"points": value})
         store.append([(trial, Entry.of(score))])
-    store.write_tables(*Run(tmp_path).rows())
+    save_tables(store, *Run(tmp_path).rows())
     for name in ("trials", "scores"):
         assert repr(pq.read_table(tmp_path / f"{name}.parquet")["points"].to_pylist()) == repr(values)
 

@@ -10,7 +10,6 @@ from discoverlab.report.cautions import cautions, with_cautions
 from discoverlab.report.publish import write_report
 from discoverlab.report.tracking import Tracker
 from discoverlab.results.choosing import shortfalls, wants_more
-from discoverlab.results.disk import writing
 from discoverlab.results.privacy import without_errors
 from discoverlab.results.rows import FINAL
 from discoverlab.results.run import resuming_override
@@ -34,10 +33,12 @@ class SweepResult:
 
 
 def write_tables(store: Store) -> tuple[Rows, Rows]:
+    from discoverlab.results.tables import save_tables
+
     trials, scores = store.rows()
     if store.withheld:
         trials, scores = without_errors(trials), without_errors(scores)
-    store.write_tables(trials, scores)
+    save_tables(store, trials, scores)
     return trials, scores
 
 
@@ -45,8 +46,7 @@ def write_results(store: Store, tracker: Tracker | None = None) -> tuple[Rows, R
     trials, scores = write_tables(store)
     if tracker:
         tracker.finish(trials, scores)  # its process works while the page is written
-    with writing(store.path / "report.html"):
-        write_report([store.as_stored()], store.path / "report.html", store.config.report.include_private)
+    write_report([store.as_stored()], store.path / "report.html", store.config.report.include_private)
     return trials, scores
 
 

@@ -26,19 +26,21 @@ def writing(path: Path) -> Iterator[None]:
         ) from None
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one, never a part."""
-    draft = path.with_name(f".{path.name}.draft")
+def replace_file(path: Path, content: bytes, sync: bool = True) -> None:
+    """Readers see the old file or the new one, never a part. Without `sync`, a power cut may lose both."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     with writing(path):
         try:
             with draft.open("wb") as file:
                 file.write(content)
                 file.flush()
-                os.fsync(file.fileno())
+                if sync:
+                    os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-        _sync_folder(path.parent)
+        if sync:
+            _sync_folder(path.parent)
 
 
 def move_file(source: Path, target: Path) -> None:
@@ -84,6 +86,15 @@ def read_costs(path: Path) -> Iterator[tuple[str, float]]:
             raise UserError(
                 f"Line {number} of {path} is damaged; restore the file, or delete that line."
             ) from None
+
+
+def stamp(path: str | Path) -> tuple[int, int] | None:
+    """It changes whenever the file does. A file that is not there has none."""
+    try:
+        status = os.stat(path)  # noqa: PTH116  (thrice as quick for a text)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _sync_folder(folder: Path) -> None:

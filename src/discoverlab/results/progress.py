@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import TypeGuard
 
 import psutil
 
@@ -20,6 +21,7 @@ from discoverlab.core.episode import Json
 from discoverlab.core.faults import CAUSES
 from discoverlab.models.traffic import Traffic
 from discoverlab.results.choosing import wants_more
+from discoverlab.results.disk import StoreError, replace_file
 from discoverlab.results.encoding import decode, encode
 from discoverlab.results.privacy import trial_error, without_quotes
 from discoverlab.results.rows import FINAL, STATUSES, Standing, outcome
@@ -208,9 +210,8 @@ def _named(trial: Trial) -> Json:
 def write_progress(folder: Path, snapshot: Json) -> None:
     """It is not synced, and a failure is no reason to stop a sweep."""
     launch = {"machine": _machine(), "pid": os.getpid(), "created": psutil.Process().create_time()}
-    with suppress(OSError):
-        (draft := folder / f"{PROGRESS}.draft").write_text(encode({"launch": launch, "progress": snapshot}))
-        draft.replace(folder / PROGRESS)
+    with suppress(StoreError):
+        replace_file(folder / PROGRESS, encode({"launch": launch, "progress": snapshot}).encode(), sync=False)
 
 
 def launch_progress(folder: Path) -> Json | None:
@@ -222,10 +223,14 @@ def launch_progress(folder: Path) -> Json | None:
     return None
 
 
+def is_running(said: Json | None) -> TypeGuard[Json]:
+    return said is not None and said["running"]
+
+
 def read_progress(folder: Path) -> Json:
     """A running launch's own word, which costs nothing. Otherwise it is counted from the transcripts."""
     said = launch_progress(folder)
-    return said if said and said["running"] else count_progress(Run(folder))
+    return said if is_running(said) else count_progress(Run(folder))
 
 
 def count_progress(run: Run) -> Json:

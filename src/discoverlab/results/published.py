@@ -10,7 +10,7 @@ from discoverlab.core.benchmark import Trial
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.results.disk import replace_file
-from discoverlab.results.encoding import decode, encode, readable
+from discoverlab.results.encoding import decode, encode
 from discoverlab.results.plan import Plan
 from discoverlab.results.privacy import without_private
 from discoverlab.results.rows import Standing, standing
@@ -69,7 +69,7 @@ def open_run(path: str | Path) -> Run:
 
 def write_published(run: Run, trials: Sequence[Trial], folder: Path) -> PublishedRun:
     """Only what is named here is written. The tables are then made from the folder, and not from the run."""
-    from discoverlab.results.tables import parquet_bytes, run_tables
+    from discoverlab.results.tables import save_tables
 
     models = {trial.model for trial in trials}
     document = {
@@ -84,11 +84,7 @@ def write_published(run: Run, trials: Sequence[Trial], folder: Path) -> Publishe
     }
     replace_file(folder / RESULTS, encode(document).encode())
     published = PublishedRun(folder)
-    rows = published.rows()
-    trial_table, score_table = run_tables(published, *rows)
-    replace_file(folder / "trials.parquet", parquet_bytes(trial_table))
-    replace_file(folder / "scores.parquet", parquet_bytes(score_table))
-    replace_file(folder / "summary.json", readable(published.summary(*rows)).encode())
+    save_tables(published, *published.rows())
     return published
 
 

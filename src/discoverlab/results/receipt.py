@@ -5,7 +5,6 @@ The receipt holds what the last launch printed, and a fingerprint of all that th
 
 import contextlib
 import inspect
-import os
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from discoverlab.config.schema import HOW_IT_RUNS
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.views import Column, Table, View
-from discoverlab.results.disk import replace_file
+from discoverlab.results.disk import replace_file, stamp
 from discoverlab.results.encoding import decode, encode
 from discoverlab.results.run import Run
 
@@ -52,5 +51,4 @@ def _fingerprint(run: Run) -> str:
     plan["config"] = {key: value for key, value in plan["config"].items() if key not in HOW_IT_RUNS}
     files = [f"{run.path}/{name}" for name in (*_OUTPUTS, *map(run.transcript_name, run.trials))]
     code = [*map(str, sorted(Path(__file__).parents[1].rglob("*.py"))), inspect.getfile(type(run.benchmark))]
-    stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, [*files, *code])]
-    return digest([plan, stamps, sorted(run.attempts)])
+    return digest([plan, list(map(stamp, [*files, *code])), sorted(run.attempts)])

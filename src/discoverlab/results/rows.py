@@ -57,10 +57,9 @@ def standing(plan: Plan, trial: Trial, transcript: Transcript, earlier: Sequence
     graded = {key for key, grade in transcript.grades.items() if grade.status == "scored"}
     ungraded = [judge for judge in with_members(judges) if plan.judge_key(judge) not in graded]
     replies = transcript.replies
-    redone = {"redone": len(earlier), "first_outcome": earlier[0] if earlier else None}
     answer = {} if trial.task.private else transcript.answer or {}
     return Standing(
-        row=trial_row(plan, trial, transcript) | redone,
+        row=trial_row(plan, trial, transcript, earlier),
         scores=score_rows(plan, trial, transcript),
         answer={name: answer.get(name) for name in plan.benchmark.answer_columns},
         spent_usd=transcript.spent_usd,
@@ -86,19 +85,20 @@ def unscored_judges(plan: Plan, transcript: Transcript) -> list[JudgeSpec]:
     return [judge for judge in plan.config.judges if not is_scored(judge)]
 
 
-def trial_row(plan: Plan, trial: Trial, transcript: Transcript) -> Json:
+def trial_row(plan: Plan, trial: Trial, transcript: Transcript, earlier: Sequence[str] = ()) -> Json:
     score = None if transcript.damage else transcript.scores.get((plan.primary, plan.thresholds))
     if score is None:
         error = transcript.damage or (transcript.error.message if transcript.error else None)
         row = _row(plan, trial, "error" if error else "pending", error, plan.config.judges[0].name)
     else:
-        row = _scored(plan, trial, score) | (
-            {"status": "judge_error"} if score.status == "unavailable" else {}
-        )
-    return row | _usage(transcript, trial.model in plan.imported)
+        row = _scored(plan, trial, score)
+    if row["status"] == "unavailable":
+        row["status"] = "judge_error"
+    return row | usage(transcript, trial.model in plan.imported, earlier)
 
 
-def _usage(transcript: Transcript, imported: bool) -> Json:
+def usage(transcript: Transcript, imported: bool = False, earlier: Sequence[str] = ()) -> Json:
+    """The columns that a trial has, and a scoring has not."""
     replies, failed = transcript.replies, transcript.failed_calls
     paid = [entry for entry in transcript.dialogue if isinstance(entry, Reply)] + transcript.replaced_replies
     paid += [call.reply for call in failed if call.caller != "judge"]
@@ -132,6 +132,8 @@ def _usage(transcript: Transcript, imported: bool) -> Json:
         "empty_replies": faults["empty"],
         "broken_replies": faults["broken"],
         "stray_tool_calls": faults["tool_call"],
+        "redone": len(earlier),
+        "first_outcome": earlier[0] if earlier else None,
     }
 
 
@@ -141,22 +143,19 @@ def score_rows(plan: Plan, trial: Trial, transcript: Transcript) -> list[Json]:
     taken = {key.partition("#")[0] for key in current}
     rows = []
     for (key, thresholds), score in [] if transcript.damage else sorted(transcript.scores.items()):
-        superseded = key not in current and score.judge in taken and key != plan.primary
+        judge = score.judge
+        if key not in current and judge in taken and key != plan.primary:
+            judge = key if "#" in key else f"{key}#v1"  # or the old scores would be pooled with the new
         rows.append(
             _scored(plan, trial, score)
             | {
-                "judge": superseded_name(key) if superseded else score.judge,
+                "judge": judge,
                 "thresholds": thresholds,
                 "primary": (key, thresholds) == (plan.primary, plan.thresholds),
                 "reason": None if _withheld(plan, trial) else score.reason,
             }
         )
     return rows
-
-
-def superseded_name(key: str) -> str:
-    """It must differ from the judge's name, or the old scores would be pooled with the new."""
-    return key if "#" in key else f"{key}#v1"
 
 
 def _withheld(plan: Plan, trial: Trial) -> bool:

@@ -1,7 +1,6 @@
 """Reads a run folder, finished or not, and changes nothing in it."""
 
 import math
-import os
 import re
 import shlex
 from collections import Counter, defaultdict
@@ -16,7 +15,7 @@ from discoverlab.core.episode import Json, Turn
 from discoverlab.core.errors import UserError
 from discoverlab.core.secret import SECRET_VARIABLE, decrypt, known_secrets, secret_file
 from discoverlab.results import migrations
-from discoverlab.results.disk import read_costs
+from discoverlab.results.disk import read_costs, stamp
 from discoverlab.results.encoding import decode
 from discoverlab.results.plan import FORMAT_VERSION, Plan
 from discoverlab.results.rows import FINAL, STATUSES, Standing, standing
@@ -142,15 +141,11 @@ class Run:
     def standing(self, trial: Trial) -> Standing:
         """A transcript is read again only if it has changed."""
         name = self.transcript_name(trial)
-        try:
-            status = os.stat(f"{self.path}/{name}")  # noqa: PTH116  (thrice as quick)
-            stamp: object = status.st_size, status.st_mtime_ns
-        except FileNotFoundError:
-            stamp = None
+        now = stamp(f"{self.path}/{name}")
         known = self._standings.get(trial.id)
-        if known is None or known[0] != stamp:
+        if known is None or known[0] != now:
             earlier = [attempt.outcome for attempt in self.attempts.get(name, ())]
-            known = stamp, standing(self.plan, trial, self.transcript(trial), earlier)
+            known = now, standing(self.plan, trial, self.transcript(trial), earlier)
             self._standings[trial.id] = known
         return known[1]
 

@@ -3,7 +3,6 @@
 import math
 import re
 import secrets
-import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,25 +14,17 @@ from pathlib import Path
 import filelock
 import yaml
 
-from discoverlab.core.benchmark import Rows, Trial
+from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import FailedCall, Reply
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
 from discoverlab.core.secret import encrypt, known_secrets, read_secret
 from discoverlab.results.disk import append_lines, append_records, move_file, replace_file, writing
-from discoverlab.results.encoding import encode, readable
+from discoverlab.results.encoding import encode
 from discoverlab.results.events import Event, NotIsolated, paid_reply, to_json
 from discoverlab.results.plan import FORMAT_VERSION, Plan
 from discoverlab.results.rows import outcome
-from discoverlab.results.run import (
-    CHECKS,
-    MANIFEST,
-    REDONE,
-    SPEND,
-    Attempt,
-    Run,
-    read_manifest,
-)
+from discoverlab.results.run import CHECKS, MANIFEST, REDONE, SPEND, Attempt, Run, read_manifest
 from discoverlab.results.transcript import last_check, sealed, whole_lines
 
 _RESULTS = re.compile(r"(trials|scores)\.parquet|summary\.json|report\.html|leaderboard(_\d\d?)?\.json")
@@ -92,7 +83,6 @@ class Store(Run):
         self._standings = {}
         self._checks: dict[str, int] = {}
         """The checksum of each transcript's last line."""
-        self._booking = threading.Lock()
 
     def replan(self, plan: Plan) -> None:
         """Takes a plan that has grown, and forgets what was worked out from the last."""
@@ -158,11 +148,11 @@ class Store(Run):
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         by_trial = defaultdict(list)
         for trial, entry in entries:
-            by_trial[trial.id].append(entry)
+            by_trial[trial.id].append(entry.line)
         trials = {trial.id: trial for trial, _ in entries}
         for trial in trials.values():
             path = self.transcript_path(trial)
-            events = [entry.line for entry in by_trial[trial.id]]
+            events = by_trial[trial.id]
             if (check := self._checks.pop(trial.id, None)) is None:
                 check = last_check(earlier := whole_lines(path))
                 events = events if earlier else [encode(self._header(trial)), *events]
@@ -196,16 +186,5 @@ class Store(Run):
         append_records(self.path / CHECKS, [to_json(reply) | {"event": "check", "name": name}])
 
     def _book(self, costs: dict[str, float]) -> None:
-        with self._booking:
-            append_records(
-                self.path / SPEND, [{"file": name, "cost_usd": usd} for name, usd in costs.items() if usd]
-            )
-
-    def write_tables(self, trials: Rows, scores: Rows) -> None:
-        """Writes both Parquet files and the summary."""
-        from discoverlab.results.tables import parquet_bytes, run_tables
-
-        trial_table, score_table = run_tables(self, trials, scores)
-        replace_file(self.path / "trials.parquet", parquet_bytes(trial_table))
-        replace_file(self.path / "scores.parquet", parquet_bytes(score_table))
-        replace_file(self.path / "summary.json", readable(self.summary(trials, scores)).encode())
+        records = [{"file": name, "cost_usd": usd} for name, usd in costs.items() if usd]
+        append_records(self.path / SPEND, records)

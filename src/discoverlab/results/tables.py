@@ -8,8 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from discoverlab.core.benchmark import Benchmark, Rows
-from discoverlab.results.rows import TOKENS, as_tabled
+from discoverlab.results.disk import replace_file
+from discoverlab.results.encoding import readable
+from discoverlab.results.rows import TOKENS, as_tabled, usage
 from discoverlab.results.run import Run
+from discoverlab.results.transcript import Transcript
 
 _ARROW = {
     bool: pa.bool_(),
@@ -25,11 +28,6 @@ _TYPES = {
     **dict.fromkeys(TOKENS, int),
 }
 _SCORE_TYPES = {"thresholds": str, "primary": bool, "reason": str}
-_USAGE = (
-    *("agent_version", "confinement"),
-    *("isolated", "calls", "_tokens", "cost_usd", "_replies", "dropped_observations", "refusals"),
-    *("redone", "first_outcome"),
-)
 
 
 def run_tables(run: Run, trials: Rows, scores: Rows) -> tuple[pa.Table, pa.Table]:
@@ -47,15 +45,26 @@ def arrow_tables(benchmark: Benchmark, trials: Rows, scores: Rows) -> tuple[pa.T
     trial_table = _table(trials, types)
     if scores:
         return trial_table, _table(scores, types | _SCORE_TYPES)
-    shared = [field for field in trial_table.schema if not field.name.endswith(_USAGE)]
+    of_trials_only = usage(Transcript())
+    shared = [field for field in trial_table.schema if field.name not in of_trials_only]
     own = [pa.field(name, _ARROW[kind]) for name, kind in _SCORE_TYPES.items()]
     return trial_table, pa.schema(shared + own).empty_table()
 
 
-def parquet_bytes(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink)
-    return sink.getvalue().to_pybytes()
+def parquet_files(trials: pa.Table, scores: pa.Table) -> dict[str, bytes]:
+    files = {}
+    for name, table in (("trials.parquet", trials), ("scores.parquet", scores)):
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink)
+        files[name] = sink.getvalue().to_pybytes()
+    return files
+
+
+def save_tables(run: Run, trials: Rows, scores: Rows) -> None:
+    """Writes both Parquet files and the summary into the run's folder."""
+    for name, content in parquet_files(*run_tables(run, trials, scores)).items():
+        replace_file(run.path / name, content)
+    replace_file(run.path / "summary.json", readable(run.summary(trials, scores)).encode())
 
 
 def _table(rows: Rows, types: Mapping[str, Any]) -> pa.Table:

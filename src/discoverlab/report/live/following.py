@@ -15,14 +15,15 @@ from discoverlab.config.benchmarks import import_plugins
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.views import Column, Table, Text, View
-from discoverlab.report.merge import Merged, Source, id_suffix, merge
+from discoverlab.report.merge import Source, id_suffix, merge
 from discoverlab.report.page.blocks import block
 from discoverlab.report.page.overview import Cards, overview
 from discoverlab.report.page.story import story
 from discoverlab.report.progress import duration, model_table, remarks, state_line, summary_line
 from discoverlab.report.shared_views import report_views
 from discoverlab.report.text import printable
-from discoverlab.results.progress import count_progress, launch_progress
+from discoverlab.results.disk import stamp
+from discoverlab.results.progress import count_progress, is_running, launch_progress
 from discoverlab.results.run import MANIFEST, REDONE, Run
 
 TABLES_SHARE = 0.03
@@ -68,11 +69,8 @@ class Following:
         launches, endings = self._state(said)
         due = endings != edition.endings and time.monotonic() >= edition.due_at
         if (due or launches != edition.launches) and self._making.acquire(blocking=False):
-            threading.Thread(target=self._remake, daemon=True).start()
-        runs = [
-            self._described(edition, run, progress if progress and progress["running"] else None, progress)
-            for run, progress in zip(edition.runs, said, strict=True)
-        ]
+            threading.Thread(target=self._remake, args=(launches, endings), daemon=True).start()
+        runs = [self._described(edition, run, own) for run, own in zip(edition.runs, said, strict=True)]
         age = time.monotonic() - edition.made_at
         behind = (
             f"The tables are from {duration(age)} ago." if endings != edition.endings and age > 10 else ""
@@ -84,48 +82,41 @@ class Following:
         source, names = self.edition.trials[key]
         run, trial = source.run, source.trial
         earlier = len(run.attempts.get(source.file, ()))
-        stamp = digest([run.plan.primary, run.plan.thresholds, earlier, _stamp(run.path / source.file)])
-        if stamp == known:
+        current = digest([run.plan.primary, run.plan.thresholds, earlier, stamp(run.path / source.file)])
+        if current == known:
             return None
         now = replace(Source.of(run, trial), overruled=source.overruled)
         told = story(now, now.row | {"judge": names["judge"]}, self._include_private)
-        return told | {"stamp": stamp}
+        return told | {"stamp": current}
 
     def _state(self, said: list[Json | None]) -> tuple[object, object]:
         """What changes when a launch or a redo begins or ends, and what changes when a trial ends."""
-        launches = [
-            (
-                _stamp(folder / MANIFEST),
-                _stamp(folder / "summary.json"),
-                bool(progress and progress["running"]),
-            )
-            for folder, progress in zip(self._folders, said, strict=True)
-        ]
-        return launches, [progress and progress["endings"] for progress in said]
+        files = [stamp(folder / name) for folder in self._folders for name in (MANIFEST, "summary.json")]
+        running = list(map(is_running, said))
+        return (files, running), [progress and progress["endings"] for progress in said]
 
-    def _remake(self) -> None:
-        state = self._state(list(map(launch_progress, self._folders)))
+    def _remake(self, launches: object, endings: object) -> None:
         try:
-            self.edition, self._problem = self._make(), ""
+            self.edition = self._make()
+            self._problem = ""
         except Exception as error:  # as when a folder is moved away; the last edition stays
             self._problem = printable(f"The report cannot be brought up to date: {error}")
-            self.edition = replace(self.edition, launches=state[0], endings=state[1])
+            self.edition = replace(self.edition, launches=launches, endings=endings)
         finally:
             self._making.release()
 
     def _make(self) -> Edition:
-        began, said = time.thread_time(), list(map(launch_progress, self._folders))
+        began = time.thread_time()
+        said = list(map(launch_progress, self._folders))
         state = self._state(said)  # first, so that a change meanwhile is not missed
         runs = list(map(self._run, self._folders))
         self._cards = {key: card for key, card in self._cards.items() if key[0] in runs}
-        merged: list[Merged] = merge(runs, self._include_private)
-        parts = overview([(part, report_views(part)) for part in merged], self._cards)
+        merged = merge(runs, self._include_private)
+        parts = [overview(part, report_views(part), self._cards) for part in merged]
         trials = {
             row["trial_id"]: (part.sources[row["trial_id"]], row) for part in merged for row in part.trials
         }
-        idle = [
-            run for run, progress in zip(runs, said, strict=True) if not (progress and progress["running"])
-        ]
+        idle = [run for run, progress in zip(runs, said, strict=True) if not is_running(progress)]
         counted = {run: count_progress(run) for run in idle}
         wait = max((time.thread_time() - began) / TABLES_SHARE, LEAST_SECONDS)
         now = time.monotonic()
@@ -133,16 +124,17 @@ class Following:
 
     def _run(self, folder: Path) -> Run:
         """The same for as long as its plan is, so that it reads only the transcripts that have changed."""
-        stamp = _stamp(folder / MANIFEST), [_stamp(each) for each in sorted(folder.glob(f"{REDONE}/*"))]
-        if folder not in self._runs or self._runs[folder][0] != stamp:
-            self._runs[folder] = stamp, Run(folder)
+        stamps = list(map(stamp, [folder / MANIFEST, *sorted(folder.glob(f"{REDONE}/*"))]))
+        if folder not in self._runs or self._runs[folder][0] != stamps:
+            self._runs[folder] = stamps, Run(folder)
             import_plugins(self._runs[folder][1].config.plugins)
         return self._runs[folder][1]
 
-    def _described(self, edition: Edition, run: Run, running: Json | None, last_said: Json | None) -> Json:
-        progress = running or edition.counted.get(run) or last_said
+    def _described(self, edition: Edition, run: Run, said: Json | None) -> Json:
+        running = is_running(said)
+        progress = said if running else edition.counted.get(run, said)
         name = printable(run.path.resolve().name)
-        head = {"part": printable(run.config.benchmark), "name": name, "running": bool(running)}
+        head = {"part": printable(run.config.benchmark), "name": name, "running": running}
         if progress is None:
             return head | {"line": "", "blocks": []}
         views: list[View] = [replace(model_table(progress), title=f"Progress of {name}")]
@@ -161,11 +153,3 @@ class Following:
                 table = Table(key, title, list(map(Column, names)), [[t[n] for n in names] for t in trials])
                 blocks.append(block(table) | {"ids": [t["trial_id"] + suffix for t in trials], "half": True})
         return head | {"line": f"{state_line(progress)}: {summary_line(progress)}", "blocks": blocks}
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns

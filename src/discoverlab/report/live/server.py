@@ -35,7 +35,7 @@ def application(following: Following, token: str) -> Starlette:
 
     def index(request: Request) -> Response:
         edition = following.edition
-        return Response("".join(page(edition.parts, live=edition.version)), 200, _HEADERS, "text/html")
+        return Response(page(edition.parts, live=edition.version), 200, _HEADERS, "text/html")
 
     def news(request: Request) -> Response:
         return _json(following.news())

@@ -1,6 +1,5 @@
 """All that the page needs in order to open: everything but the transcripts."""
 
-from collections.abc import Sequence
 from enum import EnumType
 
 from discoverlab.core.episode import Json
@@ -18,11 +17,7 @@ Cards = dict[tuple[Run, str, str, str], list[Json]]
 """The cards that are already drawn, by the trial that each was drawn from and its status."""
 
 
-def overview(parts: Sequence[tuple[Merged, list[View]]], drawn: Cards | None = None) -> list[Json]:
-    return [_part(part, views, {} if drawn is None else drawn) for part, views in parts]
-
-
-def _part(part: Merged, views: list[View], drawn: Cards) -> Json:
+def overview(part: Merged, views: list[View], drawn: Cards) -> Json:
     sets = TrialSets([row["trial_id"] for row in part.trials])
     return {
         "name": printable(part.name),

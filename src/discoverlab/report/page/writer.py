@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import os
 import zlib
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
@@ -17,6 +16,7 @@ from discoverlab.core.views import View
 from discoverlab.report.merge import Merged
 from discoverlab.report.page.overview import overview
 from discoverlab.report.page.story import story
+from discoverlab.results.disk import replace_file
 
 INLINE_BYTES = 16 * 2**20
 """With more than this, the transcripts go into files beside the page, which then opens at any size."""
@@ -24,16 +24,14 @@ _ASSETS = Path(__file__).parent / "assets"
 _SCRIPTS = ("dom.js", "address.js", "table.js", "chart.js", "heatmap.js", "trials.js", "live.js", "app.js")
 
 
-def page(
-    parts: list[Json], stories: Sequence[tuple[str, str]] = (), side: str = "", live: str = ""
-) -> Iterator[str]:
+def page(parts: list[Json], stories: Sequence[tuple[str, str]] = (), side: str = "", live: str = "") -> str:
     """`side` is the folder of transcripts that are not among `stories`, and `live` a served version."""
     scripts = {
         "app": "\n".join((_ASSETS / name).read_text("utf-8") for name in _SCRIPTS),
         "plotly": (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     }
     template = jinja2.Template((_ASSETS / "page.html.j2").read_text("utf-8"), autoescape=True)
-    return template.generate(
+    return template.render(
         style=(_ASSETS / "page.css").read_text("utf-8"),
         scripts=scripts,
         hashes=[
@@ -50,14 +48,8 @@ def page(
 def write_page(parts: Sequence[tuple[Merged, list[View]]], path: Path) -> None:
     side = path.with_name(f"{path.stem}_files")
     inline, kept = _place(_stories([part for part, _ in parts]), side)
-    chunks = page(overview(parts), inline, side.name)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    try:
-        with draft.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(chunks)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    overviews = [overview(part, views, {}) for part, views in parts]
+    replace_file(path, page(overviews, inline, side.name).encode())
     # An earlier report's files may hold private transcripts.
     for stale in set(side.glob("trial-*.js")) - kept:
         stale.unlink(missing_ok=True)

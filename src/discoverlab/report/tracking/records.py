@@ -113,7 +113,7 @@ class Records:
         return list(openings.values())
 
     def results(self, trials: Rows, scores: Rows, include_private: bool) -> Results:
-        from discoverlab.results.tables import arrow_tables, parquet_bytes
+        from discoverlab.results.tables import arrow_tables, parquet_files
 
         benchmark = self._run.benchmark
         if not include_private:
@@ -126,11 +126,8 @@ class Records:
             curves = {name: value for name, value in entry.items() if _is_curve(value)}
             states = [self.state(row) for row in rows]
             runs[states[0].run_id] = RunResults(states, dict(_flatten(entry)), curves, rows)
-        tables = zip(
-            ("trials.parquet", "scores.parquet"), arrow_tables(benchmark, trials, scores), strict=True
-        )
         documents = {"summary.json": {"results": summary}} | benchmark.exports(trials, scores)
-        files = {name: parquet_bytes(table) for name, table in tables}
+        files = parquet_files(*arrow_tables(benchmark, trials, scores))
         files |= {name: readable(document).encode() for name, document in documents.items()}
         return Results(self._run.id, runs, all_views(benchmark, trials, scores), files)
 
