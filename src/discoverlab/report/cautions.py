@@ -8,6 +8,7 @@ from discoverlab.core.benchmark import Rows
 from discoverlab.core.faults import CAUSES, Cause
 from discoverlab.core.views import Cell, Column, Table, View
 from discoverlab.report.attribution import trials_of_rows
+from discoverlab.results.rows import entry_name
 from discoverlab.results.tally import group_by
 
 CAUTION = Column("Caution")
@@ -21,7 +22,7 @@ def cautions(trials: Rows) -> list[str]:
     unseen = "was not isolated: it could have read the truth, and its cost is unknown."
     found = [*(f"{model} {unseen}" for model in unisolated), *_redone(trials)]
     return found + [
-        f"{share:.0%} of the replies of {model}{f' ({condition})' if condition else ''} were {cause.words}, "
+        f"{share:.0%} of the replies of {entry_name(model, condition)} were {cause.words}, "
         f"so its score may not measure the model; {cause.fix}."
         for (model, condition), own in group_by(trials, "model", "condition").items()
         for cause, share in _shares(own)

@@ -24,6 +24,7 @@ from discoverlab.core.views import (
     table_of,
 )
 from discoverlab.report.merge import Merged
+from discoverlab.results.rows import entry_name
 from discoverlab.results.statistics import Difference, holm, paired_difference
 from discoverlab.results.tally import group_by
 
@@ -58,7 +59,7 @@ class _Side:
 
     @property
     def name(self) -> str:
-        return f"{self.model} ({self.condition})" if self.condition else self.model
+        return entry_name(self.model, self.condition)
 
 
 @dataclass(frozen=True)

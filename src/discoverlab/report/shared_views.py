@@ -9,7 +9,7 @@ from discoverlab.report.attribution import attributed
 from discoverlab.report.cautions import with_cautions
 from discoverlab.report.comparison import conflict_views, paired_views, replication_views
 from discoverlab.report.merge import Merged
-from discoverlab.results.rows import STATUSES
+from discoverlab.results.rows import STATUSES, entry_name
 from discoverlab.results.tally import group_by, tally
 
 _REPLIES = {"Replies cut off": "truncated_replies", "Empty replies": "empty_replies", "Refusals": "refusals"}
@@ -28,9 +28,7 @@ def report_views(part: Merged) -> list[View]:
 
 def _usage(trials: Rows) -> Table:
     entries = sorted(group_by(trials, "model", "condition").items())
-    rows = [
-        _usage_cells(f"{model} ({setting})" if setting else model, own) for (model, setting), own in entries
-    ]
+    rows = [_usage_cells(entry_name(*entry), own) for entry, own in entries]
     note = "A resume runs error, judge_error and pending again. A dash means unknown."
     if any(row.get("redone") for row in trials):
         note += " The costs leave out attempts that were set aside; discoverlab status has them."

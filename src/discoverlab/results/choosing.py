@@ -10,6 +10,7 @@ from pathlib import Path
 from discoverlab.config.schema import ModelSpec
 from discoverlab.core.benchmark import ADAPTIVE, Condition, Rows, Task, Trial
 from discoverlab.results.plan import Plan
+from discoverlab.results.rows import entry_name
 from discoverlab.results.run import Run
 from discoverlab.results.store import Store
 
@@ -30,10 +31,6 @@ class Course:
 
     def rows(self, run: Run) -> Rows:
         return [run.standing(trial).row for trial in self.trials(run.plan)]
-
-    def name(self, plan: Plan) -> str:
-        label = plan.label(self.condition)
-        return f"{self.model.name} ({label})" if label else self.model.name
 
 
 def courses_of(plan: Plan) -> list[Course]:
@@ -106,4 +103,4 @@ def shortfalls(run: Run) -> Iterator[str]:
     """A sentence for each course whose results are less precise than was asked."""
     for course in courses_of(run.plan):
         if run.plan.chooser and (shortfall := run.plan.chooser.shortfall(course.rows(run))):
-            yield f"{course.name(run.plan)}: {shortfall}"
+            yield f"{entry_name(course.model.name, run.plan.label(course.condition))}: {shortfall}"

@@ -24,6 +24,16 @@ def outcome(row: Json) -> str:
     return row["status"] if row["status"] != "scored" else "passed" if row["passed"] else "failed"
 
 
+def entry_name(model: str, condition: str) -> str:
+    """Of one model under one condition, which has a label only if the run has several."""
+    return f"{model} ({condition})" if condition else model
+
+
+def column_names(rows: Iterable[Json]) -> list[str]:
+    """Of all the rows, as tasks differ in their labels."""
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
 def as_tabled(row: Json) -> Json:
     """In a user's tables an unfinished trial has neither passed nor failed, so that a mean leaves it out."""
     return row if row["status"] in FINAL else row | {"passed": None}

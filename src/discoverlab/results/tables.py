@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from discoverlab.core.benchmark import Benchmark, Rows
 from discoverlab.results.disk import replace_file
 from discoverlab.results.encoding import readable
-from discoverlab.results.rows import TOKENS, as_tabled, usage
+from discoverlab.results.rows import TOKENS, as_tabled, column_names, usage
 from discoverlab.results.run import Run
 from discoverlab.results.transcript import Transcript
 
@@ -70,7 +70,7 @@ def save_tables(run: Run, trials: Rows, scores: Rows) -> None:
 def _table(rows: Rows, types: Mapping[str, Any]) -> pa.Table:
     rows = list(map(as_tabled, rows))
     columns = {}
-    for name in dict.fromkeys(name for row in rows for name in row):
+    for name in column_names(rows):
         values = [_encodable(row.get(name)) for row in rows]
         columns[name] = pa.array(values, _ARROW[types[name]] if name in types else None)
     return pa.table(columns)

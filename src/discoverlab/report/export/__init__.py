@@ -13,7 +13,7 @@ from discoverlab.report.export.paper import Layout
 from discoverlab.report.export.tables import as_csv, as_latex, as_markdown
 from discoverlab.report.merge import Merged
 from discoverlab.results.disk import replace_file, writing
-from discoverlab.results.rows import as_tabled
+from discoverlab.results.rows import as_tabled, column_names
 
 _SET_TABLES = {"md": as_markdown, "tex": as_latex}
 _FIGURES = ("pdf", "svg")
@@ -56,7 +56,7 @@ def _passes(views: Sequence[View]) -> Iterator[HeatMap]:
 
 
 def _every_row(trials: Rows) -> Table:
-    names = list(dict.fromkeys(name for row in trials for name in row))
+    names = column_names(trials)
     values = ([row.get(name) for name in names] for row in map(as_tabled, trials))
     rows = [
         [", ".join(map(str, value)) if isinstance(value, list) else value for value in row] for row in values

@@ -12,12 +12,11 @@ from discoverlab.core.views import Chart, HeatMap, Table, View
 from discoverlab.report.figures import figure, label
 from discoverlab.report.text import printable
 from discoverlab.report.tracking.records import RunResults
+from discoverlab.results.rows import column_names
 
 
 def run_media(results: RunResults) -> Json:
-    names = list(
-        dict.fromkeys(name for row in results.trials for name in row)
-    )  # tasks differ in their labels
+    names = column_names(results.trials)
     media = {"trial_rows": _table(names, (map(row.get, names) for row in results.trials))}
     for name, points in results.curves.items():
         x, y, *_ = columns = list(points[0])

@@ -1,20 +1,23 @@
-"""Writes one sweep's W&B runs."""
+"""The process that talks to W&B. It reads the driver's messages, and prints lines for the user."""
 
+import os
+import pickle
 import shlex
 import shutil
+import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Literal
 
 import wandb
 from wandb.sdk.lib import wbauth
 
+from discoverlab.config.schema import Wandb
 from discoverlab.core.episode import Json
 from discoverlab.report.tracking.media import artifact, run_media, view_media
-from discoverlab.report.tracking.progress import Progress
-from discoverlab.report.tracking.records import Opening, Results, TrialState
+from discoverlab.report.tracking.records import Opening, Results
 
 UPLOAD_SECONDS = 60
 _DELETED = "previously created and deleted"
@@ -43,7 +46,6 @@ class Session:
     def __init__(self, tell: Callable[[str], None]) -> None:
         self._tell = tell
         self._runs: dict[str, Any] = {}
-        self._progress: dict[str, Progress] = {}
         self._online = False
         self._results: Results | None = None
 
@@ -52,11 +54,13 @@ class Session:
         """The run that carries what belongs to the whole sweep."""
         return next(iter(self._runs.values()))
 
-    def start(self, folder: Path, target: Json, openings: list[Opening]) -> None:
-        self._folder, self._target = folder, target
+    def start(self, folder: Path, target: Wandb, timeout: float, openings: list[Opening]) -> None:
+        self._folder = folder
+        self._target = target
+        self._timeout = timeout
         self._group = openings[0].group
         _drop_unsent(folder, openings)
-        if target["mode"] != "offline":
+        if target.mode != "offline":
             self._open_online(openings)
         if not self._online:
             for opening in openings:
@@ -70,7 +74,7 @@ class Session:
                 for opening in openings:
                     self._open(opening)
                 self._tell(f"W&B: {self._runs[openings[0].run_id].project_url}")
-            elif self._target["mode"] == "online":
+            elif self._target.mode == "online":
                 self._warn("has no login (run `wandb login`)")
         except Exception as error:  # its client raises many kinds, and offline is the answer to all
             self._online = False
@@ -88,12 +92,8 @@ class Session:
         run = self._resume(opening) if self._online else self._init(opening, opening.run_id, None)
         earlier = run.resumed if self._online else earlier
         self._runs[opening.run_id] = run
-        progress = self._progress[opening.run_id] = Progress(len(opening.states))
-        for state in opening.states:
-            if state.status != "pending" and not earlier:
-                run.log(progress.metrics())
-            progress.record(state)
-        run.log(progress.metrics())
+        for metrics in opening.history[-1:] if earlier else opening.history:
+            run.log(metrics)
 
     def _resume(self, opening: Opening) -> Any:
         """W&B never takes the id of a deleted run again, so such a run goes on under a new one."""
@@ -117,10 +117,10 @@ class Session:
     def _init(self, opening: Opening, run_id: str, resume: Literal["must", "allow"] | None) -> Any:
         return wandb.init(
             dir=self._folder.parent,
-            project=self._target["project"],
-            entity=self._target["entity"],
+            project=self._target.project,
+            entity=self._target.entity,
             id=run_id,
-            tags=self._target["tags"] or None,
+            tags=self._target.tags or None,
             name=opening.name,
             group=opening.group,
             config=opening.config,
@@ -128,24 +128,18 @@ class Session:
             mode="online" if self._online else "offline",
             resume=resume,
             reinit="create_new",
-            settings=wandb.Settings(
-                **_SETTINGS, init_timeout=self._target["timeout"] if self._online else 120
-            ),
+            settings=wandb.Settings(**_SETTINGS, init_timeout=self._timeout if self._online else 120),
         )
 
-    def progress(self, state: TrialState, spent_usd: float | None) -> None:
-        progress = self._progress[state.run_id]
-        progress.record(state)
-        self._runs[state.run_id].log(progress.metrics() | {"spend/sweep_usd": spent_usd})
+    def log(self, run_id: str, metrics: Json) -> None:
+        self._runs[run_id].log(metrics)
 
     def spend(self, usd: float) -> None:
         self._first.log({"spend/sweep_usd": usd})
 
     def results(self, results: Results) -> None:
         for run_id, own in results.runs.items():
-            for state in own.states:
-                self._progress[run_id].record(state)
-            self._runs[run_id].log(self._progress[run_id].metrics() | run_media(own))
+            self._runs[run_id].log(own.metrics | run_media(own))
             self._runs[run_id].summary.update(own.summary)
         self._first.log(view_media(results.views))
         self._first.log_artifact(artifact(results.sweep_id, results.files))
@@ -198,3 +192,26 @@ def _logged_in() -> bool:
     if settings.mode in ("offline", "dryrun", "disabled"):
         return False
     return wbauth.authenticate_session(host=settings.base_url, source="discoverlab", prompt=False) is not None
+
+
+def main() -> None:
+    # Only our own lines may reach the user, so whatever W&B prints goes to the log.
+    to_user = os.dup(1)
+    os.dup2(2, 1)
+    os.nice(5)
+
+    def tell(line: str) -> None:
+        with suppress(OSError):  # the driver may be dead
+            os.write(to_user, f"{line}\n".encode(errors="replace"))
+
+    with closing(Session(tell)) as session:
+        while True:
+            try:
+                method, arguments = pickle.load(sys.stdin.buffer)
+            except (EOFError, pickle.UnpicklingError):
+                break
+            getattr(session, method)(*arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -35,7 +35,8 @@ SPEND_SECONDS = 15
 
 class Tracker:
     def __init__(self, run: Run, target: Wandb) -> None:
-        self._run, self._mode, self._target = run, target.mode, target
+        self._run = run
+        self._target = target
         self._folder = (run.path / "wandb").resolve()
         self._queue: SimpleQueue[tuple[str, Any] | None] = SimpleQueue()
         self._process: subprocess.Popen[bytes] | None = None
@@ -44,12 +45,12 @@ class Tracker:
         self._spend = 0.0, -math.inf
 
     def __enter__(self) -> Self:
-        if self._mode == "disabled":
+        if self._target.mode == "disabled":
             return self
         try:
             self._records = Records(self._run)
-            target = self._target.model_dump() | {"timeout": CONNECT_SECONDS}
-            self._queue.put(("start", (self._folder, target, self._records.openings(self._target))))
+            openings = self._records.openings(self._target)
+            self._send("start", self._folder, self._target, CONNECT_SECONDS, openings)
             self._process = self._spawn()
         except OSError as error:
             self._give_up(f"could not start ({error.strerror})")
@@ -60,19 +61,20 @@ class Tracker:
 
     def trial_finished(self, row: Json, spent_usd: float | None) -> None:
         if self._process:
-            self._queue.put(("progress", (self._records.state(row), spent_usd)))
+            run_id = self._records.record(row)
+            self._send("log", run_id, self._records.metrics(run_id) | {"spend/sweep_usd": spent_usd})
 
     def spent(self, usd: float) -> None:
         """May be called often. A trial can take an hour, and its spend should show before it ends."""
         logged_usd, logged_at = self._spend
         if self._process and usd != logged_usd and time.monotonic() > logged_at + SPEND_SECONDS:
             self._spend = usd, time.monotonic()
-            self._queue.put(("spend", (usd,)))
+            self._send("spend", usd)
 
     def finish(self, trials: Rows, scores: Rows, include_private: bool = False) -> None:
         if self._process:
             include_private |= self._run.config.report.include_private
-            self._queue.put(("results", (self._records.results(trials, scores, include_private),)))
+            self._send("results", self._records.results(trials, scores, include_private))
             self._patience = FINISH_SECONDS
 
     def __exit__(self, *_: object) -> None:
@@ -90,6 +92,10 @@ class Tracker:
         for thread in self._threads:
             thread.join()
 
+    def _send(self, method: str, *arguments: object) -> None:
+        """Has the process call this method of its `Session`."""
+        self._queue.put((method, arguments))
+
     def _spawn(self) -> subprocess.Popen[bytes]:
         self._folder.mkdir(exist_ok=True)
         # A user's variables for one run would make all of ours the same run.
@@ -104,12 +110,12 @@ class Tracker:
         }
         if "WANDB_RUN_ID" in os.environ:
             say("Warning: WANDB_RUN_ID is not used, as each model and condition is a W&B run of its own.")
-        if self._mode != "auto":
-            environment["WANDB_MODE"] = self._mode
+        if self._target.mode != "auto":
+            environment["WANDB_MODE"] = self._target.mode
         with (self._folder / "tracker.log").open("wb") as log:
             return subprocess.Popen(
                 # Without -P, a folder named wandb in the working directory would hide the library.
-                [sys.executable, "-P", "-m", "discoverlab.report.tracking.worker"],
+                [sys.executable, "-P", "-m", "discoverlab.report.tracking.session"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
