@@ -4,9 +4,11 @@ import pytest
 
 from discoverlab.core.errors import UserError
 from discoverlab.core.pass_rates import pass_rate_table, pass_rates
+from discoverlab.core.secret import SECRET_VARIABLE
 from discoverlab.report.comparison import compare_named, paired_views
 from discoverlab.report.export.tables import as_markdown
 from discoverlab.report.merge import merge
+from discoverlab.results.resuming import with_earlier_trials
 from discoverlab.results.run import Run
 from discoverlab.results.store import Store
 from discoverlab.results.tally import group_by
@@ -46,11 +48,23 @@ def test_what_differs_between_runs_is_never_pooled(tmp_path, first, second, expe
     assert entries(run(tmp_path / "a", **first), run(tmp_path / "b", **second)) == dict.fromkeys(expected, 2)
 
 
-def test_a_task_that_was_edited_between_runs_is_another_task(tmp_path):
-    runs = [run(tmp_path / name, models=[name], release=n) for n, name in enumerate(("weak", "strong"))]
+@pytest.mark.parametrize("task", ["one", "secret"])
+def test_a_task_that_was_edited_between_runs_is_another_task(tmp_path, monkeypatch, task):
+    monkeypatch.setenv(SECRET_VARIABLE, "a secret")
+    models = ("weak", "strong")
+    runs = [run(tmp_path / name, models=[name], tasks=[task], release=n) for n, name in enumerate(models)]
     (merged,) = merge(runs, False)
     assert len({row["task"] for row in merged.trials}) == 2
     assert paired_views(merged.benchmark, merged.trials) == []
+
+
+def test_a_run_with_both_versions_of_a_task_joins_each_to_its_like(tmp_path):
+    both = run(tmp_path / "both", release=1).path
+    edited = plan_run(tmp_path / "draft", models=["m"], tasks=["one"], release=2).plan
+    Store(both, with_earlier_trials(both, edited)).write_plan()
+    (merged,) = merge([Run(both), run(tmp_path / "other", models=["other"], release=1)], False)
+    tasks = {row["model"]: row["task"] for row in merged.trials}
+    assert tasks["other"] == tasks["m [earlier]"] != tasks["m"]
 
 
 def test_of_two_results_the_first_played_counts_in_any_order_unless_it_is_redone(tmp_path):

@@ -10,7 +10,7 @@ from discoverlab.report.cautions import cautions
 from discoverlab.results.plan import Versions
 from discoverlab.results.privacy import without_private
 from discoverlab.results.rows import FINAL, outcome
-from discoverlab.results.run import Attempt, Run
+from discoverlab.results.run import Attempt, Run, fingerprint
 from discoverlab.results.tally import tally
 from discoverlab.results.transcript import Transcript
 
@@ -121,12 +121,12 @@ def _merge(runs: list[Run], include_private: bool) -> Merged:
             models[run, model] = f"{original} [replication: {_replication_name(run, runs)}]"
             replications[models[run, model]] = original
     labels = _labels(sources, models, judges)
-    tasks = _task_names(runs)
+    tasks = _task_names(sources) if len(runs) > 1 else {}
     trials, scores = [], []
     for trial_id, source in sources.items():
         model, judge = models[source.run, source.trial.model], judges[source.run]
         names = {"trial_id": trial_id, "model": model, "condition": labels[trial_id]}
-        names["task"] = tasks.get((source.run, source.trial.task.id), source.trial.task.id)
+        names["task"] = tasks.get(trial_id, source.trial.task.id)
         trials.append(source.row | names | {"judge": judge})
         scores += [score | names | ({"judge": judge} if score["primary"] else {}) for score in source.scores]
     benchmark = runs[0].benchmark
@@ -221,13 +221,27 @@ def _model_names(runs: list[Run]) -> dict[tuple[Run, str], str]:
     return names
 
 
-def _task_names(runs: list[Run]) -> dict[tuple[Run, str], str]:
+def _task_names(sources: dict[str, Source]) -> dict[str, str]:
     """Where one id stands for different tasks, as after a file was edited, each gets its fingerprint."""
-    if len(runs) == 1:
-        return {}
-    prints = {(run, name): own for run in runs for name, own in run.task_prints.items()}
-    versions = Counter(name for name, _ in {(name, own) for (_, name), own in prints.items()})
-    return {(run, name): f"{name} [{own}]" for (run, name), own in prints.items() if versions[name] > 1}
+    examples = {id(source.trial.task): source for source in sources.values()}
+    prints = {place: _fingerprint(source) for place, source in examples.items()}
+    known = {(examples[place].trial.task.id, own) for place, own in prints.items() if own}
+    versions = Counter(name for name, _ in known)
+    names = {}
+    for key, source in sources.items():
+        task = source.trial.task
+        own = prints[id(task)]
+        if own and versions[task.id] > 1:
+            names[key] = f"{task.id} [{own}]"
+    return names
+
+
+def _fingerprint(source: Source) -> str | None:
+    """A private task has none unless the secret is at hand."""
+    task = source.run.revealed(source.trial).task
+    if task.private and not task.data:
+        return None
+    return source.run.task_prints[task.id] if source.run.published else fingerprint(task)
 
 
 def _judge_names(runs: list[Run]) -> dict[Run, str]:

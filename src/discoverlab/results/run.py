@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from discoverlab.config.schema import SweepConfig
-from discoverlab.core.benchmark import Benchmark, Rows, Trial
+from discoverlab.core.benchmark import Benchmark, Rows, Task, Trial
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json
 from discoverlab.core.errors import UserError
@@ -74,8 +74,7 @@ class Run:
 
     @cached_property
     def task_prints(self) -> dict[str, str]:
-        """They tell two versions of one task apart."""
-        return {task.id: digest(task.data)[:6] for task in self.plan.tasks}
+        return {task.id: fingerprint(task) for task in self.plan.tasks}
 
     @property
     def withheld(self) -> set[str]:
@@ -219,6 +218,11 @@ class Run:
         shown[CHECKS] = sum(usd for _, usd in read_costs(self.path / CHECKS))
         booked = self.booked()
         return {name: usd - booked[name] for name, usd in shown.items() if usd > booked[name] + 1e-9}
+
+
+def fingerprint(task: Task) -> str:
+    """It tells two versions of one task apart."""
+    return digest(task.data)[:6]
 
 
 def resuming_override(folder: Path) -> str:
