@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from discoverlab.core.benchmark import Rows
+from discoverlab.core.measures import FINISHED
 from discoverlab.core.views import Cell, Chart, HeatMap, Series, Table, View
 from discoverlab.report.figures import COLOURS
-from discoverlab.results.rows import FINAL
 from discoverlab.results.tally import group_by
 
 _CLEAREST = 5
@@ -35,7 +35,7 @@ def attributed(views: Sequence[View], trials: Rows) -> list[View]:
 
     def outcomes(ids: Sequence[str]) -> tuple[int, int, int]:
         rows = [by_id[id_] for id_ in ids if id_ in by_id]
-        counts = Counter(bool(row["passed"]) if row["status"] in FINAL else None for row in rows)
+        counts = Counter(bool(row["passed"]) if row["status"] in FINISHED else None for row in rows)
         return counts[True], counts[False], counts[None]
 
     def attribute(view: View) -> View:

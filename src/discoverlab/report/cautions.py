@@ -56,7 +56,9 @@ def with_cautions(views: Sequence[View], trials: Rows) -> list[View]:
             doubts = [f"{share:.0%} {cause.words}" for cause, share in _shares(own)]
             if redone := sum(bool(row.get("redone")) for row in own):
                 doubts.append(f"{redone:,} redone")
-            marks.append(", ".join(doubts + ["not isolated"] * any(not row["isolated"] for row in own)))
+            if not all(row["isolated"] for row in own):
+                doubts.append("not isolated")
+            marks.append(", ".join(doubts))
         if not any(marks):
             return table
         rows = [[*cells, mark] for cells, mark in zip(table.rows, marks, strict=True)]

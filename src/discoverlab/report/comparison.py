@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 from discoverlab.core.benchmark import ADAPTIVE, Benchmark, Rows
 from discoverlab.core.episode import Json
@@ -81,22 +81,17 @@ def paired_views(benchmark: Benchmark, trials: Rows) -> list[View]:
     pairs = [(a, b) for a, b in combinations(sides, 2) if a.model == b.model or a.condition == b.condition]
     if not (gaps := _gaps(pairs)):
         return []
-    table = _table("paired_differences", "Paired differences", gaps, headline=False)
-    return [table]
+    return [_table("paired_differences", "Paired differences", gaps, headline=False)]
 
 
 def replication_views(part: Merged) -> list[View]:
     """Each replication minus what it replicates."""
     if not part.replications:
         return []
-    sides = _sides(part.benchmark, part.trials)
-    pairs = [
-        (a, b)
-        for a in sides
-        for b in sides
-        if part.replications.get(a.model) == b.model and a.condition == b.condition
-    ]
-    gaps = _gaps(pairs)
+    pairs = product(_sides(part.benchmark, part.trials), repeat=2)
+    gaps = _gaps(
+        (a, b) for a, b in pairs if part.replications.get(a.model) == b.model and a.condition == b.condition
+    )
     return [_table("replications", "Replications", gaps, headline=True)] if gaps else []
 
 
@@ -131,8 +126,7 @@ def compare_named(parts: Sequence[Merged], first: str, second: str) -> dict[str,
 def _compare(sides: list[_Side], first: str, second: str) -> list[View]:
     pairs = [
         (a, b)
-        for a in sides
-        for b in sides
+        for a, b in product(sides, repeat=2)
         if (a.name, b.name) == (first, second)
         or (a.model, b.model, a.condition) == (first, second, b.condition)
     ]
@@ -154,7 +148,7 @@ def _sides(benchmark: Benchmark, trials: Rows) -> list[_Side]:
     ]
 
 
-def _gaps(pairs: list[tuple[_Side, _Side]]) -> list[_Gap]:
+def _gaps(pairs: Iterable[tuple[_Side, _Side]]) -> list[_Gap]:
     gaps = []
     for a, b in pairs:
         for measure in a.measures if a.judge == b.judge else ():
@@ -166,9 +160,8 @@ def _gaps(pairs: list[tuple[_Side, _Side]]) -> list[_Gap]:
             tasks = sorted(
                 task for task in first.keys() & second.keys() if any(first[task]) or any(second[task])
             )
-            if difference := paired_difference(
-                [(first[task], second[task]) for task in tasks], measure.value
-            ):
+            sums = [(first[task], second[task]) for task in tasks]
+            if difference := paired_difference(sums, measure.value):
                 gaps.append(_Gap(a, b, measure, tasks, difference))
     return gaps
 

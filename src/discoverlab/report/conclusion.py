@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from discoverlab.core.benchmark import Rows
+from discoverlab.core.measures import missing
 from discoverlab.core.views import View
 from discoverlab.report.cautions import cautions, with_cautions
 from discoverlab.report.publish import write_report
 from discoverlab.report.tracking import Tracker
 from discoverlab.results.choosing import shortfalls, wants_more
 from discoverlab.results.privacy import without_errors
-from discoverlab.results.rows import FINAL
 from discoverlab.results.run import resuming_override
 from discoverlab.results.store import Store
+from discoverlab.results.tally import group_by
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def write_results(store: Store, tracker: Tracker | None = None) -> tuple[Rows, R
 
 
 def describe(store: Store, trials: Rows, scores: Rows, play: bool) -> SweepResult:
-    incomplete, unfinished = None, [row for row in trials if row["status"] not in FINAL]
+    incomplete = None
+    unfinished = missing(trials)
     if unfinished:
         counts = sorted(Counter(row["status"] for row in unfinished).items())
         advice = f"To resume, run the same command with {resuming_override(store.path)}"
@@ -71,12 +73,8 @@ def describe(store: Store, trials: Rows, scores: Rows, play: bool) -> SweepResul
     remarks += shortfalls(store)
     judges = {judge.name for judge in store.config.judges}
     current = [row for row in scores if row["judge"] in judges and row["thresholds"] == store.plan.thresholds]
-    problems = Counter((row["judge"], row["status"]) for row in current if row["status"] not in FINAL)
-    for (judge, status), count in sorted(problems.items()):
-        example = next(row["error"] for row in current if (row["judge"], row["status"]) == (judge, status))
-        remarks.append(f"The judge '{judge}' gave no score in {count} trial(s) ({example}).")
-    statuses = {row["status"] for row in unfinished} | {status for _, status in problems}
+    for (judge, _), rows in sorted(group_by(missing(current), "judge", "status").items()):
+        remarks.append(f"The judge '{judge}' gave no score in {len(rows)} trial(s) ({rows[0]['error']}).")
+    failed = any(row["status"] in ("error", "judge_error") for row in (*trials, *current))
     views = with_cautions(store.benchmark.views(trials, scores), trials)
-    return SweepResult(
-        store.path, views, remarks, incomplete, failed=bool(statuses & {"error", "judge_error"})
-    )
+    return SweepResult(store.path, views, remarks, incomplete, failed)

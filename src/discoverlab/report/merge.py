@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from discoverlab.core.benchmark import Benchmark, Condition, Trial
 from discoverlab.core.episode import Json
+from discoverlab.core.measures import FINISHED
 from discoverlab.report.cautions import cautions
 from discoverlab.results.plan import Versions
 from discoverlab.results.privacy import without_private
-from discoverlab.results.rows import FINAL, outcome
+from discoverlab.results.rows import outcome
 from discoverlab.results.run import Attempt, Run, fingerprint
 from discoverlab.results.tally import tally
 from discoverlab.results.transcript import Transcript
@@ -96,8 +97,9 @@ class Merged:
                 f"{len(conflicts):,} trial(s) have different results in different runs. A redone trial "
                 "counts over one that was not, and otherwise the first that was played."
             )
-            more = ["The Comparison tab lists them all."] * (len(conflicts) > len(named))
-            warnings.append("\n".join([rule, *named, *more]))
+            if len(conflicts) > len(named):
+                named.append("The Comparison tab lists them all.")
+            warnings.append("\n".join([rule, *named]))
         shows_private = any(s.row["private"] and not s.run.published for s in self.sources.values())
         if self.include_private and shows_private:
             warnings.append(
@@ -150,7 +152,7 @@ def _replicated(run: Run, runs: Sequence[Run]) -> set[str]:
         for each in runs
         if each.id in earlier
         for trial in each.trials
-        if each.standing(trial).row["status"] in FINAL
+        if each.standing(trial).row["status"] in FINISHED
     }
     return {trial.model for trial in run.trials if trial.id in played}
 
@@ -185,7 +187,7 @@ def _the_one_that_counts(copies: list[Source]) -> Source:
 
     def rank(source: Source) -> tuple[bool, bool, int, str, bool, str]:
         row = source.row
-        unfinished = row["status"] not in FINAL, row["status"] == "pending"
+        unfinished = row["status"] not in FINISHED, row["status"] == "pending"
         folder = source.run.published, str(source.run.path.resolve())
         return *unfinished, -row["redone"], source.answered_at or "never", *folder
 
@@ -195,7 +197,7 @@ def _the_one_that_counts(copies: list[Source]) -> Source:
 
     first, *others = sorted(copies, key=rank)
     overruled = tuple(
-        each for each in others if each.row["status"] in FINAL and result(each) != result(first)
+        each for each in others if each.row["status"] in FINISHED and result(each) != result(first)
     )
     # Setting a failure aside in one run, so that another run's try counts, is redoing it too.
     most = max(first, *others, key=lambda source: source.row["redone"]).row

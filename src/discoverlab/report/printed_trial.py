@@ -20,11 +20,8 @@ def print_trial(run: Run, trial: Trial, attempt: int | None, include_private: bo
     source = Source.of(run, trial) if attempt is None else _earlier(run, trial, attempt)
     told, console = story(source, source.row, include_private, whole), stdout_console()
     names = filter(None, (trial.model, trial.task.id, source.row["condition"], f"seed {trial.seed}"))
-    _print(
-        console,
-        f"{', '.join(names)}: {source.attempt.outcome if source.attempt else told['outcome']}",
-        "bold",
-    )
+    ending = source.attempt.outcome if source.attempt else told["outcome"]
+    _print(console, f"{', '.join(names)}: {ending}", "bold")
     _print(console, ", ".join(f"{name} {text}" for name, text in told["facts"]), "dim")
     for notice in told["notices"]:
         _print(console, f"\n{notice}", "yellow")
@@ -60,11 +57,8 @@ def _print_blocks(console: Console, blocks: Iterable[Json]) -> None:
             rows = [[cell if isinstance(cell, str) else cell[0] for cell in row] for row in block["rows"]]
             console.print(wrapped_table(console, Table("", "", list(map(Column, block["columns"])), rows)))
         elif block.get("numbered"):
-            lines = enumerate(block["text"].split("\n"), 1)
-            _print(
-                console,
-                "\n".join(f"{n:>4}{'>' if n == block['marked'] else ' '} {line}" for n, line in lines),
-            )
+            for number, line in enumerate(block["text"].split("\n"), 1):
+                _print(console, f"{number:>4}{'>' if number == block['marked'] else ' '} {line}")
         else:
             _print(console, block["text"])
         if block.get("note"):

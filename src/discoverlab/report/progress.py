@@ -8,6 +8,7 @@ from rich.live import Live
 
 from discoverlab.core.episode import Json
 from discoverlab.core.faults import CAUSES
+from discoverlab.core.measures import FINISHED
 from discoverlab.core.views import Cell, Column, Table
 from discoverlab.report.terminal import plain, wrapped_table
 from discoverlab.report.text import one_line
@@ -39,7 +40,7 @@ def state_line(progress: Json) -> str:
     if progress["running"]:
         silent = time.time() - progress["time"]
         return f"Running ({progress['phase']}{f', as of {duration(silent)} ago' if silent > 30 else ''})"
-    unfinished = sum(progress["statuses"][status] for status in ("pending", "error", "judge_error"))
+    unfinished = any(count for status, count in progress["statuses"].items() if status not in FINISHED)
     return "Not running, and incomplete" if unfinished or progress.get("choosing") else "Finished"
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from discoverlab.config.schema import ModelSpec, with_members
 from discoverlab.core.benchmark import Trial
+from discoverlab.core.measures import FINISHED
 from discoverlab.results.events import Status
 from discoverlab.results.order import in_fair_order
-from discoverlab.results.rows import FINAL
 from discoverlab.results.run import Run
 
 
@@ -41,14 +41,14 @@ def find_backlog(run: Run, play: bool) -> Backlog:
             backlog.proven.add(trial.model)
         if not standing.needs_scoring or not (standing.done or play):
             continue
-        backlog.statuses[trial.id] = status if status in FINAL else "pending"
+        backlog.statuses[trial.id] = status if status in FINISHED else "pending"
         if standing.done:
             backlog.to_score.append(trial)
         else:
             unplayed.add(trial.id)
         backlog.needs_lab |= standing.needs_measuring
         needed = [judge.model for judge in standing.needs_grade if judge.model]
-        leads_on = trial.id in adaptive and status not in FINAL
+        leads_on = trial.id in adaptive and status not in FINISHED
         if leads_on:
             backlog.needs_lab = True
             needed += judges

@@ -19,12 +19,13 @@ import psutil
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.episode import Json
 from discoverlab.core.faults import CAUSES
+from discoverlab.core.measures import FINISHED
 from discoverlab.models.traffic import Traffic
 from discoverlab.results.choosing import wants_more
 from discoverlab.results.disk import StoreError, replace_file
 from discoverlab.results.encoding import decode, encode
 from discoverlab.results.privacy import trial_error, without_quotes
-from discoverlab.results.rows import FINAL, STATUSES, Standing, outcome
+from discoverlab.results.rows import STATUSES, Standing, outcome
 from discoverlab.results.run import Run
 from discoverlab.results.store import Entry
 
@@ -142,7 +143,7 @@ class Progress:
         left = [model["seconds_left"] for model in models]
         statuses = {status: sum(model["statuses"][status] for model in models) for status in STATUSES}
         trials = sum(statuses.values())
-        is_unfinished = any(statuses[status] for status in STATUSES if status not in FINAL)
+        is_unfinished = any(statuses[status] for status in STATUSES if status not in FINISHED)
         return {
             "running": bool(phase),
             "phase": phase,
@@ -238,9 +239,8 @@ def count_progress(run: Run) -> Json:
     progress = Progress(run, spending, {})
     for kind in ("models", "other_models"):
         for model in said[kind] if said else ():
-            progress.heard(
-                model["model"], Traffic({}, model["retries"], model["last_failure"]), kind == "models"
-            )
+            traffic = Traffic({}, model["retries"], model["last_failure"])
+            progress.heard(model["model"], traffic, is_agent=kind == "models")
     return progress.snapshot(math.fsum(spending.values()), None)
 
 

@@ -9,12 +9,11 @@ from discoverlab.config.schema import JudgeSpec, with_members
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Json, offered_tools
+from discoverlab.core.measures import FINISHED
 from discoverlab.results.events import Score, Status
 from discoverlab.results.plan import Plan
 from discoverlab.results.transcript import Transcript
 
-FINAL: tuple[Status, ...] = ("scored", "no_answer")
-"""The statuses that a resume leaves alone."""
 STATUSES: tuple[Status, ...] = get_args(Status)
 TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
 
@@ -36,7 +35,7 @@ def column_names(rows: Iterable[Json]) -> list[str]:
 
 def as_tabled(row: Json) -> Json:
     """In a user's tables an unfinished trial has neither passed nor failed, so that a mean leaves it out."""
-    return row if row["status"] in FINAL else row | {"passed": None}
+    return row if row["status"] in FINISHED else row | {"passed": None}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 import re
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -18,7 +18,8 @@ from discoverlab.results import migrations
 from discoverlab.results.disk import read_costs, stamp
 from discoverlab.results.encoding import decode
 from discoverlab.results.plan import FORMAT_VERSION, Plan
-from discoverlab.results.rows import FINAL, STATUSES, Standing, standing
+from discoverlab.results.rows import Standing, standing
+from discoverlab.results.tally import tally
 from discoverlab.results.transcript import Transcript
 
 MULTIRUN = ".multirun"
@@ -169,13 +170,13 @@ class Run:
         return [*found[:DAMAGE_NAMED], more]
 
     def summary(self, trials: Rows, scores: Rows) -> Json:
-        counts = Counter(row["status"] for row in trials)
+        total = tally(trials)
         return {
             "format_version": self.plan.format,
             "benchmark": self.config.benchmark,
-            "complete": all(status in FINAL for status in counts),
-            "trials": len(trials),
-            "statuses": {status: counts[status] for status in STATUSES},
+            "complete": total.complete,
+            "trials": total.trials,
+            "statuses": total.statuses,
             "redone": sum(row["redone"] > 0 for row in trials),
             "judge": self.config.judges[0].name,
             "thresholds": self.config.thresholds,

@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from discoverlab.core.benchmark import Rows
 from discoverlab.core.episode import Json
-from discoverlab.results.rows import FINAL, STATUSES
+from discoverlab.core.measures import FINISHED
+from discoverlab.results.rows import STATUSES
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Tally:
 
     @property
     def unfinished(self) -> int:
-        return self.trials - sum(self.statuses[status] for status in FINAL)
+        return self.trials - sum(self.statuses[status] for status in FINISHED)
 
 
 def group_by(rows: Rows, *keys: str) -> dict[tuple[Any, ...], list[Json]]:
@@ -43,19 +45,14 @@ def tally(rows: Rows) -> Tally:
     return Tally(
         trials=len(rows),
         statuses=dict.fromkeys(STATUSES, 0) | Counter(row["status"] for row in rows),
-        complete=all(row["status"] in FINAL for row in rows),
-        input_tokens=_tokens(rows, "input_tokens"),
-        output_tokens=_tokens(rows, "output_tokens"),
-        cost_usd=_dollars(rows, "cost_usd"),
-        judge_cost_usd=_dollars(rows, "judge_cost_usd"),
+        complete=all(row["status"] in FINISHED for row in rows),
+        input_tokens=_total(rows, "input_tokens", sum),
+        output_tokens=_total(rows, "output_tokens", sum),
+        cost_usd=_total(rows, "cost_usd", math.fsum),
+        judge_cost_usd=_total(rows, "judge_cost_usd", math.fsum),
     )
 
 
-def _tokens(rows: Rows, column: str) -> int | None:
-    counts = [row[column] for row in rows]
-    return None if None in counts else sum(counts)
-
-
-def _dollars(rows: Rows, column: str) -> float | None:
-    costs = [row[column] for row in rows]
-    return None if None in costs else math.fsum(costs)
+def _total(rows: Rows, column: str, add: Callable[[list[Any]], Any]) -> Any:
+    values = [row[column] for row in rows]
+    return None if None in values else add(values)

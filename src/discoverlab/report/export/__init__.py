@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from discoverlab.core.benchmark import Rows
@@ -39,10 +40,31 @@ def export_parts(
     written = []
     for part, views in parts:
         prefix = f"{part.name}_" if len(parts) > 1 else ""
-        written += _export([*views, *_passes(views)], formats, out, prefix, layouts)
+        wanted = list(product([*views, *_passes(views)], formats))
         if "csv" in formats:
-            written += _export([_every_row(part.trials)], ["csv"], out, prefix, layouts)
+            wanted.append((_every_row(part.trials), "csv"))
+        for view, suffix in wanted:
+            name = re.sub(r"[^\w-]+", "_", prefix + view.key)
+            if content := _content(view, name, suffix, layouts):
+                path = out / ("figures" if suffix in _FIGURES else "tables") / f"{name}.{suffix}"
+                with writing(path):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                replace_file(path, content)
+                written.append(path)
     return written
+
+
+def _content(view: View, name: str, suffix: str, layouts: Callable[[Table], Layout]) -> bytes | None:
+    """None if the view has no form in this format."""
+    if isinstance(view, Table) and suffix == "csv":
+        return as_csv(view).encode()
+    if isinstance(view, Table) and suffix in _SET_TABLES:
+        return _SET_TABLES[suffix](replace(view, key=name), layouts(view)).encode()
+    if isinstance(view, Chart | HeatMap) and suffix in _FIGURES:
+        from discoverlab.report.export.plots import as_image
+
+        return as_image(view, suffix)
+    return None
 
 
 def _passes(views: Sequence[View]) -> Iterator[HeatMap]:
@@ -62,28 +84,3 @@ def _every_row(trials: Rows) -> Table:
         [", ".join(map(str, value)) if isinstance(value, list) else value for value in row] for row in values
     ]
     return Table("trials", "Trials", [Column(name) for name in names], rows)
-
-
-def _export(
-    views: Sequence[View], formats: Sequence[str], out: Path, prefix: str, layouts: Callable[[Table], Layout]
-) -> list[Path]:
-    written = []
-    for view in views:
-        name = re.sub(r"[^\w-]+", "_", prefix + view.key)
-        for suffix in formats:
-            if isinstance(view, Table) and suffix == "csv":
-                content = as_csv(view).encode()
-            elif isinstance(view, Table) and suffix in _SET_TABLES:
-                content = _SET_TABLES[suffix](replace(view, key=name), layouts(view)).encode()
-            elif isinstance(view, Chart | HeatMap) and suffix in _FIGURES:
-                from discoverlab.report.export.plots import as_image
-
-                content = as_image(view, suffix)
-            else:
-                continue
-            path = out / ("figures" if suffix in _FIGURES else "tables") / f"{name}.{suffix}"
-            with writing(path):
-                path.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(path, content)
-            written.append(path)
-    return written

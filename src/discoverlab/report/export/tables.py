@@ -108,7 +108,8 @@ def _over_conditions(paper: PaperTable) -> list[str]:
     for condition, run in groupby(paper.conditions):
         width = len(list(run))
         cells.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex(condition)}}}")
-        rules += [rf"\cmidrule(lr){{{first}-{first + width - 1}}}"] * bool(condition)
+        if condition:
+            rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
         first += width
     return [" & ".join(cells) + r" \\", " ".join(rules)]
 

@@ -1,10 +1,11 @@
 """Views as the JSON that the page's scripts draw."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
+from discoverlab.core.benchmark import Benchmark
 from discoverlab.core.episode import Json
 from discoverlab.core.views import Cell, Chart, Column, HeatMap, Table, Text, Traced, View
 from discoverlab.report.figures import figure
@@ -101,4 +102,12 @@ def _heat_map(view: HeatMap, sets: TrialSets | None) -> Json:
         "hover": view.hover,
         "outcomes": view.outcomes,
         "behind": sets and view.trials and [[[sets.add(ids)] for ids in row] for row in view.trials],
+    }
+
+
+def number_columns(benchmark: Benchmark, judges: Collection[str]) -> dict[str, Column]:
+    return {
+        name: Column(benchmark.column_title(name, judges), ".3g" if kind is float else "")
+        for name, kind in benchmark.columns.items()
+        if kind in (float, int)
     }

@@ -5,7 +5,7 @@ from enum import EnumType
 from discoverlab.core.episode import Json
 from discoverlab.core.views import Column, Table, View
 from discoverlab.report.merge import Merged, id_suffix
-from discoverlab.report.page.blocks import TrialSets, block
+from discoverlab.report.page.blocks import TrialSets, block, number_columns
 from discoverlab.report.text import counted, printable
 from discoverlab.results.rows import outcome
 from discoverlab.results.run import Run
@@ -58,11 +58,9 @@ def _trial_list(part: Merged) -> Json:
     ]
     labelling = [name for name in (*labels, *words, "redone") if name not in columns and fits(name)]
     columns |= {name: Column(name) for name in labelling}
-    for name, kind in part.benchmark.columns.items():
-        if kind in (float, int) and any(row[name] is not None for row in rows):
-            columns.setdefault(
-                name, Column(part.benchmark.column_title(name, judges), ".3g" * (kind is float))
-            )
+    for name, column in number_columns(part.benchmark, judges).items():
+        if any(row[name] is not None for row in rows):
+            columns.setdefault(name, column)
     cells = [[outcome(row) if key == "outcome" else row.get(key) for key in columns] for row in rows]
     return block(Table("trials", "Trials", list(columns.values()), cells)) | {
         "ids": [row["trial_id"] for row in rows],

@@ -9,7 +9,7 @@ from discoverlab.core.chat import Message, Reply
 from discoverlab.core.episode import Json, Turn
 from discoverlab.core.views import Cell, Column, Criterion, Table, Text, View
 from discoverlab.report.merge import Source
-from discoverlab.report.page.blocks import block
+from discoverlab.report.page.blocks import block, number_columns
 from discoverlab.report.text import printable
 from discoverlab.results.privacy import without_quotes
 from discoverlab.results.rows import outcome
@@ -108,17 +108,12 @@ def _reason(source: Source, row: Json, transcript: Transcript, censor: Censor) -
 
 
 def _facts(source: Source, row: Json) -> Iterator[tuple[str, str]]:
-    benchmark = source.run.benchmark
-    for name, kind in benchmark.columns.items():
-        if kind in (float, int) and row[name] is not None:
-            yield (
-                benchmark.column_title(name, [row["judge"]]),
-                Column("", ".3g" * (kind is float)).text(row[name]),
-            )
+    for name, column in number_columns(source.run.benchmark, [row["judge"]]).items():
+        if row[name] is not None:
+            yield column.name, column.text(row[name])
     usage = {"Calls": row["calls"], "Tokens": tally([row]).tokens, "Cost ($)": row["cost_usd"]}
-    yield from (
-        (name, "unknown" if value is None else Column("").text(value)) for name, value in usage.items()
-    )
+    for name, value in usage.items():
+        yield name, "unknown" if value is None else Column("").text(value)
     yield "Id", source.trial.id
 
 
@@ -171,10 +166,8 @@ def _troubles(transcript: Transcript) -> Iterator[View]:
 
 def _readable(value: Any) -> str:
     if isinstance(value, dict):
-        return (
-            "\n".join(f"{name}: {_readable(item).replace(chr(10), '; ')}" for name, item in value.items())
-            or "none"
-        )
+        lines = (f"{name}: " + _readable(item).replace("\n", "; ") for name, item in value.items())
+        return "\n".join(lines) or "none"
     if isinstance(value, list | tuple):
         return ", ".join(map(_readable, value)) or "none"
     return Column("").text(value) if isinstance(value, str | int | float | None) else json.dumps(value)
@@ -227,9 +220,8 @@ def _message(message: Message, limit: int | None) -> Json:
         speaker = "Observations"
     if message.role == "tool":
         speaker = "Tool error" if message.is_error else "Tool result"
-    return _speech(
-        "lab", speaker, text, folded=len(text) > (FOLD_DATA_OVER if message.observation else FOLD_OVER)
-    )
+    longest = FOLD_DATA_OVER if message.observation else FOLD_OVER
+    return _speech("lab", speaker, text, folded=len(text) > longest)
 
 
 def _reply(reply: Reply, speaker: str) -> list[Json]:
@@ -240,12 +232,14 @@ def _reply(reply: Reply, speaker: str) -> list[Json]:
         remarks.append(f"{reply.dropped} observation(s) were dropped to fit")
     if len(reply.left_out) > reply.dropped:
         remarks.append(f"{len(reply.left_out) - reply.dropped} earlier replies were dropped to fit")
-    thoughts = [_speech("agent", "Reasoning", reply.reasoning, folded=True)] if reply.reasoning else []
-    said = _speech("agent", " · ".join(remarks), reply.text.strip() or "(empty)", folded=False)
-    calls = [
-        _speech("agent", f"Tool call: {c.name}", _as_written(c.arguments), False) for c in reply.tool_calls
-    ]
-    return [*thoughts, *([said] if reply.text.strip() or remarks[1:] or not calls else []), *calls]
+    blocks = []
+    if reply.reasoning:
+        blocks.append(_speech("agent", "Reasoning", reply.reasoning, folded=True))
+    if reply.text.strip() or len(remarks) > 1 or not reply.tool_calls:
+        blocks.append(_speech("agent", " · ".join(remarks), reply.text.strip() or "(empty)", folded=False))
+    for call in reply.tool_calls:
+        blocks.append(_speech("agent", f"Tool call: {call.name}", _as_written(call.arguments), folded=False))
+    return blocks
 
 
 def _as_written(text: str) -> str:
