@@ -4,14 +4,12 @@ What it reads from them becomes today's records. Such a folder keeps its own set
 judges' keys, because today's defaults, prompts and generators would give others.
 """
 
-from __future__ import annotations
-
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, Protocol, cast
 
 from pydantic import ValidationError
 
@@ -40,12 +38,7 @@ from discoverlab.core.lab import Lab
 from discoverlab.core.reasoning import split_reasoning
 from discoverlab.core.templates import read_templates
 from discoverlab.results.encoding import decode
-from discoverlab.results.events import Event, JudgeReply, Score, TrialError
-
-if TYPE_CHECKING:  # they import this module
-    from discoverlab.results.plan import Plan
-    from discoverlab.results.run import Run
-    from discoverlab.results.transcript import Transcript
+from discoverlab.results.events import Event, Grade, JudgeReply, Score, TrialError
 
 COMMITS = {1: "3fe6855", 2: "7b7fe34"}
 """The release that wrote each earlier format."""
@@ -114,7 +107,7 @@ class Origin:
     def judge_key(self, judge: JudgeSpec) -> str | None:
         return self.judge_keys.get(_role(judge)) or self.judge_keys.get(judge.name)
 
-    def without_rules(self, rules: Sequence[str]) -> Origin:
+    def without_rules(self, rules: Sequence[str]) -> "Origin":
         """A judge that follows a mended rule must grade again. What its model has said still holds."""
         ends = tuple(f" after {rule}" for rule in rules)
         keys = {role: key for role, key in self.judge_keys.items() if not role.endswith(ends)}
@@ -239,7 +232,17 @@ def benchmark_to_read(name: str, settings: Mapping[str, Any], prompts: Mapping[s
 # Reading transcripts
 
 
-def from_format_1(event: Event, so_far: Transcript) -> Event:
+class SoFar(Protocol):
+    """A transcript, up to the line that is being read."""
+
+    dialogue: list[Turn | Reply]
+    done: bool
+    answer: Json | None
+    measure_version: int | None
+    grades: dict[str, Grade]
+
+
+def from_format_1(event: Event, so_far: SoFar) -> Event:
     """Its lines have no checksums, so only their order shows a gap. Its replies hold their reasoning."""
     if not _may_follow(event, so_far):
         raise ValueError
@@ -253,7 +256,7 @@ def from_format_1(event: Event, so_far: Transcript) -> Event:
     return _without_reasoning(event)
 
 
-def _may_follow(event: Event, so_far: Transcript) -> bool:
+def _may_follow(event: Event, so_far: SoFar) -> bool:
     awaits_reply = len(so_far.dialogue) % 2 == 1
     match event:
         case Turn():
@@ -275,13 +278,27 @@ def _without_reasoning(reply: Reply) -> Reply:
 # Launching again
 
 
-def continued_config(run: Run, written: Written) -> SweepConfig:
+class OldPlan(Protocol):
+    @property
+    def config(self) -> SweepConfig: ...
+    @property
+    def prompts(self) -> dict[str, str]: ...
+    @property
+    def trials(self) -> list[Trial]: ...
+    @property
+    def models(self) -> dict[str, ModelSpec]: ...
+    @property
+    def origin(self) -> Origin | None: ...
+
+
+def continued_config(folder: Path, plan: OldPlan, written: Written) -> SweepConfig:
     """The folder's own config, with what the user wrote. Our defaults and sweep files have no say in it."""
-    stored = run.config
+    stored = plan.config
     import_plugins(stored.plugins)
     own = {key: value for key, value in written.keys.items() if written.packaged.get(key) not in _SWEEPS}
     own = _current_entries(own, stored.benchmark)
-    _require_same_settings(run, own)
+    for key in _other_settings(plan, own):
+        raise _fixed(folder, f"its own '{key}'")
     kind = find_benchmark(stored.benchmark)
     entries = Entries(kind, written.folders)
     config = stored.model_dump(mode="json", exclude_unset=True, exclude={*HOW_IT_RUNS, "report"})
@@ -289,32 +306,30 @@ def continued_config(run: Run, written: Written) -> SweepConfig:
         key: written.keys[key] for key in (*HOW_IT_RUNS, "report") if written.keys.get(key) is not None
     }
     config["wandb"] = with_wandb_variables(config.get("wandb", {}))
-    if (file := run.path / "config.yaml").exists():
-        config = _without_removed_keys(config, read_yaml(file))
+    if (folder / "config.yaml").exists():
+        config = _without_removed_keys(config, read_yaml(folder / "config.yaml"))
     config["thresholds"] = stored.thresholds
     if own.get("thresholds"):
         given = resolve_thresholds(kind, own["thresholds"])
         config["thresholds"] = stored.thresholds | {name: given[name] for name in own["thresholds"]}
     if own.get("seeds") is not None:
         config["seeds"] = resolve_seeds(own["seeds"], _SEEDS.get(stored.benchmark, kind.default_seeds))
-    config["models"] = list(run.plan.models.values())
+    config["models"] = list(plan.models.values())
     if own.get("models"):
-        config["models"] = [_model(run, entries, entry) for entry in listed(own["models"])]
+        config["models"] = [_model(folder, plan, entries, entry) for entry in listed(own["models"])]
     if own.get("judges"):
-        config["judges"] = [_judge(run, entries, entry) for entry in listed(own["judges"])]
+        config["judges"] = [_judge(folder, stored, entries, entry) for entry in listed(own["judges"])]
     return validate(SweepConfig, config, "the config")
 
 
-def _require_same_settings(run: Run, keys: Json) -> None:
-    """Refuses a key that would make other trials than the folder's."""
-    stored = run.config.as_written()
+def _other_settings(plan: OldPlan, keys: Json) -> list[str]:
+    """Those of these keys that would make other trials than the folder's."""
+    stored = plan.config.as_written()
     given = {key for key, value in keys.items() if value is not None or key in Sampling.model_fields}
-    for key in sorted(given - _MAY_CHANGE):
-        if not _is_same(run.plan, key, keys[key], stored.get(key)):
-            raise _fixed(run, f"its own '{key}'")
+    return sorted(key for key in given - _MAY_CHANGE if not _is_same(plan, key, keys[key], stored.get(key)))
 
 
-def _is_same(plan: Plan, key: str, given: Any, stored: Any) -> bool:
+def _is_same(plan: OldPlan, key: str, given: Any, stored: Any) -> bool:
     if key == "prompts":
         folder = Path(given).expanduser()
         return read_templates(folder) == plan.prompts if folder.is_dir() else given == stored
@@ -337,8 +352,7 @@ def _same_values(first: list[Any], second: list[Any]) -> bool:
     return all(each in second for each in first) and all(each in first for each in second)
 
 
-def _model(run: Run, entries: Entries, entry: Any) -> ModelSpec:
-    plan = run.plan
+def _model(folder: Path, plan: OldPlan, entries: Entries, entry: Any) -> ModelSpec:
     sampling = plan.config.model_dump(include=set(Sampling.model_fields), exclude_unset=True)
     try:
         today = entries.agent(entry, sampling, plan.config.model_defaults.model_dump(exclude_none=True))
@@ -346,15 +360,15 @@ def _model(run: Run, entries: Entries, entry: Any) -> ModelSpec:
         if str(entry) in plan.models:  # its entry is no longer shipped
             return plan.models[entry]
         raise
-    return _as_stored(run, plan.models.get(today.name), today)
+    return _as_stored(folder, plan.models.get(today.name), today)
 
 
-def _judge(run: Run, entries: Entries, entry: Any) -> JudgeSpec:
-    known = {judge.name: judge for judge in with_members(run.config.judges)}
+def _judge(folder: Path, stored: SweepConfig, entries: Entries, entry: Any) -> JudgeSpec:
+    known = {judge.name: judge for judge in with_members(stored.judges)}
 
     def as_stored(judge: JudgeSpec) -> JudgeSpec:
         earlier = known[judge.name].model if judge.name in known else None
-        model = judge.model and _as_stored(run, earlier, judge.model)
+        model = judge.model and _as_stored(folder, earlier, judge.model)
         return judge.model_copy(update={"model": model, "panel": tuple(map(as_stored, judge.panel))})
 
     try:
@@ -366,7 +380,7 @@ def _judge(run: Run, entries: Entries, entry: Any) -> JudgeSpec:
     return as_stored(today) if today.model or today.panel else today
 
 
-def _as_stored(run: Run, stored: ModelSpec | None, today: ModelSpec) -> ModelSpec:
+def _as_stored(folder: Path, stored: ModelSpec | None, today: ModelSpec) -> ModelSpec:
     """The stored model, at today's address. A change to our own entry for it makes no other model."""
     if stored is None:
         return today
@@ -379,27 +393,26 @@ def _as_stored(run: Run, stored: ModelSpec | None, today: ModelSpec) -> ModelSpe
     for key in sorted(SHAPING - unknown - set(today.defaulted)):
         ours = [getattr(stored, key), getattr(shipped, key, None)]
         if key in today.model_fields_set and getattr(today, key) not in ours:
-            raise _fixed(run, f"its own '{key}' for {today.name}")
+            raise _fixed(folder, f"its own '{key}' for {today.name}")
     if today.id != stored.id:
         return stored
     return stored.model_copy(update={key: getattr(today, key) for key in _ADDRESS})
 
 
-def _fixed(run: Run, what: str) -> UserError:
+def _fixed(folder: Path, what: str) -> UserError:
     return UserError(
-        f"{run.path} began under an earlier release, and keeps {what}; name another run_dir, "
+        f"{folder} began under an earlier release, and keeps {what}; name another run_dir, "
         "and give both folders to `discoverlab report`."
     )
 
 
-def continued_trials(run: Run, config: SweepConfig) -> list[Trial]:
+def continued_trials(folder: Path, plan: OldPlan, config: SweepConfig) -> list[Trial]:
     """A further model or seed plays the folder's own tasks, under its own conditions."""
-    plan = run.plan
     ids = {
         _seat(plan.models[trial.model], trial.task.id, trial.condition, trial.seed): trial.id
         for trial in plan.trials
     }
-    ids = _left_out(run) | ids
+    ids = _left_out(folder, plan) | ids
     trials = []
     for model in config.models:
         examples = {
@@ -408,7 +421,7 @@ def continued_trials(run: Run, config: SweepConfig) -> list[Trial]:
             if plan.models[trial.model].plays_outside == model.plays_outside
         }
         if not examples:
-            raise _fixed(run, f"its own way to play, which {model.name} cannot use")
+            raise _fixed(folder, f"its own way to play, which {model.name} cannot use")
         for seed, example in itertools.product(config.seeds, examples.values()):
             seat = _seat(model, example.task.id, example.condition, seed)
             trials.append(replace(example, id=ids.get(seat, seat), model=model.name, seed=seed))
@@ -419,12 +432,15 @@ def _seat(model: ModelSpec, task: str, condition: Json, seed: int) -> str:
     return digest([model.model_copy(update={"code": None}).identity, task, condition, seed])
 
 
-def _left_out(run: Run) -> dict[str, str]:
+def _left_out(folder: Path, plan: OldPlan) -> dict[str, str]:
     """The ids, by seat, of the trials that a later launch of an earlier release took out of the tables."""
-    benchmark = run.config.benchmark
+    planned = {trial.id for trial in plan.trials}
+    benchmark = plan.config.benchmark
     ids = {}
-    for name in run.other_transcripts:
-        for header in _events(run.path / name, b"trial"):
+    for path in folder.glob("transcripts/*/*.jsonl"):
+        if path.stem.rpartition("-")[2] in planned:
+            continue
+        for header in _events(path, b"trial"):
             with suppress(ValueError, KeyError):
                 model = ModelSpec.model_validate(_current_entries(header["settings"], benchmark))
                 condition = _UNSTATED.get(benchmark, {}) | header["condition"]
@@ -432,22 +448,24 @@ def _left_out(run: Run) -> dict[str, str]:
     return ids
 
 
-def require_same_rules(run: Run, to_play: bool) -> None:
-    """Refuses a folder that this release would score, or play, otherwise than it began."""
-    if run.plan.origin is None:
+def require_same_rules(
+    folder: Path, plan: OldPlan, opening_of: Callable[[Trial], Turn | None] | None = None
+) -> None:
+    """Refuses a folder that this release would score, or with `opening_of` play, otherwise than it began."""
+    if plan.origin is None:
         return
-    reason = _other_rules(run.plan)
-    if to_play and not reason:
-        reason = _other_prompts(run)
+    reason = _other_rules(plan)
+    if opening_of and not reason:
+        reason = _other_prompts(plan, opening_of)
     if reason:
         raise UserError(
-            f"{run.path} cannot be {'finished' if to_play else 'scored again'} as it began, because "
-            f"{reason}. Commit {COMMITS[run.plan.origin.format]} of discoverlab can do that. Its stored "
-            f"results still open here: run `discoverlab report {run.path}`."
+            f"{folder} cannot be {'finished' if opening_of else 'scored again'} as it began, because "
+            f"{reason}. Commit {COMMITS[plan.origin.format]} of discoverlab can do that. Its stored results "
+            f"still open here: run `discoverlab report {folder}`."
         )
 
 
-def _other_rules(plan: Plan) -> str | None:
+def _other_rules(plan: OldPlan) -> str | None:
     for trial in plan.trials:
         if plan.config.benchmark == "discovery" and trial.condition["protocol"] == "strict":
             return f"this release does not have strict@{trial.condition['protocol_version']}"
@@ -460,23 +478,21 @@ def _other_rules(plan: Plan) -> str | None:
     return None
 
 
-def _other_prompts(run: Run) -> str | None:
+def _other_prompts(plan: OldPlan, opening_of: Callable[[Trial], Turn | None]) -> str | None:
     """Found by opening again one trial of each task and condition."""
-    judges = [judge.name for judge in run.config.judges]
+    benchmark = build_benchmark(plan.config.benchmark, plan.config.settings, plan.prompts)
+    judges = [judge.name for judge in plan.config.judges]
     compared = set()
-    for trial in run.trials:
+    for trial in plan.trials:
         setting = trial.task.id, digest(trial.condition)
-        if setting in compared:
-            continue
-        turns = [entry for entry in run.transcript(trial).dialogue if isinstance(entry, Turn)]
-        if not turns:
+        if setting in compared or (stored := opening_of(trial)) is None:
             continue
         compared.add(setting)
         try:
-            opening = run.benchmark.episode(trial, cast(Lab, None), judges).start()
+            opening = benchmark.episode(trial, cast(Lab, None), judges).start()
         except (ValueError, LookupError, UserError):
             return f"this release cannot play its task '{trial.task.id}'"
-        if _said(opening) != _said(turns[0]):
+        if _said(opening) != _said(stored):
             return "this release words its prompts otherwise"
     return None
 
@@ -489,3 +505,12 @@ def numbered_folders(root: Path, number: int) -> list[Path]:
     """Earlier releases numbered the folders of a multirun's jobs. The job's own number comes first."""
     found = [each for each in sorted(root.glob("*/")) if each.name.isdecimal()]
     return sorted(found, key=lambda folder: folder.name != str(number))
+
+
+def job_in(folder: Path, plan: OldPlan, written: Written) -> tuple[SweepConfig, list[Trial]]:
+    """A job's config and trials, if it went on in this folder. It has no trials if it cannot."""
+    try:
+        config = continued_config(folder, plan, written)
+        return config, continued_trials(folder, plan, config)
+    except UserError:
+        return plan.config, []

@@ -71,11 +71,7 @@ def _overlap(job: Job, run: Run, root: Path) -> float:
     if name != job.name and not named_for <= set(job.overrides):
         return 0
     if run.plan.origin:
-        try:
-            config = migrations.continued_config(run, job.written)
-            trials = migrations.continued_trials(run, config)
-        except UserError:  # the job cannot go on in this folder
-            return 0
+        config, trials = migrations.job_in(run.path, run.plan, job.written)
     else:
         config = config_in(run.path, job.written)
         trials = plan_in(run.path, config).trials

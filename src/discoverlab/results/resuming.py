@@ -30,7 +30,7 @@ def config_in(folder: str | Path | None, written: Written) -> SweepConfig:
     if run is None or run.plan.origin is None:
         return resolve(keys, written.folders)
     _require_benchmark(run, keys.get("benchmark") or "discovery")
-    config = migrations.continued_config(run, replace(written, keys=keys))
+    config = migrations.continued_config(run.path, run.plan, replace(written, keys=keys))
     log.warning(
         "%s began under an earlier release. It keeps its own settings where our defaults and sweeps "
         "have changed.",
@@ -94,7 +94,7 @@ def _require_benchmark(run: Run, name: str) -> None:
 def _continued(run: Run, config: SweepConfig) -> Plan:
     """A folder of an earlier format stays in it, unless there is something to play or to score."""
     stored = run.plan
-    trials = migrations.continued_trials(run, config)
+    trials = migrations.continued_trials(run.path, stored, config)
     plan = replace(stored, config=config, trials=trials, earlier_models={}, kept=0)
     backlog = find_backlog(Store(run.path, plan), play=True)
     if backlog.to_play or backlog.to_score:

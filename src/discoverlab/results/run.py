@@ -11,7 +11,7 @@ from pathlib import Path
 from discoverlab.config.schema import SweepConfig
 from discoverlab.core.benchmark import Benchmark, Rows, Task, Trial
 from discoverlab.core.digest import digest
-from discoverlab.core.episode import Json
+from discoverlab.core.episode import Json, Turn
 from discoverlab.core.errors import UserError
 from discoverlab.core.secret import SECRET_VARIABLE, decrypt, known_secrets, secret_file
 from discoverlab.results import migrations
@@ -112,7 +112,10 @@ class Run:
 
     def require_same_rules(self, to_play: bool) -> None:
         """Refuses a folder of an earlier release that this one would score, or play, otherwise."""
-        migrations.require_same_rules(self, to_play)
+        migrations.require_same_rules(self.path, self.plan, self._opening if to_play else None)
+
+    def _opening(self, trial: Trial) -> Turn | None:
+        return next((entry for entry in self.transcript(trial).dialogue if isinstance(entry, Turn)), None)
 
     def find_trial(self, given: str) -> Trial:
         """By its id, or by a start of it that no other has."""
