@@ -2,16 +2,18 @@ import json
 import math
 
 import pyarrow.parquet as pq
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from discoverlab import Message, Reply, ToolCall, Turn
+from discoverlab import Message, Reply, ToolCall, Turn, UserError
 from discoverlab.config.resolve import resolve
 from discoverlab.core.episode import Aside
 from discoverlab.results.events import Score
 from discoverlab.results.plan import make_plan
 from discoverlab.results.run import Run
 from discoverlab.results.store import Entry, Store
+from discoverlab.results.tables import save_tables
 from tests.support.counting import NAME
 
 TEXT = st.text(st.characters() | st.sampled_from("\n\r\0\u2028\ud800"), max_size=20)
@@ -66,6 +68,22 @@ def test_nan_infinity_and_missing_stay_distinct(tmp_path):
     for trial, value in zip(store.trials, values, strict=True):
         score = Score("rules", "rules", store.plan.thresholds, "scored", None, None, {"points": value})
         store.append([(trial, Entry.of(score))])
-    store.write_tables(*Run(tmp_path).rows())
+    save_tables(store, *Run(tmp_path).rows())
     for name in ("trials", "scores"):
         assert repr(pq.read_table(tmp_path / f"{name}.parquet")["points"].to_pylist()) == repr(values)
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "scores.parquet", "leaderboard.json", "report.html"])
+def test_a_folder_is_refused_if_a_launch_would_replace_a_file_of_the_users(name, tmp_path):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(UserError, match=f"its {name} would be lost"):
+        new_store(tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_no_leaderboard_outlives_its_plan(tmp_path):
+    store = new_store(tmp_path)
+    for name in ("leaderboard.json", "leaderboard_2.json", "leaderboard_old.json"):
+        (tmp_path / name).touch()
+    store.write_plan()
+    assert [file.name for file in tmp_path.glob("leaderboard*")] == ["leaderboard_old.json"]

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 from discoverlab.core.benchmark import Benchmark, Condition, Trial
 from discoverlab.core.episode import Json
+from discoverlab.core.measures import FINISHED
 from discoverlab.report.cautions import cautions
 from discoverlab.results.plan import Versions
 from discoverlab.results.privacy import without_private
-from discoverlab.results.rows import FINAL, outcome
-from discoverlab.results.run import Attempt, Run
+from discoverlab.results.rows import outcome
+from discoverlab.results.run import Attempt, Run, fingerprint
 from discoverlab.results.tally import tally
 from discoverlab.results.transcript import Transcript
 
@@ -96,8 +97,9 @@ class Merged:
                 f"{len(conflicts):,} trial(s) have different results in different runs. A redone trial "
                 "counts over one that was not, and otherwise the first that was played."
             )
-            more = ["The Comparison tab lists them all."] * (len(conflicts) > len(named))
-            warnings.append("\n".join([rule, *named, *more]))
+            if len(conflicts) > len(named):
+                named.append("The Comparison tab lists them all.")
+            warnings.append("\n".join([rule, *named]))
         shows_private = any(s.row["private"] and not s.run.published for s in self.sources.values())
         if self.include_private and shows_private:
             warnings.append(
@@ -121,12 +123,12 @@ def _merge(runs: list[Run], include_private: bool) -> Merged:
             models[run, model] = f"{original} [replication: {_replication_name(run, runs)}]"
             replications[models[run, model]] = original
     labels = _labels(sources, models, judges)
-    tasks = _task_names(runs)
+    tasks = _task_names(sources) if len(runs) > 1 else {}
     trials, scores = [], []
     for trial_id, source in sources.items():
         model, judge = models[source.run, source.trial.model], judges[source.run]
         names = {"trial_id": trial_id, "model": model, "condition": labels[trial_id]}
-        names["task"] = tasks.get((source.run, source.trial.task.id), source.trial.task.id)
+        names["task"] = tasks.get(trial_id, source.trial.task.id)
         trials.append(source.row | names | {"judge": judge})
         scores += [score | names | ({"judge": judge} if score["primary"] else {}) for score in source.scores]
     benchmark = runs[0].benchmark
@@ -150,7 +152,7 @@ def _replicated(run: Run, runs: Sequence[Run]) -> set[str]:
         for each in runs
         if each.id in earlier
         for trial in each.trials
-        if each.standing(trial).row["status"] in FINAL
+        if each.standing(trial).row["status"] in FINISHED
     }
     return {trial.model for trial in run.trials if trial.id in played}
 
@@ -185,7 +187,7 @@ def _the_one_that_counts(copies: list[Source]) -> Source:
 
     def rank(source: Source) -> tuple[bool, bool, int, str, bool, str]:
         row = source.row
-        unfinished = row["status"] not in FINAL, row["status"] == "pending"
+        unfinished = row["status"] not in FINISHED, row["status"] == "pending"
         folder = source.run.published, str(source.run.path.resolve())
         return *unfinished, -row["redone"], source.answered_at or "never", *folder
 
@@ -195,7 +197,7 @@ def _the_one_that_counts(copies: list[Source]) -> Source:
 
     first, *others = sorted(copies, key=rank)
     overruled = tuple(
-        each for each in others if each.row["status"] in FINAL and result(each) != result(first)
+        each for each in others if each.row["status"] in FINISHED and result(each) != result(first)
     )
     # Setting a failure aside in one run, so that another run's try counts, is redoing it too.
     most = max(first, *others, key=lambda source: source.row["redone"]).row
@@ -221,13 +223,27 @@ def _model_names(runs: list[Run]) -> dict[tuple[Run, str], str]:
     return names
 
 
-def _task_names(runs: list[Run]) -> dict[tuple[Run, str], str]:
+def _task_names(sources: dict[str, Source]) -> dict[str, str]:
     """Where one id stands for different tasks, as after a file was edited, each gets its fingerprint."""
-    if len(runs) == 1:
-        return {}
-    prints = {(run, name): own for run in runs for name, own in run.task_prints.items()}
-    versions = Counter(name for name, _ in {(name, own) for (_, name), own in prints.items()})
-    return {(run, name): f"{name} [{own}]" for (run, name), own in prints.items() if versions[name] > 1}
+    examples = {id(source.trial.task): source for source in sources.values()}
+    prints = {place: _fingerprint(source) for place, source in examples.items()}
+    known = {(examples[place].trial.task.id, own) for place, own in prints.items() if own}
+    versions = Counter(name for name, _ in known)
+    names = {}
+    for key, source in sources.items():
+        task = source.trial.task
+        own = prints[id(task)]
+        if own and versions[task.id] > 1:
+            names[key] = f"{task.id} [{own}]"
+    return names
+
+
+def _fingerprint(source: Source) -> str | None:
+    """A private task has none unless the secret is at hand."""
+    task = source.run.revealed(source.trial).task
+    if task.private and not task.data:
+        return None
+    return source.run.task_prints[task.id] if source.run.published else fingerprint(task)
 
 
 def _judge_names(runs: list[Run]) -> dict[Run, str]:

@@ -9,12 +9,11 @@ from discoverlab.config.schema import JudgeSpec, with_members
 from discoverlab.core.benchmark import Trial
 from discoverlab.core.chat import Reply
 from discoverlab.core.episode import Json, offered_tools
+from discoverlab.core.measures import FINISHED
 from discoverlab.results.events import Score, Status
 from discoverlab.results.plan import Plan
 from discoverlab.results.transcript import Transcript
 
-FINAL: tuple[Status, ...] = ("scored", "no_answer")
-"""The statuses that a resume leaves alone."""
 STATUSES: tuple[Status, ...] = get_args(Status)
 TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
 
@@ -24,9 +23,19 @@ def outcome(row: Json) -> str:
     return row["status"] if row["status"] != "scored" else "passed" if row["passed"] else "failed"
 
 
+def entry_name(model: str, condition: str) -> str:
+    """Of one model under one condition, which has a label only if the run has several."""
+    return f"{model} ({condition})" if condition else model
+
+
+def column_names(rows: Iterable[Json]) -> list[str]:
+    """Of all the rows, as tasks differ in their labels."""
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
 def as_tabled(row: Json) -> Json:
     """In a user's tables an unfinished trial has neither passed nor failed, so that a mean leaves it out."""
-    return row if row["status"] in FINAL else row | {"passed": None}
+    return row if row["status"] in FINISHED else row | {"passed": None}
 
 
 @dataclass(frozen=True)
@@ -57,10 +66,9 @@ def standing(plan: Plan, trial: Trial, transcript: Transcript, earlier: Sequence
     graded = {key for key, grade in transcript.grades.items() if grade.status == "scored"}
     ungraded = [judge for judge in with_members(judges) if plan.judge_key(judge) not in graded]
     replies = transcript.replies
-    redone = {"redone": len(earlier), "first_outcome": earlier[0] if earlier else None}
     answer = {} if trial.task.private else transcript.answer or {}
     return Standing(
-        row=trial_row(plan, trial, transcript) | redone,
+        row=trial_row(plan, trial, transcript, earlier),
         scores=score_rows(plan, trial, transcript),
         answer={name: answer.get(name) for name in plan.benchmark.answer_columns},
         spent_usd=transcript.spent_usd,
@@ -86,19 +94,20 @@ def unscored_judges(plan: Plan, transcript: Transcript) -> list[JudgeSpec]:
     return [judge for judge in plan.config.judges if not is_scored(judge)]
 
 
-def trial_row(plan: Plan, trial: Trial, transcript: Transcript) -> Json:
+def trial_row(plan: Plan, trial: Trial, transcript: Transcript, earlier: Sequence[str] = ()) -> Json:
     score = None if transcript.damage else transcript.scores.get((plan.primary, plan.thresholds))
     if score is None:
         error = transcript.damage or (transcript.error.message if transcript.error else None)
         row = _row(plan, trial, "error" if error else "pending", error, plan.config.judges[0].name)
     else:
-        row = _scored(plan, trial, score) | (
-            {"status": "judge_error"} if score.status == "unavailable" else {}
-        )
-    return row | _usage(transcript, trial.model in plan.imported)
+        row = _scored(plan, trial, score)
+    if row["status"] == "unavailable":
+        row["status"] = "judge_error"
+    return row | usage(transcript, trial.model in plan.imported, earlier)
 
 
-def _usage(transcript: Transcript, imported: bool) -> Json:
+def usage(transcript: Transcript, imported: bool = False, earlier: Sequence[str] = ()) -> Json:
+    """The columns that a trial has, and a scoring has not."""
     replies, failed = transcript.replies, transcript.failed_calls
     paid = [entry for entry in transcript.dialogue if isinstance(entry, Reply)] + transcript.replaced_replies
     paid += [call.reply for call in failed if call.caller != "judge"]
@@ -132,6 +141,8 @@ def _usage(transcript: Transcript, imported: bool) -> Json:
         "empty_replies": faults["empty"],
         "broken_replies": faults["broken"],
         "stray_tool_calls": faults["tool_call"],
+        "redone": len(earlier),
+        "first_outcome": earlier[0] if earlier else None,
     }
 
 
@@ -141,22 +152,19 @@ def score_rows(plan: Plan, trial: Trial, transcript: Transcript) -> list[Json]:
     taken = {key.partition("#")[0] for key in current}
     rows = []
     for (key, thresholds), score in [] if transcript.damage else sorted(transcript.scores.items()):
-        superseded = key not in current and score.judge in taken and key != plan.primary
+        judge = score.judge
+        if key not in current and judge in taken and key != plan.primary:
+            judge = key if "#" in key else f"{key}#v1"  # or the old scores would be pooled with the new
         rows.append(
             _scored(plan, trial, score)
             | {
-                "judge": superseded_name(key) if superseded else score.judge,
+                "judge": judge,
                 "thresholds": thresholds,
                 "primary": (key, thresholds) == (plan.primary, plan.thresholds),
                 "reason": None if _withheld(plan, trial) else score.reason,
             }
         )
     return rows
-
-
-def superseded_name(key: str) -> str:
-    """It must differ from the judge's name, or the old scores would be pooled with the new."""
-    return key if "#" in key else f"{key}#v1"
 
 
 def _withheld(plan: Plan, trial: Trial) -> bool:

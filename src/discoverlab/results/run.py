@@ -1,25 +1,25 @@
 """Reads a run folder, finished or not, and changes nothing in it."""
 
 import math
-import os
 import re
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from discoverlab.config.schema import SweepConfig
-from discoverlab.core.benchmark import Benchmark, Rows, Trial
+from discoverlab.core.benchmark import Benchmark, Rows, Task, Trial
 from discoverlab.core.digest import digest
 from discoverlab.core.episode import Json, Turn
 from discoverlab.core.errors import UserError
 from discoverlab.core.secret import SECRET_VARIABLE, decrypt, known_secrets, secret_file
 from discoverlab.results import migrations
-from discoverlab.results.disk import read_costs
+from discoverlab.results.disk import read_costs, stamp
 from discoverlab.results.encoding import decode
 from discoverlab.results.plan import FORMAT_VERSION, Plan
-from discoverlab.results.rows import FINAL, STATUSES, Standing, standing
+from discoverlab.results.rows import Standing, standing
+from discoverlab.results.tally import tally
 from discoverlab.results.transcript import Transcript
 
 MULTIRUN = ".multirun"
@@ -75,14 +75,12 @@ class Run:
 
     @cached_property
     def task_prints(self) -> dict[str, str]:
-        """They tell two versions of one task apart."""
-        return {task.id: digest(task.data)[:6] for task in self.plan.tasks}
+        return {task.id: fingerprint(task) for task in self.plan.tasks}
 
-    @cached_property
+    @property
     def withheld(self) -> set[str]:
         """The ids of the trials whose words stay in their transcripts."""
-        shown = self.config.report.include_private
-        return {trial.id for trial in self.trials if trial.task.private and not shown}
+        return set() if self.config.report.include_private else self.plan.private_trials
 
     @cached_property
     def unsealed(self) -> Plan:
@@ -143,15 +141,11 @@ class Run:
     def standing(self, trial: Trial) -> Standing:
         """A transcript is read again only if it has changed."""
         name = self.transcript_name(trial)
-        try:
-            status = os.stat(f"{self.path}/{name}")  # noqa: PTH116  (thrice as quick)
-            stamp: object = status.st_size, status.st_mtime_ns
-        except FileNotFoundError:
-            stamp = None
+        now = stamp(f"{self.path}/{name}")
         known = self._standings.get(trial.id)
-        if known is None or known[0] != stamp:
+        if known is None or known[0] != now:
             earlier = [attempt.outcome for attempt in self.attempts.get(name, ())]
-            known = stamp, standing(self.plan, trial, self.transcript(trial), earlier)
+            known = now, standing(self.plan, trial, self.transcript(trial), earlier)
             self._standings[trial.id] = known
         return known[1]
 
@@ -179,13 +173,13 @@ class Run:
         return [*found[:DAMAGE_NAMED], more]
 
     def summary(self, trials: Rows, scores: Rows) -> Json:
-        counts = Counter(row["status"] for row in trials)
+        total = tally(trials)
         return {
             "format_version": self.plan.format,
             "benchmark": self.config.benchmark,
-            "complete": all(status in FINAL for status in counts),
-            "trials": len(trials),
-            "statuses": {status: counts[status] for status in STATUSES},
+            "complete": total.complete,
+            "trials": total.trials,
+            "statuses": total.statuses,
             "redone": sum(row["redone"] > 0 for row in trials),
             "judge": self.config.judges[0].name,
             "thresholds": self.config.thresholds,
@@ -228,6 +222,11 @@ class Run:
         shown[CHECKS] = sum(usd for _, usd in read_costs(self.path / CHECKS))
         booked = self.booked()
         return {name: usd - booked[name] for name, usd in shown.items() if usd > booked[name] + 1e-9}
+
+
+def fingerprint(task: Task) -> str:
+    """It tells two versions of one task apart."""
+    return digest(task.data)[:6]
 
 
 def resuming_override(folder: Path) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from discoverlab.core.benchmark import Rows
@@ -13,7 +14,7 @@ from discoverlab.report.export.paper import Layout
 from discoverlab.report.export.tables import as_csv, as_latex, as_markdown
 from discoverlab.report.merge import Merged
 from discoverlab.results.disk import replace_file, writing
-from discoverlab.results.rows import as_tabled
+from discoverlab.results.rows import as_tabled, column_names
 
 _SET_TABLES = {"md": as_markdown, "tex": as_latex}
 _FIGURES = ("pdf", "svg")
@@ -39,10 +40,31 @@ def export_parts(
     written = []
     for part, views in parts:
         prefix = f"{part.name}_" if len(parts) > 1 else ""
-        written += _export([*views, *_passes(views)], formats, out, prefix, layouts)
+        wanted = list(product([*views, *_passes(views)], formats))
         if "csv" in formats:
-            written += _export([_every_row(part.trials)], ["csv"], out, prefix, layouts)
+            wanted.append((_every_row(part.trials), "csv"))
+        for view, suffix in wanted:
+            name = re.sub(r"[^\w-]+", "_", prefix + view.key)
+            if content := _content(view, name, suffix, layouts):
+                path = out / ("figures" if suffix in _FIGURES else "tables") / f"{name}.{suffix}"
+                with writing(path):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                replace_file(path, content)
+                written.append(path)
     return written
+
+
+def _content(view: View, name: str, suffix: str, layouts: Callable[[Table], Layout]) -> bytes | None:
+    """None if the view has no form in this format."""
+    if isinstance(view, Table) and suffix == "csv":
+        return as_csv(view).encode()
+    if isinstance(view, Table) and suffix in _SET_TABLES:
+        return _SET_TABLES[suffix](replace(view, key=name), layouts(view)).encode()
+    if isinstance(view, Chart | HeatMap) and suffix in _FIGURES:
+        from discoverlab.report.export.plots import as_image
+
+        return as_image(view, suffix)
+    return None
 
 
 def _passes(views: Sequence[View]) -> Iterator[HeatMap]:
@@ -56,34 +78,9 @@ def _passes(views: Sequence[View]) -> Iterator[HeatMap]:
 
 
 def _every_row(trials: Rows) -> Table:
-    names = list(dict.fromkeys(name for row in trials for name in row))
+    names = column_names(trials)
     values = ([row.get(name) for name in names] for row in map(as_tabled, trials))
     rows = [
         [", ".join(map(str, value)) if isinstance(value, list) else value for value in row] for row in values
     ]
     return Table("trials", "Trials", [Column(name) for name in names], rows)
-
-
-def _export(
-    views: Sequence[View], formats: Sequence[str], out: Path, prefix: str, layouts: Callable[[Table], Layout]
-) -> list[Path]:
-    written = []
-    for view in views:
-        name = re.sub(r"[^\w-]+", "_", prefix + view.key)
-        for suffix in formats:
-            if isinstance(view, Table) and suffix == "csv":
-                content = as_csv(view).encode()
-            elif isinstance(view, Table) and suffix in _SET_TABLES:
-                content = _SET_TABLES[suffix](replace(view, key=name), layouts(view)).encode()
-            elif isinstance(view, Chart | HeatMap) and suffix in _FIGURES:
-                from discoverlab.report.export.plots import as_image
-
-                content = as_image(view, suffix)
-            else:
-                continue
-            path = out / ("figures" if suffix in _FIGURES else "tables") / f"{name}.{suffix}"
-            with writing(path):
-                path.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(path, content)
-            written.append(path)
-    return written

@@ -1,13 +1,12 @@
 """All that the page needs in order to open: everything but the transcripts."""
 
-from collections.abc import Sequence
 from enum import EnumType
 
 from discoverlab.core.episode import Json
 from discoverlab.core.views import Column, Table, View
 from discoverlab.report.merge import Merged, id_suffix
-from discoverlab.report.page.blocks import TrialSets, block
-from discoverlab.report.text import printable
+from discoverlab.report.page.blocks import TrialSets, block, number_columns
+from discoverlab.report.text import counted, printable
 from discoverlab.results.rows import outcome
 from discoverlab.results.run import Run
 
@@ -18,11 +17,7 @@ Cards = dict[tuple[Run, str, str, str], list[Json]]
 """The cards that are already drawn, by the trial that each was drawn from and its status."""
 
 
-def overview(parts: Sequence[tuple[Merged, list[View]]], drawn: Cards | None = None) -> list[Json]:
-    return [_part(part, views, {} if drawn is None else drawn) for part, views in parts]
-
-
-def _part(part: Merged, views: list[View], drawn: Cards) -> Json:
+def overview(part: Merged, views: list[View], drawn: Cards) -> Json:
     sets = TrialSets([row["trial_id"] for row in part.trials])
     return {
         "name": printable(part.name),
@@ -63,11 +58,9 @@ def _trial_list(part: Merged) -> Json:
     ]
     labelling = [name for name in (*labels, *words, "redone") if name not in columns and fits(name)]
     columns |= {name: Column(name) for name in labelling}
-    for name, kind in part.benchmark.columns.items():
-        if kind in (float, int) and any(row[name] is not None for row in rows):
-            columns.setdefault(
-                name, Column(part.benchmark.column_title(name, judges), ".3g" * (kind is float))
-            )
+    for name, column in number_columns(part.benchmark, judges).items():
+        if any(row[name] is not None for row in rows):
+            columns.setdefault(name, column)
     cells = [[outcome(row) if key == "outcome" else row.get(key) for key in columns] for row in rows]
     return block(Table("trials", "Trials", list(columns.values()), cells)) | {
         "ids": [row["trial_id"] for row in rows],
@@ -75,18 +68,14 @@ def _trial_list(part: Merged) -> Json:
     }
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _facts(part: Merged) -> list[str]:
     counts = [
-        _count(len({row[key] for row in part.trials}), key) for key in ("model", "task", "condition", "seed")
+        counted(len({row[key] for row in part.trials}), key) for key in ("model", "task", "condition", "seed")
     ]
     judges = ", ".join(dict.fromkeys(row["judge"] for row in part.trials))
     names = ", ".join(run.path.resolve().name for run in part.runs)
     return [
-        printable(fact) for fact in (names, _count(len(part.trials), "trial"), *counts, f"judge: {judges}")
+        printable(fact) for fact in (names, counted(len(part.trials), "trial"), *counts, f"judge: {judges}")
     ]
 
 
