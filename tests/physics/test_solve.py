@@ -83,6 +83,8 @@ def test_derivatives_reach_through_the_start_and_come_in_any_number():
         ("sqrt(1 - k * t)", 5.0, Failure.DIVERGES),
         ("k * x", 1e3, Failure.DIVERGES),
         ("k * (cos(t) - x)", 1e7, Failure.STIFF),
+        ("k * (cos(t) - x)", 3e13, Failure.STIFF),
+        ("k * (cos(t) - x)", 1e18, Failure.STIFF),
         ("k * cos(k * t)", 1e6, Failure.TOO_MANY_STEPS),
     ],
 )

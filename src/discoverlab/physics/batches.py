@@ -20,17 +20,16 @@ from discoverlab.physics.blocks import (
     Task,
 )
 from discoverlab.physics.effort import spend
-from discoverlab.physics.equations import Equations, Tape
+from discoverlab.physics.equations import Equations
 from discoverlab.physics.methods import ORDERS, Controlled, Failure, Fixed, Method
 from discoverlab.physics.programs import FEW_LANES, LANES, Program
+from discoverlab.physics.stiffness import are_stiff
 
 CONTROLLED_STEPS = 512
 FIXED_STEPS = 4096
 """In one call."""
 STEPPER = 40
 """The work of a step beside the rates, in operations."""
-STABLE = 2.0
-"""A step times the quickest rate of decay. Stability holds it to between 3 and 6, and accuracy to less."""
 _SLOTS = np.arange(STOPS)[:, None]
 
 
@@ -189,22 +188,14 @@ class Batch:
         places = self._places[:, 0, busy]
         self.failures[busy[places[TRIES] >= method.max_steps]] = Failure.TOO_MANY_STEPS
         self.failures[busy[~(places[STEP] > SHORTEST_STEP)]] = Failure.DIVERGES
+        # One that has only just begun may yet lengthen its steps.
+        tried = busy[(places[TRIES] >= self._job.settings.most_steps) | (self.failures[busy] != Failure.NONE)]
+        stops = self._stops[tried]
+        ends = stops.max(axis=1, where=np.isfinite(stops), initial=0)
+        tape = self._job.equations.tape
+        is_stiff = are_stiff(
+            tape, self._places[:, 0, tried], self.inputs[:, 0, tried], ends, method.max_steps
+        )
         if self._crowd:
-            return
-        for lane in busy[places[TRIES] >= self._job.settings.most_steps]:
-            t, step, tries, _, *state = self._places[:, 0, lane]
-            end = self._stops[lane][np.isfinite(self._stops[lane])][-1]
-            if self.failures[lane] != Failure.DIVERGES and tries + (end - t) / step >= method.max_steps:
-                decay = _quickest_decay(self._job.equations.tape, t, np.array(state), self.inputs[:, 0, lane])
-                if step * decay > STABLE:
-                    self.failures[lane] = Failure.STIFF
-
-
-def _quickest_decay(tape: Tape, t: float, state: np.ndarray, inputs: np.ndarray) -> float:
-    """The size of the largest eigenvalue of the rates' Jacobian."""
-    nudges = 1e-7 * (1 + abs(state))
-    states = np.column_stack([state, state[:, None] + np.diag(nudges)])
-    rates = tape.rates_at(t, states, inputs)
-    with np.errstate(all="ignore"):
-        jacobian = np.nan_to_num((rates[:, 1:] - rates[:, :1]) / nudges, posinf=0, neginf=0)
-    return float(abs(np.linalg.eigvals(jacobian)).max())
+            is_stiff = is_stiff.reshape(-1, self._crowd).any(axis=1).repeat(self._crowd)
+        self.failures[tried[is_stiff]] = Failure.STIFF

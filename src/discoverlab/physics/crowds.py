@@ -16,6 +16,7 @@ from discoverlab.physics.caching import shared_cache
 from discoverlab.physics.equations import Crowd
 from discoverlab.physics.methods import Controlled, Failure, Fixed
 from discoverlab.physics.programs import LANES
+from discoverlab.physics.stiffness import are_stiff
 
 SEATS = (2, 8, 18)
 """How many experiments a block may hold, with a fixed step."""
@@ -86,11 +87,10 @@ def _in_shared_blocks(job: Job, crowd: Crowd, inputs: np.ndarray, times: np.ndar
 
 def _past_path(job: Job, crowd: Crowd, inputs: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, int]:
     """One experiment."""
-    assert isinstance(job.method, Controlled)
     others = job.bodies - crowd.probes
     inputs = _filled(inputs)
     width = inputs.shape[1]
-    background = inputs[:, np.minimum(np.arange(width), others - 1)].tobytes()
+    background = inputs[:, np.minimum(np.arange(width), others - 1)]
     probes = Batch(job, inputs, np.tile(times, (width, 1)), width)
     states = np.full((len(times), 4, job.bodies), np.nan)
     waiting = np.isfinite(times)
@@ -98,7 +98,7 @@ def _past_path(job: Job, crowd: Crowd, inputs: np.ndarray, times: np.ndarray) ->
     start = None
 
     for tries in count(STRETCH, STRETCH):
-        path, start = _stretch(job, width, background, start)
+        path, start = _stretch(job, width, background.tobytes(), start)
         end = path[-1, T, 0]
         probes.run(until=end, path=path)
         [due] = np.nonzero(waiting & (times <= end))
@@ -108,17 +108,26 @@ def _past_path(job: Job, crowd: Crowd, inputs: np.ndarray, times: np.ndarray) ->
         states[due] = np.concatenate(found).swapaxes(0, 1)[..., : job.bodies]
         waiting[due] = False
         failure = Failure(probes.failures[0])
+        if waiting.any() and not failure:
+            places = np.frombuffer(start).reshape(-1, width).copy()
+            places[TRIES] = tries
+            failure = _failure_of_path(job, places, background, times[waiting][-1])
         if failure or not waiting.any():
-            break
-        if not np.frombuffer(start).reshape(-1, width)[STEP, 0] > SHORTEST_STEP:
-            failure = Failure.DIVERGES
-            break
-        if tries >= job.method.max_steps:
-            failure = Failure.TOO_MANY_STEPS
             break
 
     states[..., others:] = probes.readings[others : job.bodies, ..., 0].transpose(1, 2, 0)
     return states[..., None], failure
+
+
+def _failure_of_path(job: Job, places: np.ndarray, inputs: np.ndarray, end: float) -> Failure:
+    assert isinstance(job.method, Controlled)
+    if are_stiff(job.equations.tape, places, inputs, end, job.method.max_steps).any():
+        return Failure.STIFF
+    if not places[STEP, 0] > SHORTEST_STEP:
+        return Failure.DIVERGES
+    if places[TRIES, 0] >= job.method.max_steps:
+        return Failure.TOO_MANY_STEPS
+    return Failure.NONE
 
 
 @shared_cache(KEPT_STRETCHES)

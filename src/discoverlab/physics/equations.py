@@ -101,9 +101,9 @@ class Tape:
         return hash(self.structure)
 
     def rates_at(self, time: Any, state: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """In NumPy, and without a crowd. `inputs` has a row for each input and number."""
+        """In NumPy, and without a crowd's pull. `inputs` has a row for each input and number."""
         registers = dict(enumerate([*state, *inputs], STATE))
-        registers[TIME] = time
+        registers |= {TIME: time, PULL_X: 0.0, PULL_Y: 0.0}
         with np.errstate(all="ignore"):
             for operation, result, operands in (*self.setup, *self.step):
                 registers[result] = OPERATIONS[operation](*(registers[each] for each in operands))
