@@ -102,6 +102,21 @@ def test_a_law_that_no_values_imitate_has_no_part():
     assert not any(find_parts(world, zeros).values())
 
 
+@pytest.mark.parametrize(("size", "has_it"), [(0, False), (1, True)])
+def test_a_part_does_not_stand_in_for_a_constant_that_is_far_off(size, has_it):
+    def decay(k, boost):
+        return {
+            "id": "decay",
+            "apparatus": "system",
+            "controls": {"first": [1, 2]},
+            "constants": {"k": k, "boost": boost},
+            "state": {"x": {"start": "first", "rate": "-k * x * (1 + boost * step((x - 0.3) / 0.1))"}},
+        }
+
+    truth = decay(0.1, 1) | {"parts": {"quicker when high": "boost"}}
+    assert parts_found(truth, decay(0.2 if has_it else 0.5, size)) == {"quicker when high": has_it}
+
+
 def test_the_audit_tries_a_law_without_each_term(lab):
     checks = asyncio.run(audit(World.model_validate(HARES), STRICT, lab))
     assert all(check.passes() for check in checks)

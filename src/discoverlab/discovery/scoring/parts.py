@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from discoverlab.discovery.protocols import STRICT
 from discoverlab.discovery.scoring.held_out import strict_cases
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.bench import Bench
@@ -74,8 +75,22 @@ class _Imitation:
             effect = self._log_errors(without, nearest)
             telling = np.argsort(-effect)[: max(len(effect) // 3, 2)]
             worsening = np.mean((self._log_errors(without, self._target) - errors)[telling])
-            found[part.name] = bool(_keeps(part, self._law.truth | values) and worsening >= np.log(CLEARLY))
+            is_needed = _keeps(part, self._law.truth | values) and worsening >= np.log(CLEARLY)
+            found[part.name] = bool(is_needed and not self._is_nearer_without(part, values, errors, telling))
         return found
+
+    def _is_nearer_without(self, part: Part, values: Values, errors: np.ndarray, telling: np.ndarray) -> bool:
+        """A part's weight can make up for constants that are beyond their leeway, so here they are set free.
+
+        A law that meets the threshold is spared this, so it never decides a pass.
+        """
+        error, no_force = self._bench.mse(np.array([self._target, self._bench.coasting]))
+        if not self._law.wide_leeway or error < STRICT.threshold * no_force:
+            return False
+        others = {each.weight: _WEIGHT for each in self._law.parts if each is not part}
+        rival, _ = self._fitted(others | self._law.wide_leeway, values | {part.weight: 0.0})
+        rival_errors = self._log_errors(self._bench.positions([rival])[0], self._target)
+        return bool(rival_errors[telling].mean() < errors[telling].mean() - np.log(CLEARLY))
 
     def _is_coasting(self) -> bool:
         """A law in which nothing acts could be imitated by parts that cancel."""

@@ -84,6 +84,8 @@ class Law(ABC):
         self.parts: list[Part] = []
         self.leeway: dict[str, Unknown] = {}
         """Changes to the pull or the constants, by which a law that lacks one part would make up for it."""
+        self.wide_leeway: dict[str, Unknown] = {}
+        """The same for constants that are far off. It imitates so much that it can only rule a part out."""
         self.stand_ins: dict[str, Unknown] = {}
         """Plain forces that the true law lacks, and that a wrong law might have in place of a part."""
         self.near_misses: list[Variant] = []

@@ -113,6 +113,7 @@ class SystemLaw(Law):
         """A wrong law may fit its constants anew, as an agent would."""
         free = dict.fromkeys(self.leeway, _REFIT)
         self.wrong_laws = [replace(each, free=free) for each in self.wrong_laws]
+        self.wide_leeway = dict.fromkeys(self.leeway, _REFIT._replace(spread=5.0))
         names = list(self.leeway) or [part.weight for part in self.parts]
         mixed = {key: 1 - NEAR * (-1) ** turn for turn, key in enumerate(names)}
         self.near_misses = [
