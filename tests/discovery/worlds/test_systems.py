@@ -161,6 +161,17 @@ def test_a_stored_system_keeps_its_neutral_names():
     assert again.apparatus.controls == {"u1": (1, 9), "u2": (0, 0.5)}
 
 
+def test_systems_that_differ_only_in_order_keep_their_own_names(file):
+    for readings in (["n", "q"], ["q", "n"]):
+        experiment = {"cells": 2e9, "charge": 3e-12, "measurement_times": [0]}
+        [output] = discoverlab.simulate(file(DECAYS | {"readings": readings}), experiment)
+        assert (*output["n"], *output["q"]) == pytest.approx((2e9, 3e-12), abs=0)
+    for controls in (["stock", "hunting"], ["hunting", "stock"]):
+        world = HARES | {"controls": {name: HARES["controls"][name] for name in controls}}
+        [output] = discoverlab.simulate(file(world), {"stock": 3, "hunting": 0.1, "measurement_times": [0]})
+        assert output["y1"] == pytest.approx([3])
+
+
 def test_a_chamber_takes_any_letter_case_and_an_empty_meaning(file):
     world = find_world(file(described() | {"parts": [PULL | {"kind": "PULL", "meaning": None}, WAKE]}))
     assert (world.parts[0].kind, world.parts[0].meaning) == ("pull", "")

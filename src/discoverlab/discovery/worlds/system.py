@@ -110,6 +110,13 @@ class System(pydantic.BaseModel):
                 raise ValueError(f"'controls.{text}' is another control's neutral name; list them in order")
         return self
 
+    def __eq__(self, other: object) -> bool:
+        """Order counts, as a law is kept for all equal systems, and gives its readings by their place."""
+        return isinstance(other, System) and super().__eq__(other) and self._order() == other._order()
+
+    def _order(self) -> list[str]:
+        return [*self.controls, *self.constants, *self.let, *self.state, *self.readings, *self.parts]
+
     def __hash__(self) -> int:
         return hash((*self.constants.values(), *(each.rate for each in self.state.values())))
 
