@@ -172,6 +172,12 @@ def test_systems_that_differ_only_in_order_keep_their_own_names(file):
         assert output["y1"] == pytest.approx([3])
 
 
+@pytest.mark.parametrize("first", ["loss 2", "loss rate"])
+def test_parts_keep_the_names_that_they_are_given(first):
+    world = World.model_validate(HARES | {"parts": {first: "b", "loss": "c"}})
+    assert [part.name for part in world.hidden_law().parts] == [first, "loss"]
+
+
 def test_a_chamber_takes_any_letter_case_and_an_empty_meaning(file):
     world = find_world(file(described() | {"parts": [PULL | {"kind": "PULL", "meaning": None}, WAKE]}))
     assert (world.parts[0].kind, world.parts[0].meaning) == ("pull", "")

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import count
 
 import numpy as np
 
@@ -158,8 +159,10 @@ class Law(ABC):
 
     def add_part(self, title: str, lack: str | None, **details: Value) -> Value:
         """Gives its weight. `lack` names the wrong law without it. Parts of one title are numbered."""
-        twins = sum(title in (part.name, part.name.rpartition(" ")[0]) for part in self.parts)
-        number = f" {twins + 1}" if twins else ""
+        taken = {part.name for part in self.parts}
+        number = ""
+        if title in taken:
+            number = next(f" {each}" for each in count(2) if f"{title} {each}" not in taken)
         weight = f"weight {len(self.parts)}"
         if lack:
             self.wrong_laws.append(Variant(lack + number, {weight: 0.0}, part=len(self.parts)))
