@@ -5,6 +5,9 @@ import yaml
 
 from discoverlab import UserError
 from discoverlab.config.resolve import resolve
+from discoverlab.discovery.protocols import STRICT
+from discoverlab.discovery.scoring.held_out import with_cases
+from discoverlab.discovery.scoring.trajectories import require_scorable
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.pools import write_pool
 from discoverlab.runtime.sweep import run_sweep
@@ -39,3 +42,21 @@ def test_it_is_refused_before_the_first_call(name, pooled, dry_run, server, tmp_
             resolve(keys | {"dry_run": dry_run, "ray": {"enabled": False}, "wandb": {"mode": "disabled"}}, [])
         )
     assert server.requests == [] and not (tmp_path / "run").exists()
+
+
+SIR = {
+    "id": "sir",
+    "apparatus": "system",
+    "controls": {"first": [0.01, 0.1]},
+    "state": {
+        "s": {"start": 1, "rate": "-2 * s * i"},
+        "i": {"start": "first", "rate": "2 * s * i - 0.5 * i"},
+        "r": {"rate": "0.5 * i"},
+    },
+}
+
+
+def test_a_world_that_its_own_law_would_fail_is_refused():
+    require_scorable(with_cases(World.model_validate(SIR)), STRICT)
+    with pytest.raises(UserError, match=r"No law could pass 'sir', as its part '0.5 \* i in dr/dt'"):
+        require_scorable(with_cases(World.model_validate(SIR | {"readings": ["i"]})), STRICT)

@@ -60,7 +60,20 @@ def require_scorable(world: World, protocol: Protocol) -> None:
     if world.cases and protocol.chosen_cases:
         cases = strict_cases(world)
         outputs = _resolved(world, simulate(physics, cases, gpu=False))
-    _truth_from(world, protocol, cases, outputs)
+    truth = _truth_from(world, protocol, cases, outputs)
+    # Without a questionnaire a pass needs every part. The ladder's generator has checked that already.
+    if not world.apparatus.has_questionnaire and not world.reference_observations:
+        _require_all_parts(world, truth)
+
+
+def _require_all_parts(world: World, truth: _Truth) -> None:
+    for name, is_found in find_parts(world, truth.positions).items():
+        if not is_found:
+            part = "one of its parts" if world.suite == "private" else f"its part '{name}'"
+            raise UserError(
+                f"No law could pass '{world.id}', as {part} does not show in what is read; read more, make "
+                "it stronger, or list only the others under 'parts'."
+            )
 
 
 def spared_cases(apparatus: Apparatus, cases: int) -> int:
