@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from discoverlab import Kernel, UserError, simulate
+from discoverlab import Field, Kernel, UserError, simulate
 from discoverlab.discovery.catalogue import find_world, named_worlds, select_worlds
 from discoverlab.discovery.generate.source import law_source
 from discoverlab.discovery.worlds import World
@@ -155,3 +155,35 @@ def test_a_term_that_cannot_work_says_why():
 
         class Clashing(Branching):
             name = "poisson"
+
+
+@pytest.mark.parametrize(
+    ("base", "result", "wanted"),
+    [
+        (Kernel, None, "one value"),
+        (Kernel, (1, 2), "one value"),
+        (Field, 1.0, "ay"),
+        (Field, (0, 0, 1), "ay"),
+    ],
+)
+def test_a_term_that_returns_the_wrong_thing_is_named(base, result, wanted):
+    class Odd(base):
+        name, formula, meaning = "odd", "1", "One."
+
+        def apply(self, xp, given):
+            return result
+
+    with pytest.raises(UserError, match=f"'odd' .* return .*{wanted}"):
+        law_source(World(id="w", apparatus="pair", law=[Odd()]))
+
+
+def test_a_term_with_a_list_is_told_to_use_a_tuple(write):
+    class Series(Kernel):
+        name, formula, meaning = "series", "1", "One."
+        sizes: list[float]
+
+        def apply(self, xp, r):
+            return self.sizes[0] / r
+
+    with pytest.raises(UserError, match="declare 'sizes' as a tuple"):
+        find_world(write("apparatus: pair\nlaw: {term: series, sizes: [1]}"))

@@ -183,6 +183,19 @@ def test_a_chamber_takes_any_letter_case_and_an_empty_meaning(file):
     assert (world.parts[0].kind, world.parts[0].meaning) == ("pull", "")
 
 
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"push": "-vx"}, "'parts.1.push' .*a list of two formulas"),
+        ({"push": ["max(vx", "0)", 0]}, "'parts.1.push' .*in quotes"),
+        ({"constants": {"lambda": 2}, "factor": "exp(-r / lambda)"}, "'parts.1.constants.lambda.* is taken"),
+    ],
+)
+def test_a_mistake_in_a_chamber_is_named_with_its_key(file, keys, words):
+    with pytest.raises(UserError, match=words):
+        find_world(file(described() | {"parts": [PULL, {"kind": "shape"} | keys]}))
+
+
 def test_a_stiff_world_is_refused_by_name(file):
     state = HARES["state"] | {"m": {"rate": "1e5 * (hares - m)"}}
     with pytest.raises(UserError, match="stiff"):

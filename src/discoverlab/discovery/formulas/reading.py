@@ -12,7 +12,7 @@ from discoverlab.core.files import parse_yaml
 from discoverlab.discovery.formulas.laws import Declared, Written, WrittenChamber, WrittenPair, WrittenSystem
 from discoverlab.discovery.worlds.apparatus import Apparatus
 from discoverlab.discovery.worlds.evidence import SENSOR
-from discoverlab.discovery.worlds.mechanisms import Data, Distortion, Mechanism, Name, Text
+from discoverlab.discovery.worlds.mechanisms import Data, Distortion, Mechanism, Name, Text, check_push
 from discoverlab.discovery.worlds.reading import Listed, check_known
 from discoverlab.discovery.worlds.system import System
 from discoverlab.physics.equations import Equations
@@ -49,9 +49,7 @@ class _Part(Mechanism):
         given = {key: value for key, value in raw.items() if key not in _WORDS and value is not None}
         for key in given:
             check_known(key, _PART_KEYS, "a key of a part")
-        push = given.get("push", [0, 0])
-        if not isinstance(push, list) or len(push) != 2:
-            raise ValueError("a push is a list of two formulas, [ax, ay]; put one that has a comma in quotes")
+        check_push(given.get("push"))
         return given
 
     @pydantic.model_validator(mode="after")

@@ -1,5 +1,6 @@
 """What a chamber's file holds: under `parts` the mechanisms of its law, and its instrument's distortion."""
 
+import keyword
 import math
 import re
 from collections.abc import Mapping
@@ -58,7 +59,7 @@ def _checked(formula: str) -> str:
 
 
 def _usable(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,30}", text) or text in _RESERVED:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,30}", text) or text in _RESERVED or keyword.iskeyword(text):
         raise ValueError("it is taken, or is no name; choose another, of letters and digits")
     return text
 
@@ -73,6 +74,12 @@ def _known_kind(raw: Any) -> str:
 def _no_flag(raw: Any) -> Any:
     if isinstance(raw, bool):  # YAML reads yes, no, on and off as flags
         raise ValueError("it cannot be true or false; give its value")
+    return raw
+
+
+def check_push(raw: Any) -> Any:
+    if raw is not None and not (isinstance(raw, list | tuple) and len(raw) == 2):
+        raise ValueError("a push is a list of two formulas, [ax, ay]; put one that has a comma in quotes")
     return raw
 
 
@@ -144,7 +151,7 @@ class Mechanism(Data):
     state: Annotated[dict[Name, Variable], pydantic.Field(max_length=8)] = {}
     pull: Text | None = None
     factor: Text | None = None
-    push: tuple[Text, Text] | None = None
+    push: Annotated[tuple[Text, Text] | None, BeforeValidator(check_push)] = None
     window: Annotated[Text | None, pydantic.Field(exclude_if=lambda text: text is None)] = None
     """For a hidden part, a formula of the settings that lies between -1.5 and 1.5 where it acts in full."""
 

@@ -256,9 +256,16 @@ def _formula_of(term: Any) -> Any:
     elif not isinstance(term, Kernel | Boost):
         given = Body(*map(name, Body._fields))
     try:
-        return term.apply(np, given)
+        result = term.apply(np, given)
     except (TypeError, AttributeError, ValueError, IndexError) as error:
         raise UserError(
             f"The term '{term.name}' cannot be compiled ({error}); write its `apply` element by element, "
             "with xp in place of math, and xp.where in place of if."
         ) from error
+    is_pair = len(result) == 2 if isinstance(result, tuple | list) else np.shape(result) == (2,)
+    if result is None or is_pair != isinstance(term, Field):
+        wanted = "(ax, ay)" if isinstance(term, Field) else "one value"
+        raise UserError(
+            f"The term '{term.name}' gives the wrong kind of result; make `apply` return {wanted}."
+        )
+    return result

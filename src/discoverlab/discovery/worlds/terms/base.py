@@ -9,8 +9,9 @@ also called on formulas in place of arrays, which is how it becomes equations.
 
 import inspect
 from abc import abstractmethod
+from collections.abc import Hashable
 from string import Formatter
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import pydantic
 
@@ -75,6 +76,14 @@ class Term(pydantic.BaseModel):
         if holder.__module__ != cls.__module__:
             raise ValueError(f"the term name '{cls.name}' is taken by {holder.__module__}")
         TERMS[cls.name] = cls
+
+    @pydantic.model_validator(mode="after")
+    def _can_be_a_key(self) -> Self:
+        """Laws are kept by their terms."""
+        for key, value in self:
+            if not isinstance(value, Hashable):
+                raise ValueError(f"a term cannot hold a {type(value).__name__}; declare '{key}' as a tuple")
+        return self
 
     def fill(self, text: str) -> str:
         return text.format(**{key: float(f"{v:.4g}") if isinstance(v, float) else v for key, v in self})
