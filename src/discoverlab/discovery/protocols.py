@@ -110,10 +110,6 @@ class Protocol:
                 if not low <= value <= high:
                     raise UserError(f"'{name}' holds {value:g}; keep it from {low:g} to {high:g}.")
 
-    def normaliser(self, variance: float, no_force_mse: float) -> float:
-        """What `mse` is divided by to give `norm_mse`."""
-        return no_force_mse if self.relative_to_no_force else variance
-
 
 PUBLISHED = Protocol(
     name="published",

@@ -14,7 +14,7 @@ from discoverlab.discovery.worlds.apparatus import Experiment
 from discoverlab.discovery.worlds.apparatus.candidates import TEST_READINGS, Candidates
 from discoverlab.discovery.worlds.apparatus.chamber import AIMED_CASES
 from discoverlab.discovery.worlds.apparatus.system import significant
-from discoverlab.discovery.worlds.bench import Bench
+from discoverlab.discovery.worlds.bench import Bench, squared_gaps
 from discoverlab.discovery.worlds.law import STRENGTH, Law
 from discoverlab.discovery.worlds.world import LIBRARY, World
 from discoverlab.physics.formulas import Value, names_in
@@ -157,7 +157,7 @@ def _cut_short(world: World, law: Law, drawn: Candidates) -> Candidates:
     truth = bench.scored(bodies)
     region = max(knob.high for knob in world.apparatus.knobs if "pos" in knob.name or "radius" in knob.name)
     with np.errstate(all="ignore"):
-        bends = _squared_gaps(bench.coasting, truth)
+        bends = squared_gaps(bench.coasting, truth)
         sound = (abs(truth[:, :, -5:]).max(axis=(2, 3)) <= ROOM * region) & (bends <= REACH**2)
         sound &= law.clearance(bodies, GRID) >= CLEARANCE
     lengths = np.logical_and.accumulate(sound, axis=1).sum(axis=1)
@@ -176,7 +176,7 @@ def _cut_short(world: World, law: Law, drawn: Candidates) -> Candidates:
     longest = lengths[kept].max()
     bends = bends[kept, :longest]
     with np.errstate(all="ignore"):
-        misses = _squared_gaps(
+        misses = squared_gaps(
             bench.positions([each.values for each in law.near_misses]), truth[kept, :longest]
         )
         # An error in a period grows with the clock, and only one late case is used, so it may cost more.
@@ -187,10 +187,6 @@ def _cut_short(world: World, law: Law, drawn: Candidates) -> Candidates:
         times = end * np.arange(1, TEST_READINGS + 1) / TEST_READINGS
         drawn.experiments[index]["measurement_times"] = times.round(2).tolist()
     return _keeping(drawn, kept[ends >= SHORTEST])
-
-
-def _squared_gaps(paths: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.sum((paths - others) ** 2, axis=-1).mean(axis=-1)
 
 
 def _most_telling(law: Law, usable: Candidates, count: int) -> list[int]:

@@ -12,7 +12,7 @@ import numpy as np
 from discoverlab.discovery.protocols import STRICT
 from discoverlab.discovery.scoring.held_out import strict_cases
 from discoverlab.discovery.worlds import World
-from discoverlab.discovery.worlds.bench import Bench
+from discoverlab.discovery.worlds.bench import Bench, squared_gaps
 from discoverlab.discovery.worlds.law import MAX_TILT, Part
 from discoverlab.physics.fit import Unknown, Values
 
@@ -151,7 +151,7 @@ class _Imitation:
 
     def _log_errors(self, paths: np.ndarray, others: np.ndarray) -> np.ndarray:
         """In each case, averaged over its readings, so that a body that is flung far off decides nothing."""
-        shares = np.sum((paths - others) ** 2, axis=-1).mean(axis=-1) / self._bends[:, None]
+        shares = squared_gaps(paths, others) / self._bends[:, None]
         logs = np.log(np.fmin(shares, CEILING) + FLOOR)
         return np.mean(logs, axis=-1, where=self._bench.is_read)
 

@@ -245,14 +245,16 @@ def _truth_from(
         for e, path in zip(experiments, paths, strict=True)
     ]
     scored = [path[:, world.scored] for path in paths]
+    law = protocol.physics(world).law
     coasting = [
-        world.apparatus.coasting(start, case.times)[:, world.scored]
+        law.coasting(start, np.reshape(case.times, (-1, 1, 1)))
         for start, case in zip(world.start(experiments), cases, strict=True)
     ]
-    units = protocol.physics(world).law.units(np.concatenate(scored), np.concatenate(coasting))
+    units = law.units(np.concatenate(scored), np.concatenate(coasting))
     spared = spared_cases(world.apparatus, len(cases))
     no_force = _mse(coasting, scored, units, spared)
-    normaliser = protocol.normaliser(float(np.concatenate([p.ravel() for p in paths]).var()), no_force)
+    variance = float(np.concatenate([path.ravel() for path in paths]).var())
+    normaliser = no_force if protocol.relative_to_no_force else variance
     if not normaliser > 0:
         raise UserError(f"Nothing moves in the held-out cases of '{world.id}'; change its law or the cases.")
     return _Truth(cases, scored, coasting, units, spared, no_force, normaliser)

@@ -12,6 +12,11 @@ from discoverlab.physics.methods import CAUSES, EXACT, Failure, Method
 from discoverlab.physics.solve import Solution, padded, solve
 
 
+def squared_gaps(paths: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """At each time, the mean over the bodies of their squared distance."""
+    return np.sum((paths - others) ** 2, axis=-1).mean(axis=-1)
+
+
 class Bench:
     """In its arrays, a reading that a law could not give is NaN, and one past an experiment's last is 0."""
 
@@ -101,9 +106,7 @@ class Bench:
     def errors(self, paths: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The mean squared distance in each experiment. It is infinite where a path failed."""
         with np.errstate(all="ignore"):
-            errors = np.sum((paths - others) ** 2, axis=-1).mean(axis=-1).sum(axis=-1) / self.is_read.sum(
-                axis=1
-            )
+            errors = squared_gaps(paths, others).sum(axis=-1) / self.is_read.sum(axis=1)
         return np.where(np.isnan(errors), np.inf, errors)
 
     def mse(self, paths: np.ndarray) -> np.ndarray:

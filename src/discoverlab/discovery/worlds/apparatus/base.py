@@ -188,12 +188,11 @@ class Apparatus:
 
     def positions(self, output: Output) -> np.ndarray:
         """What a law must predict, as times × bodies × numbers. Of a body, those are x and y."""
-        return np.asarray(output["positions"], dtype=float)
-
-    def coasting(self, start: np.ndarray, times: Sequence[float]) -> np.ndarray:
-        """The same under a law in which nothing acts, from the visible bodies at release."""
-        returned = start[-1:] if self.returns_pair else start
-        return returned[:, :2] + np.multiply.outer(times, returned[:, 2:])
+        return self._by_body(output[self.position_fields[-1]])
 
     def velocities(self, output: Output) -> np.ndarray:
-        return np.asarray(output["velocities"], dtype=float)
+        return self._by_body(output[self.velocity_fields[-1]])
+
+    def _by_body(self, field: np.ndarray) -> np.ndarray:
+        values = np.asarray(field, dtype=float)
+        return values[:, None] if self.returns_pair else values

@@ -209,25 +209,18 @@ class Chamber(Apparatus):
         readings = self.instrument().read(np.hstack([output["pos2"], output["velocity2"]]))
         if distort:
             readings = distort(readings)
-        return self.output(experiment, readings) if np.isfinite(readings).all() else _OFF_SCALE
-
-    def observed(self, output: Output, visible: int) -> np.ndarray:
-        return self.readings(output)[:, None]
-
-    def output(self, experiment: Experiment, readings: np.ndarray) -> Output:
-        """`readings` is times × the numbers that the instrument gives."""
+        if not np.isfinite(readings).all():
+            return _OFF_SCALE
         columns = np.split(readings, len(self.fields), axis=1) if self.reads in _FIELDS else [readings[:, 0]]
         times = {"measurement_times": np.array(experiment["measurement_times"])}
         return times | dict(zip(self.fields, columns, strict=True))
 
+    def observed(self, output: Output, visible: int) -> np.ndarray:
+        return self.readings(output)[:, None]
+
     def readings(self, output: Output) -> np.ndarray:
+        """Times × the numbers that the instrument gives."""
         return np.column_stack([output[name] for name in self.fields])
 
     def law_arguments(self, experiment: Experiment, x: np.ndarray, v: np.ndarray) -> dict[str, Any]:
         return {knob.name: experiment[knob.name] for knob in self.knobs}
-
-    def positions(self, output: Output) -> np.ndarray:
-        return np.asarray(output["pos2"], dtype=float)[:, None]
-
-    def velocities(self, output: Output) -> np.ndarray:
-        return np.asarray(output["velocity2"], dtype=float)[:, None]

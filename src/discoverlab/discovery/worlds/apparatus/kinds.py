@@ -44,12 +44,6 @@ class Pair(Apparatus):
         properties = {"p1": experiment["p1"], "p2": experiment["p2"]}
         return {"pos1": x[0].tolist(), "pos2": x[1].tolist(), **properties, "velocity2": v[1].tolist()}
 
-    def positions(self, output: Output) -> np.ndarray:
-        return np.asarray(output["pos2"], dtype=float)[:, None]
-
-    def velocities(self, output: Output) -> np.ndarray:
-        return np.asarray(output["velocity2"], dtype=float)[:, None]
-
 
 class Duo(Apparatus):
     """Two free particles of unit mass, with properties of either sign."""

@@ -107,9 +107,6 @@ class SystemApparatus(Apparatus):
     def positions(self, output: Output) -> np.ndarray:
         return np.column_stack([output[name] for name in self.fields])[:, None]
 
-    def coasting(self, start: np.ndarray, times: Sequence[float]) -> np.ndarray:
-        return np.tile(start, (len(times), 1, 1))
-
 
 def significant(values: Any, digits: int = 6) -> np.ndarray:
     return np.reshape([float(f"{each:.{digits}g}") for each in np.ravel(values)], np.shape(values))
