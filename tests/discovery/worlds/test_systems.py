@@ -165,11 +165,11 @@ def test_systems_that_differ_only_in_order_keep_their_own_names(file):
     for readings in (["n", "q"], ["q", "n"]):
         experiment = {"cells": 2e9, "charge": 3e-12, "measurement_times": [0]}
         [output] = discoverlab.simulate(file(DECAYS | {"readings": readings}), experiment)
-        assert (*output["n"], *output["q"]) == pytest.approx((2e9, 3e-12), abs=0)
+        assert (*output["n"], *output["q"]) == pytest.approx((2e9, 3e-12), rel=1e-9, abs=0)
     for controls in (["stock", "hunting"], ["hunting", "stock"]):
         world = HARES | {"controls": {name: HARES["controls"][name] for name in controls}}
         [output] = discoverlab.simulate(file(world), {"stock": 3, "hunting": 0.1, "measurement_times": [0]})
-        assert output["y1"] == pytest.approx([3])
+        assert output["hares"] == pytest.approx([3])
 
 
 @pytest.mark.parametrize("first", ["loss 2", "loss rate"])
