@@ -146,7 +146,7 @@ def test_a_fit_allows_for_the_instrument(world):
 
 
 def test_a_fit_ends_at_its_count_of_steps(world, monkeypatch):
-    monkeypatch.setattr(fitting, "EFFORT", 1e5)
+    monkeypatch.setattr(fitting, "EFFORT", 2e4)
     first, second = (asyncio.run(in_chamber(world).fit_law(OFF)) for _ in range(2))
     assert "used up its budget" in first["note"] and first == second
 
