@@ -102,6 +102,21 @@ def test_a_law_that_no_values_imitate_has_no_part():
     assert not any(find_parts(world, zeros).values())
 
 
+@pytest.mark.parametrize(("size", "has_it"), [(0, False), (1, True)])
+def test_a_part_does_not_stand_in_for_a_constant_that_is_far_off(size, has_it):
+    def decay(k, boost):
+        return {
+            "id": "decay",
+            "apparatus": "system",
+            "controls": {"first": [1, 2]},
+            "constants": {"k": k, "boost": boost},
+            "state": {"x": {"start": "first", "rate": "-k * x * (1 + boost * step((x - 0.3) / 0.1))"}},
+        }
+
+    truth = decay(0.1, 1) | {"parts": {"quicker when high": "boost"}}
+    assert parts_found(truth, decay(0.2 if has_it else 0.5, size)) == {"quicker when high": has_it}
+
+
 def test_the_audit_tries_a_law_without_each_term(lab):
     checks = asyncio.run(audit(World.model_validate(HARES), STRICT, lab))
     assert all(check.passes() for check in checks)
@@ -146,9 +161,39 @@ def test_a_stored_system_keeps_its_neutral_names():
     assert again.apparatus.controls == {"u1": (1, 9), "u2": (0, 0.5)}
 
 
+def test_systems_that_differ_only_in_order_keep_their_own_names(file):
+    for readings in (["n", "q"], ["q", "n"]):
+        experiment = {"cells": 2e9, "charge": 3e-12, "measurement_times": [0]}
+        [output] = discoverlab.simulate(file(DECAYS | {"readings": readings}), experiment)
+        assert (*output["n"], *output["q"]) == pytest.approx((2e9, 3e-12), rel=1e-9, abs=0)
+    for controls in (["stock", "hunting"], ["hunting", "stock"]):
+        world = HARES | {"controls": {name: HARES["controls"][name] for name in controls}}
+        [output] = discoverlab.simulate(file(world), {"stock": 3, "hunting": 0.1, "measurement_times": [0]})
+        assert output["hares"] == pytest.approx([3])
+
+
+@pytest.mark.parametrize("first", ["loss 2", "loss rate"])
+def test_parts_keep_the_names_that_they_are_given(first):
+    world = World.model_validate(HARES | {"parts": {first: "b", "loss": "c"}})
+    assert [part.name for part in world.hidden_law().parts] == [first, "loss"]
+
+
 def test_a_chamber_takes_any_letter_case_and_an_empty_meaning(file):
     world = find_world(file(described() | {"parts": [PULL | {"kind": "PULL", "meaning": None}, WAKE]}))
     assert (world.parts[0].kind, world.parts[0].meaning) == ("pull", "")
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"push": "-vx"}, "'parts.1.push' .*a list of two formulas"),
+        ({"push": ["max(vx", "0)", 0]}, "'parts.1.push' .*in quotes"),
+        ({"constants": {"lambda": 2}, "factor": "exp(-r / lambda)"}, "'parts.1.constants.lambda.* is taken"),
+    ],
+)
+def test_a_mistake_in_a_chamber_is_named_with_its_key(file, keys, words):
+    with pytest.raises(UserError, match=words):
+        find_world(file(described() | {"parts": [PULL, {"kind": "shape"} | keys]}))
 
 
 def test_a_stiff_world_is_refused_by_name(file):
