@@ -235,13 +235,14 @@ def test_the_fit_tool_reaches_the_noise(lab):
     assert again["loss_after"] <= again["loss_before"]
 
 
-def test_a_linear_spring_has_the_drive_and_lacks_the_sine():
+@pytest.mark.parametrize(("angle", "force"), [(2.5, 2), (2.5, 1.5), (1.5, 1.5)])
+def test_a_linear_spring_has_the_drive_and_lacks_the_sine(angle, force):
     def pendulum(spin):
         return {
             "id": "pendulum",
             "apparatus": "system",
             "description": "A pendulum.",
-            "controls": {"angle0": [-2.5, 2.5], "force": [0, 2], "pace": [0.5, 3]},
+            "controls": {"angle0": [-angle, angle], "force": [0, force], "pace": [0.5, 3]},
             "state": {"angle": {"start": "angle0", "rate": "spin"}, "spin": {"rate": spin}},
         }
 
@@ -254,6 +255,8 @@ def test_a_linear_spring_has_the_drive_and_lacks_the_sine():
         "spin in dangle/dt",
         "force * cos(pace * t) in dspin/dt",
     ]
+    found = parts_found(truth, pendulum("-4 * angle - 0.3 * spin + 0 * force * pace"))
+    assert [name for name in found if found[name]] == ["spin in dangle/dt", "0.3 * spin in dspin/dt"]
 
 
 def test_held_out_cases_end_before_chaos(lab):

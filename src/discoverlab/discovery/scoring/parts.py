@@ -5,7 +5,7 @@ found if it keeps its weight there, and if leaving it out would fit them clearly
 """
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -79,13 +79,17 @@ class _Imitation:
             found[part.name] = bool(is_needed and not self._is_nearer_without(part, values, errors, telling))
         return found
 
-    def _is_nearer_without(self, part: Part, values: Values, errors: np.ndarray, telling: np.ndarray) -> bool:
-        """A part's weight can make up for constants that are beyond their leeway, so here they are set free.
-
-        A law that meets the threshold is spared this, so it never decides a pass.
-        """
+    @cached_property
+    def _needs_close_look(self) -> bool:
+        """In a system, wrong terms easily pass for right ones. A law that meets the threshold is spared."""
+        if not self._law.wide_leeway:
+            return False
         error, no_force = self._bench.mse(np.array([self._target, self._bench.coasting]))
-        if not self._law.wide_leeway or error < STRICT.threshold * no_force:
+        return not error < STRICT.threshold * no_force
+
+    def _is_nearer_without(self, part: Part, values: Values, errors: np.ndarray, telling: np.ndarray) -> bool:
+        """A part's weight can make up for constants beyond their leeway, so here they are set free."""
+        if not self._needs_close_look:
             return False
         others = {each.weight: _WEIGHT for each in self._law.parts if each is not part}
         rival, _ = self._fitted(others | self._law.wide_leeway, values | {part.weight: 0.0})
@@ -116,9 +120,10 @@ class _Imitation:
         """From the cheapest explanation to the dearest."""
         values, error = self._with_parts_left_out()
         unknowns = {part.weight: _WEIGHT for part in self._law.parts} | self._law.leeway
-        if error > np.log(EXPLAINED):
+        enough = np.log(FLOOR * CLEARLY if self._needs_close_look else EXPLAINED)
+        if error > enough:
             values, error = self._fitted(unknowns, values)
-        if error > np.log(EXPLAINED) and self._law.stand_ins:
+        if error > enough and self._law.stand_ins:
             # A law with a plain force in place of a part moves so differently that the others would not show.
             other, other_error = self._fitted(unknowns | self._law.stand_ins, {})
             if other_error < error - np.log(CLEARLY):
