@@ -7,9 +7,11 @@ from discoverlab import simulate
 from discoverlab.discovery.generate.drawing import Dice
 from discoverlab.discovery.generate.grammar import forms
 from discoverlab.discovery.generate.private import compose
+from discoverlab.discovery.generate.sciences import _drawn as drawn_system
 from discoverlab.discovery.generate.source import law_source
 from discoverlab.discovery.worlds import World
 from discoverlab.discovery.worlds.bench import Bench
+from discoverlab.discovery.worlds.sciences import textbooks
 from discoverlab.physics import kernel
 from discoverlab.physics.methods import EXACT
 from discoverlab.physics.solve import solve
@@ -66,6 +68,25 @@ def test_derivatives_match_finite_differences(apparatus, seed):
     up, down = (bench.bodies([{name: law.truth[name] + h} for name in names]) for h in (1e-6, -1e-6))
     assert abs(slopes).max() > 0.01
     np.testing.assert_allclose(slopes, (up - down) / 2e-6, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(len(textbooks())))
+def test_a_drawn_systems_derivatives_match_finite_differences(seed):
+    world = World.model_validate(drawn_system(textbooks()[seed], Dice(bytes([seed]))) | {"id": "drawn"})
+    law = world.hidden_law()
+    bench = Bench(law, [world.apparatus.random_experiment(np.random.default_rng(seed))], EXACT.refined())
+    slopes = bench.with_slopes({}, list(law.truth))[1:]
+    up, down = (bench.bodies([{name: law.truth[name] + h} for name in law.truth]) for h in (1e-6, -1e-6))
+    assert abs(slopes).max() > 0
+    np.testing.assert_allclose(slopes, (up - down) / 2e-6, rtol=1e-3, atol=1e-4 * abs(slopes).max())
+
+
+@pytest.mark.parametrize("apparatus", ["pair", "ring", "weighted_probes", "probes"])
+def test_a_stiff_experiment_is_called_stiff_among_any_number_of_bodies(apparatus):
+    world, experiment = drawn(apparatus, 0)
+    stiff = world.changed(law=[{"term": "poisson"}, {"term": "drag", "rate": 1e5}])
+    [output] = simulate(stiff, [experiment | {"measurement_times": [5]}])
+    assert "stiff" in output["error"]
 
 
 @pytest.mark.parametrize(("apparatus", "seed"), [("chamber", 0), ("pair", 0), ("duo", 0), ("ring", 0)])

@@ -99,6 +99,14 @@ print(check.samples()[0].run(1, gpu=True).failures, devices.gpu_problem())
     assert done.stdout.startswith("[0]") and "the driver is too old" in done.stdout, done.stderr
 
 
+def test_a_sweep_leaves_a_gpu_alone_unless_it_asks_for_it(sweep, monkeypatch):
+    asked = []
+    monkeypatch.setattr(devices, "GPU_LANES", 1)
+    monkeypatch.setattr(devices, "gpu", lambda: asked.append(True))
+    results = sweep(benchmark="discovery", worlds=["gravity"], models=["inertial"], seeds=1, noise=0.013)
+    assert (results.trials["status"].to_pylist(), asked) == (["scored"], [])
+
+
 def test_a_sweep_that_asks_for_a_gpu_stops_without_one(sweep, server):
     if devices.gpu():
         pytest.skip("this machine has a GPU")

@@ -37,6 +37,7 @@ WRITTEN = [
     lambda x: (x < 1).astype(float) + (x + 4) ** -2.5 + 2**x + x**3,
     lambda x: np.select([x < -1, x < 1], [x, x * x], 7) + np.interp(x, [-1, 0, 2], [3, 1, 2]),
     lambda x: np.sum(1 / np.sqrt(x[..., None] ** 2 + np.arange(1.0, 4.0)), axis=-1),
+    lambda x: np.round(x / 7, 1) + np.around(x / 7, decimals=2) + np.rint(x / 7),
     lambda x: np.exp(np.asarray(x)) + np.polyval([1, 2, 3], x) + np.ones_like(x) + np.zeros(x.shape),
 ]
 
@@ -76,3 +77,9 @@ def test_two_roots_become_one_only_if_neither_can_be_of_a_negative_number(text, 
         expected = parse(text, lambda _: x)
     assert [each.operation for each in tape.step].count("reciprocal_sqrt") == roots
     np.testing.assert_allclose(tape.rates_at(0, x[None], tape.numbers)[0], expected, 1e-14)
+
+
+@pytest.mark.parametrize("function", [np.i0, np.spacing])
+def test_a_function_that_the_engine_lacks_is_named(function):
+    with pytest.raises(TypeError, match=f"cannot hold xp.{function.__name__}"):
+        function(name("x"))

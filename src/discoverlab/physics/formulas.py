@@ -7,6 +7,7 @@ is read. A plain float is a formula too.
 import ast
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache, partial, reduce
 from itertools import pairwise
 from typing import Any
@@ -68,9 +69,10 @@ class Formula(NDArrayOperatorsMixin):
             if isinstance(function, np.ufunc) and any(isinstance(each, np.ndarray) for each in operands):
                 return np.frompyfunc(function, function.nin, 1)(*map(_boxed, operands))
             return work(*operands, **keywords)
-        if isinstance(function, np.ufunc):
-            raise TypeError(f"a formula cannot hold xp.{called}")
-        return function(*map(_boxed, operands), **keywords)  # sums and stacks work on objects
+        if not isinstance(function, np.ufunc):
+            with suppress(TypeError, ValueError):  # sums and stacks work on objects
+                return function(*map(_boxed, operands), **keywords)
+        raise TypeError(f"a formula cannot hold xp.{called}")
 
     def __getitem__(self, index: Any) -> Any:
         return _boxed(self)[index]
@@ -229,6 +231,10 @@ def _clip(x: Value, min: Value = None, max: Value = None) -> Value:
     return x if max is None else np.minimum(x, max)
 
 
+def _round(x: Value, decimals: int = 0) -> Value:
+    return np.floor(x * 10.0**decimals + 0.5) / 10.0**decimals
+
+
 def _select(conditions: list[Value], choices: list[Value], default: Value = 0.0) -> Value:
     for condition, choice in reversed(list(zip(conditions, choices, strict=True))):
         default = _where(condition, choice, default)
@@ -280,8 +286,9 @@ _WRITTEN_OUT: dict[str, Callable[..., Value]] = {
     "trunc": lambda x: np.sign(x) * np.floor(abs(x)),
     "fmod": lambda a, b: a - b * np.trunc(a / b),
     "ceil": lambda x: -np.floor(-x),
-    "rint": lambda x: np.floor(x + 0.5),
-    "round": lambda x: np.floor(x + 0.5),
+    "rint": _round,
+    "round": _round,
+    "around": _round,
     "floor_divide": lambda a, b: np.floor(a / b),
     "remainder": lambda a, b: a - b * np.floor(a / b),
     "sign": lambda x: (x > 0) - (x < 0),

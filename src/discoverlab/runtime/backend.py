@@ -64,5 +64,6 @@ class LocalBackend:
 @contextmanager
 def local_backend(config: SweepConfig, benchmark: Benchmark | None, unisolated: bool) -> Iterator[Backend]:
     simulator = benchmark.simulator if benchmark else None
-    with LocalLab(simulator, unisolated, config.scale.sandboxes, config.scale.gpu) as lab:
+    on_gpu = bool(config.scale.gpu)  # were it left to a batch's size, last digits would depend on timing
+    with LocalLab(simulator, unisolated, config.scale.sandboxes, on_gpu) as lab:
         yield LocalBackend(lab)

@@ -260,7 +260,7 @@ def _formula_of(term: Any) -> Any:
     except (TypeError, AttributeError, ValueError, IndexError) as error:
         raise UserError(
             f"The term '{term.name}' cannot be compiled ({error}); write its `apply` element by element, "
-            "with xp in place of math, and xp.where in place of if."
+            "in xp's elementary functions and not math's, and with xp.where in place of if."
         ) from error
     is_pair = len(result) == 2 if isinstance(result, tuple | list) else np.shape(result) == (2,)
     if result is None or is_pair != isinstance(term, Field):
