@@ -177,22 +177,22 @@ def apply(operation: str, *given: Value) -> Value:
             return value if condition else 0.0
         case ("multiply", Formula(operation="multiply", operands=[factor, first]), second):
             # The published 1/r force divides by two lengths, and their roots are most of its cost.
-            if _is_inverse_length(first) and _is_inverse_length(second):
-                square = first.operands[0]
-                other = second.operands[0]
-                if square is not other:
-                    return factor * Formula("reciprocal_sqrt", square * other)
+            one = _squared_length_below(first)
+            other = _squared_length_below(second)
+            if one is not None and other is not None and one is not other:
+                return factor * Formula("reciprocal_sqrt", one * other)
     return Formula(operation, *operands)
 
 
-def _is_inverse_length(value: Value) -> bool:
-    """Whether it is 1 / √(x² + y² + softening), whose root is never that of a negative number."""
+def _squared_length_below(value: Value) -> Value | None:
+    """If it is 1 / √(x² + y² + softening), what is under the root. That is never negative."""
     match value:
-        case Formula(operation="reciprocal_sqrt", operands=[Formula(operation="add", operands=terms)]):
-            match terms:
+        case Formula(operation="reciprocal_sqrt", operands=[Formula(operation="add") as total]):
+            match total.operands:
                 case [Formula(operation="add", operands=squares), float(softening)]:
-                    return softening >= 0 and all(map(_is_square, squares))
-    return False
+                    if softening >= 0 and all(map(_is_square, squares)):
+                        return total
+    return None
 
 
 def _is_square(value: Value) -> bool:

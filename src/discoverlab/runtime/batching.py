@@ -1,7 +1,7 @@
 """Joins many agents' experiments into batches, for the simulator.
 
 Serve's own batching has one queue and a fixed wait. Here a lone request waits for nothing, and each
-world, length of experiment and size of request has its own lane, so that long work holds up no
+world, length of experiment and size of request has its own queue, so that long work holds up no
 short work.
 """
 
@@ -45,10 +45,10 @@ class Batcher:
         if hasattr(self._simulator, "require_gpu"):
             self._simulate = partial(self._simulate, gpu=gpu)
         self._threads = ThreadPoolExecutor(64)
-        self._lanes: dict[Hashable, list[Request]] = {}
+        self._queues: dict[Hashable, list[Request]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._quick: deque[Hashable] = deque(maxlen=32)
-        """The lanes whose last batch was quick."""
+        """The queues whose last batch was quick."""
         self._last_end = 0.0
         self.batch_sizes: Counter[int] = Counter()
         """How many batches held each number of requests."""
@@ -61,18 +61,18 @@ class Batcher:
         if not experiments:
             return []
         longest = max(self._simulator.cost(world, experiment) for experiment in experiments)
-        lane = (world, _magnitude(longest), _magnitude(len(experiments) / 16))
+        queue = (world, _magnitude(longest), _magnitude(len(experiments) / 16))
         future: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
         fresh: list[Request] = []
-        waiting = self._lanes.setdefault(lane, fresh)
+        waiting = self._queues.setdefault(queue, fresh)
         waiting.append(Request(world, experiments, future))
         if waiting is fresh:
-            task = asyncio.create_task(self._drain(lane, waiting))
+            task = asyncio.create_task(self._drain(queue, waiting))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         return await future
 
-    async def _drain(self, lane: Hashable, waiting: list[Request]) -> None:
+    async def _drain(self, queue: Hashable, waiting: list[Request]) -> None:
         try:
             while waiting:
                 batch = []
@@ -81,12 +81,12 @@ class Batcher:
                     batch.append(waiting.pop(0))
                     size += len(batch[-1].experiments)
                 started = time.monotonic()
-                await self._run(lane, batch)
+                await self._run(queue, batch)
                 if 0 < len(waiting) < FULL_ENOUGH:  # others want this world, and a batch costs what one does
                     await asyncio.sleep(min(2 * (time.monotonic() - started), MAX_REST_SECONDS))
                 await self._linger(waiting)
         finally:
-            del self._lanes[lane]
+            del self._queues[queue]
 
     async def _linger(self, waiting: list[Request]) -> None:
         """Requests that came during a batch are a burst: let the rest of it arrive."""
@@ -96,11 +96,11 @@ class Batcher:
             seen = len(waiting)
             await asyncio.sleep(QUIET_SECONDS)
 
-    async def _run(self, lane: Hashable, batch: list[Request]) -> None:
+    async def _run(self, queue: Hashable, batch: list[Request]) -> None:
         self.batch_sizes[len(batch)] += 1
         joined = [experiment for request in batch for experiment in request.experiments]
         try:
-            computed = list(await self._compute(lane, batch[0].world, joined))
+            computed = list(await self._compute(queue, batch[0].world, joined))
             if len(computed) != len(joined):
                 counts = f"{len(computed)} result(s) for {len(joined)} experiment(s)"
                 raise UserError(
@@ -109,7 +109,7 @@ class Batcher:
         except Exception as error:
             if len(batch) > 1:  # find the request at fault, and let the others through
                 for request in batch:
-                    await self._run(lane, [request])
+                    await self._run(queue, [request])
             elif not batch[0].future.done():
                 batch[0].future.set_exception(error)
             return
@@ -119,11 +119,11 @@ class Batcher:
             if not future.done():
                 future.set_result(share)
 
-    async def _compute(self, lane: Hashable, world: Any, experiments: list[Any]) -> list[Any]:
+    async def _compute(self, queue: Hashable, world: Any, experiments: list[Any]) -> list[Any]:
         start = time.monotonic()
         run = partial(self._simulate, world, experiments)
-        if was_quick := lane in self._quick:
-            self._quick.remove(lane)
+        if was_quick := queue in self._quick:
+            self._quick.remove(queue)
         idle = start - self._last_end > IDLE_SECONDS  # in a burst the loop must stay free, to gather it
         milliseconds = sum(self._simulator.cost(world, each) for each in experiments)
         if was_quick and idle and milliseconds < 1e3 * QUICK_SECONDS:
@@ -132,7 +132,7 @@ class Batcher:
             results = await asyncio.get_running_loop().run_in_executor(self._threads, run)
         self._last_end = time.monotonic()
         if self._last_end - start < QUICK_SECONDS:
-            self._quick.append(lane)
+            self._quick.append(queue)
         return results
 
     def close(self) -> None:

@@ -20,7 +20,7 @@ from discoverlab.sandbox.job import MAX_ERROR_CHARS
 
 @dataclass(frozen=True)
 class Formulas:
-    """What the simulator is given in place of a world. So each law has its own lane there."""
+    """What the simulator is given in place of a world. So each law has its own queue there."""
 
     text: str
     apparatus: Apparatus

@@ -56,7 +56,7 @@ class Control:
 
 def is_blank(raw: Any) -> bool:
     """Some providers make a model fill every optional argument, which it then does with an empty value."""
-    return raw is None or (isinstance(raw, str | list | tuple | dict) and not raw)
+    return raw is None or (isinstance(raw, (str, list, tuple, dict)) and not raw)
 
 
 def read_number(name: str, raw: Any, largest: float = MAX_VALUE) -> float:
