@@ -177,10 +177,10 @@ def apply(operation: str, *given: Value) -> Value:
             return value if condition else 0.0
         case ("multiply", Formula(operation="multiply", operands=[factor, first]), second):
             # The published 1/r force divides by two lengths, and their roots are most of its cost.
-            one = _squared_length_below(first)
-            other = _squared_length_below(second)
-            if one is not None and other is not None and one is not other:
-                return factor * Formula("reciprocal_sqrt", one * other)
+            a = _squared_length_below(first)
+            b = _squared_length_below(second)
+            if a is not None and b is not None and a is not b:
+                return factor * Formula("reciprocal_sqrt", a * b)
     return Formula(operation, *operands)
 
 
