@@ -6,7 +6,8 @@ import pytest
 
 from discoverlab.physics import formulas, operations
 from discoverlab.physics.equations import Equations
-from discoverlab.physics.formulas import name, parse
+from discoverlab.physics.formulas import name
+from discoverlab.physics.parsing import parse
 
 rng = np.random.default_rng(0)
 A = np.concatenate(

@@ -11,7 +11,7 @@ import pytest
 from discoverlab.physics import compilations, kernel, programs
 from discoverlab.physics.caching import shared_cache
 from discoverlab.physics.equations import Equations
-from discoverlab.physics.formulas import parse
+from discoverlab.physics.parsing import parse
 from discoverlab.physics.solve import solve
 
 

@@ -7,8 +7,9 @@ import pytest
 from discoverlab.physics import equations, programs
 from discoverlab.physics.equations import Crowd, Equations
 from discoverlab.physics.fit import Unknown, fit
-from discoverlab.physics.formulas import name, parse
+from discoverlab.physics.formulas import name
 from discoverlab.physics.methods import EXACT, ROUGH, Failure, Fixed
+from discoverlab.physics.parsing import parse
 from discoverlab.physics.solve import padded, solve
 
 MOTION = ("x", "y", "vx", "vy")

@@ -15,8 +15,9 @@ import numpy as np
 
 from discoverlab.physics import devices, equations
 from discoverlab.physics.equations import Crowd, Equations
-from discoverlab.physics.formulas import name, parse
+from discoverlab.physics.formulas import name
 from discoverlab.physics.methods import EXACT, Fixed, Method
+from discoverlab.physics.parsing import parse
 from discoverlab.physics.solve import Solution, solve
 
 AGREEMENT = 1e-6

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from discoverlab.discovery.worlds.mechanisms import Distortion
 from discoverlab.discovery.worlds.world import World
 from discoverlab.physics.equations import DX, DY, PULL_X, PULL_Y, STATE, TIME, Instruction, Tape
-from discoverlab.physics.formulas import Formula, Value, parse, substitute
+from discoverlab.physics.formulas import Formula, Value, substitute
+from discoverlab.physics.parsing import parse
 
 _WRITTEN = {
     "multiply": "{} * {}",

@@ -15,7 +15,8 @@ from discoverlab.discovery.worlds.apparatus.chamber import INPUTS, Chamber
 from discoverlab.discovery.worlds.law import Law
 from discoverlab.discovery.worlds.mechanisms import DERIVED, MOTION, OF_EACH_SOURCE, Mechanism, Mechanisms
 from discoverlab.physics.equations import Equations
-from discoverlab.physics.formulas import Value, name, parse
+from discoverlab.physics.formulas import Value, name
+from discoverlab.physics.parsing import parse
 
 _TILTS = {"tilt in r": "r / 3", "tilt in p": "(p + 0.001) / 1.5", "tilt in p2": "(p2 + 0.001) / 1.5"}
 

@@ -10,7 +10,8 @@ import numpy as np
 import pydantic
 from pydantic import AfterValidator, BaseModel, BeforeValidator
 
-from discoverlab.physics.formulas import names_in, parse
+from discoverlab.physics.formulas import names_in
+from discoverlab.physics.parsing import parse
 
 CORE = 1.0
 """Distances from the sources are softened by this much."""

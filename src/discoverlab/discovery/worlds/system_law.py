@@ -16,8 +16,9 @@ from discoverlab.discovery.worlds.law import Law, Variant
 from discoverlab.discovery.worlds.system import System
 from discoverlab.physics.equations import Equations
 from discoverlab.physics.fit import Unknown
-from discoverlab.physics.formulas import Value, evaluate, name, names_in, parse, substitute, terms_of
+from discoverlab.physics.formulas import Value, evaluate, name, names_in, substitute
 from discoverlab.physics.methods import Controlled
+from discoverlab.physics.parsing import parse, terms_of
 from discoverlab.physics.solve import Solution
 
 NEAR = 0.002
