@@ -21,9 +21,9 @@ from discoverlab.physics.blocks import (
 )
 from discoverlab.physics.effort import spend
 from discoverlab.physics.equations import Equations
+from discoverlab.physics.failures import find_failures
 from discoverlab.physics.methods import ORDERS, Controlled, Failure, Fixed, Method
 from discoverlab.physics.programs import FEW_LANES, LANES, Program
-from discoverlab.physics.stiffness import are_stiff
 
 CONTROLLED_STEPS = 512
 FIXED_STEPS = 4096
@@ -186,16 +186,11 @@ class Batch:
 
     def _find_failures(self, busy: np.ndarray, method: Controlled) -> None:
         places = self._places[:, 0, busy]
-        self.failures[busy[places[TRIES] >= method.max_steps]] = Failure.TOO_MANY_STEPS
-        self.failures[busy[~(places[STEP] > SHORTEST_STEP)]] = Failure.DIVERGES
         # One that has only just begun may yet lengthen its steps.
-        tried = busy[(places[TRIES] >= self._job.settings.most_steps) | (self.failures[busy] != Failure.NONE)]
+        tried = busy[(places[TRIES] >= self._job.settings.most_steps) | ~(places[STEP] > SHORTEST_STEP)]
         stops = self._stops[tried]
         ends = stops.max(axis=1, where=np.isfinite(stops), initial=0)
         tape = self._job.equations.tape
-        is_stiff = are_stiff(
-            tape, self._places[:, 0, tried], self.inputs[:, 0, tried], ends, method.max_steps
+        self.failures[tried] = find_failures(
+            tape, self._places[:, 0, tried], self.inputs[:, 0, tried], ends, method.max_steps, self._crowd
         )
-        if self._crowd:
-            is_stiff = is_stiff.reshape(-1, self._crowd).any(axis=1).repeat(self._crowd)
-        self.failures[tried[is_stiff]] = Failure.STIFF

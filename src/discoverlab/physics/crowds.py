@@ -11,12 +11,12 @@ import numpy as np
 
 from discoverlab.physics import batches, devices
 from discoverlab.physics.batches import Batch, Job
-from discoverlab.physics.blocks import HEAD, SHORTEST_STEP, STEP, STOPS, STRETCH, TRIES, T, between
+from discoverlab.physics.blocks import HEAD, STEP, STOPS, STRETCH, TRIES, T, between
 from discoverlab.physics.caching import shared_cache
 from discoverlab.physics.equations import Crowd
+from discoverlab.physics.failures import find_failures
 from discoverlab.physics.methods import Controlled, Failure, Fixed
 from discoverlab.physics.programs import LANES
-from discoverlab.physics.stiffness import are_stiff
 
 SEATS = (2, 8, 18)
 """How many experiments a block may hold, with a fixed step."""
@@ -87,6 +87,8 @@ def _in_shared_blocks(job: Job, crowd: Crowd, inputs: np.ndarray, times: np.ndar
 
 def _past_path(job: Job, crowd: Crowd, inputs: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, int]:
     """One experiment."""
+    assert isinstance(job.method, Controlled)
+    tape = job.equations.tape
     others = job.bodies - crowd.probes
     inputs = _filled(inputs)
     width = inputs.shape[1]
@@ -111,23 +113,15 @@ def _past_path(job: Job, crowd: Crowd, inputs: np.ndarray, times: np.ndarray) ->
         if waiting.any() and not failure:
             places = np.frombuffer(start).reshape(-1, width).copy()
             places[TRIES] = tries
-            failure = _failure_of_path(job, places, background, times[waiting][-1])
+            failures = find_failures(
+                tape, places, background, times[waiting][-1], job.method.max_steps, width
+            )
+            failure = Failure(failures[0])
         if failure or not waiting.any():
             break
 
     states[..., others:] = probes.readings[others : job.bodies, ..., 0].transpose(1, 2, 0)
     return states[..., None], failure
-
-
-def _failure_of_path(job: Job, places: np.ndarray, inputs: np.ndarray, end: float) -> Failure:
-    assert isinstance(job.method, Controlled)
-    if are_stiff(job.equations.tape, places, inputs, end, job.method.max_steps).any():
-        return Failure.STIFF
-    if not places[STEP, 0] > SHORTEST_STEP:
-        return Failure.DIVERGES
-    if places[TRIES, 0] >= job.method.max_steps:
-        return Failure.TOO_MANY_STEPS
-    return Failure.NONE
 
 
 @shared_cache(KEPT_STRETCHES)

@@ -1,21 +1,33 @@
-"""Tells an experiment whose steps are tiny because it is stiff from one that is violent, or diverges."""
+"""Says which unfinished lanes cannot reach their last time, and why."""
 
 import numpy as np
 
 from discoverlab.physics.blocks import HEAD, SHORTEST_STEP, STEP, TRIES, T
 from discoverlab.physics.equations import Tape
+from discoverlab.physics.methods import Failure
 
 STABLE = 2.0
 """A step times the quickest rate of decay. Stability holds it to between 3 and 6, and accuracy to less."""
 
 
-def are_stiff(
+def find_failures(
+    tape: Tape, places: np.ndarray, inputs: np.ndarray, ends: np.ndarray | float, max_steps: int, crowd: int
+) -> np.ndarray:
+    """Each lane's `Failure`. `places` is a block's first rows and its state. A crowd fails as one."""
+    is_stiff = _are_stiff(tape, places, inputs, ends, max_steps)
+    if crowd:
+        is_stiff = is_stiff.reshape(-1, crowd).any(axis=1).repeat(crowd)
+    failures = np.zeros(len(is_stiff), int)
+    failures[places[TRIES] >= max_steps] = Failure.TOO_MANY_STEPS
+    failures[~(places[STEP] > SHORTEST_STEP)] = Failure.DIVERGES
+    failures[is_stiff] = Failure.STIFF
+    return failures
+
+
+def _are_stiff(
     tape: Tape, places: np.ndarray, inputs: np.ndarray, ends: np.ndarray | float, max_steps: int
 ) -> np.ndarray:
-    """For each lane, whether stiffness will keep it from its last time within so many steps.
-
-    `places` is a block's first rows and its state. In a crowd, a body is judged without the others' pull.
-    """
+    """Whether stiffness will use up each lane's steps. A crowd's body is judged without the others' pull."""
     steps = np.fmax(places[STEP], SHORTEST_STEP)
     is_stiff = np.zeros(len(steps), bool)
     [slow] = np.nonzero(places[TRIES] + (ends - places[T]) / steps >= max_steps)
